@@ -1,0 +1,64 @@
+package usage
+
+import "time"
+
+// LongRunningAge is the age from which a batch task counts as long-running.
+const LongRunningAge = time.Hour
+
+// AgentFigures is what Tender's tasks used on an agent at one poll.
+type AgentFigures struct {
+	Time        time.Time
+	Tasks       int
+	Used        Amounts
+	LongRunning Amounts // the part of Used by services and by old batch tasks
+	Reserved    Amounts
+	Total       Amounts
+	System      System
+}
+
+// ClusterFigures holds the sums of the agents' figures. Its Time is that of
+// the oldest of them.
+type ClusterFigures struct {
+	Agents int
+	AgentFigures
+}
+
+func (f *AgentFigures) addTask(task Task, s *series) {
+	used := s.latest()
+	if _, counted := s.samples[len(s.samples)-1].CPUSeconds.Get(); counted {
+		// The agent measures CPU, so a task without an interval adds 0.
+		used.CPUs = used.CPUs.Plus(Of(0))
+	}
+	f.Tasks++
+	f.Used = f.Used.plus(used)
+	f.Reserved = f.Reserved.plus(s.reserved)
+	if task.Service || !task.Started.IsZero() && f.Time.Sub(task.Started) > LongRunningAge {
+		f.LongRunning = f.LongRunning.plus(used)
+	}
+}
+
+// fillZeros turns the sums of nothing into 0 where that is known to be true.
+func (f *AgentFigures) fillZeros() {
+	if f.Tasks == 0 {
+		// Disk stays absent: most agents do not measure it, and these zeros
+		// would make the cluster's sum look measured.
+		f.Used = Amounts{CPUs: Of(0), MemBytes: Of(0)}
+		f.Reserved = Amounts{Of(0), Of(0), Of(0)}
+	}
+	zeroIfPresent := func(r Reading) Reading { return Reading{r.bits & present} }
+	f.LongRunning = f.LongRunning.plus(Amounts{
+		zeroIfPresent(f.Used.CPUs), zeroIfPresent(f.Used.MemBytes), zeroIfPresent(f.Used.DiskBytes),
+	})
+}
+
+func (c *ClusterFigures) add(f AgentFigures) {
+	if c.Agents++; c.Agents == 1 || f.Time.Before(c.Time) {
+		c.Time = f.Time
+	}
+	c.Tasks += f.Tasks
+	c.Used = c.Used.plus(f.Used)
+	c.LongRunning = c.LongRunning.plus(f.LongRunning)
+	c.Reserved = c.Reserved.plus(f.Reserved)
+	c.Total = c.Total.plus(f.Total)
+	c.System = c.System.plus(f.System)
+}

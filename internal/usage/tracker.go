@@ -1,0 +1,132 @@
+package usage
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Tracker holds the samples. Job, Task, Agent and Cluster change nothing, so
+// they may run together; the other methods need it to themselves.
+type Tracker struct {
+	tasks   map[string]*series
+	jobs    map[string]*job
+	agents  map[string][]AgentFigures // oldest first
+	reports uint64
+}
+
+// NewTracker returns a tracker without samples.
+func NewTracker() *Tracker {
+	return &Tracker{tasks: map[string]*series{}, jobs: map[string]*job{}, agents: map[string][]AgentFigures{}}
+}
+
+// Record adds one poll of one agent. It skips the tasks that lookup does not know.
+func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) {
+	t.reports++
+	figures := AgentFigures{Time: r.Time, Total: r.Total, System: r.System}
+	for _, sample := range r.Tasks {
+		task, ok := lookup(sample.TaskID)
+		if !ok {
+			continue
+		}
+		s := t.tasks[sample.TaskID]
+		if s == nil {
+			s = t.startTask(sample.TaskID, task)
+		}
+		if s.slot < 0 || s.report == t.reports {
+			continue
+		}
+		s.report = t.reports
+		s.add(sample.Sample)
+		figures.addTask(task, s)
+	}
+	figures.fillZeros()
+	t.agents[r.AgentID] = appendNewest(t.agents[r.AgentID], figures)
+}
+
+func (t *Tracker) startTask(id string, task Task) *series {
+	j := t.jobs[task.Job]
+	if j == nil {
+		j = &job{}
+		t.jobs[task.Job] = j
+	}
+	s := &series{id: id, job: j, slot: len(j.live), reserved: amountsOf(task.Reserved)}
+	if !task.Started.IsZero() {
+		s.origin = counter{task.Started.UnixNano(), Of(0)}
+	}
+	j.live, j.reserved = append(j.live, s), s.reserved
+	t.tasks[id] = s
+	return s
+}
+
+// EndTask takes a task out of its job's figures, unless it is one of the last
+// few of a job that has no live samples.
+func (t *Tracker) EndTask(id string) {
+	s := t.tasks[id]
+	if s == nil || s.slot < 0 {
+		return
+	}
+	j := s.job
+	last := len(j.live) - 1
+	j.live[s.slot], j.live[last].slot = j.live[last], s.slot
+	j.live, s.slot = slices.Delete(j.live, last, last+1), -1
+	if len(j.ended) == keptEnded {
+		delete(t.tasks, j.ended[0].id)
+		j.ended = slices.Delete(j.ended, 0, 1)
+	}
+	j.ended = append(j.ended, s)
+}
+
+// ForgetJob drops the samples of all tasks of a job.
+func (t *Tracker) ForgetJob(name string) {
+	j := t.jobs[name]
+	if j == nil {
+		return
+	}
+	for _, s := range slices.Concat(j.live, j.ended) {
+		delete(t.tasks, s.id)
+	}
+	delete(t.jobs, name)
+}
+
+// ForgetAgent drops an agent's figures. Its tasks keep theirs.
+func (t *Tracker) ForgetAgent(id string) {
+	delete(t.agents, id)
+}
+
+// Job returns a job's figures, if any task of it has been sampled.
+func (t *Tracker) Job(name string) (JobFigures, bool) {
+	j := t.jobs[name]
+	if j == nil {
+		return JobFigures{}, false
+	}
+	return j.figures(), true
+}
+
+// Task returns a task's figures, if it has been sampled.
+func (t *Tracker) Task(id string) (TaskFigures, bool) {
+	s := t.tasks[id]
+	if s == nil {
+		return TaskFigures{}, false
+	}
+	return TaskFigures{Samples: slices.Clone(s.samples), Used: s.latest(), Reserved: s.reserved}, true
+}
+
+// Agent returns an agent's figures at its newest polls, oldest first.
+func (t *Tracker) Agent(id string) []AgentFigures {
+	return slices.Clone(t.agents[id])
+}
+
+// Cluster sums the newest figures of the agents. It leaves out those that have
+// not answered since the given time, as what they use now is not known.
+func (t *Tracker) Cluster(since time.Time) ClusterFigures {
+	var sum ClusterFigures
+	// A sum of floats depends on their order.
+	for _, id := range slices.Sorted(maps.Keys(t.agents)) {
+		polls := t.agents[id]
+		if newest := polls[len(polls)-1]; !newest.Time.Before(since) {
+			sum.add(newest)
+		}
+	}
+	return sum
+}
