@@ -1,0 +1,126 @@
+version: "2"
+
+run:
+  build-tags: [ci]
+
+formatters:
+  enable: [gofmt, goimports]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Each rule denies all of the project's packages, and then allows those that
+    # the layer may import. Tests may import anything.
+    depguard:
+      rules:
+        protos:
+          files: ["**/protos/*.go", "!$test"]
+          list-mode: lax
+          deny: &project
+            - pkg: github.com/tender/tender
+              desc: see the table of packages in docs/architecture.md
+        offers:
+          files: ["**/offers/*.go", "**/internal/yamlfile/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+        tasks:
+          files: ["**/tasks/*.go", "**/internal/usage/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/offers
+        files:
+          files: ["**/jobs/*.go", "**/internal/agentfile/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/offers
+            - github.com/tender/tender/internal/yamlfile
+        store:
+          files: ["**/store/*.go", "**/client/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/offers
+            - github.com/tender/tender/tasks
+            - github.com/tender/tender/jobs
+        core:
+          files: ["**/internal/scheduler/*.go", "!$test"]
+          list-mode: strict
+          # The core does no I/O, so even the standard library is listed.
+          allow:
+            - bytes
+            - cmp
+            - container/heap
+            - encoding/json
+            - errors
+            - fmt
+            - iter
+            - maps
+            - math$
+            - regexp
+            - slices
+            - strconv
+            - strings
+            - time
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/offers
+            - github.com/tender/tender/tasks
+            - github.com/tender/tender/jobs
+            - github.com/tender/tender/internal/usage
+        mesos:
+          files: ["**/internal/mesos/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/internal/usage
+        framework:
+          files: ["**/framework/*.go", "**/internal/sim/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/tender/tender/internal/api
+            - pkg: github.com/tender/tender/internal/localcluster
+        embedding:
+          files: ["**/framework/*.go", "**/internal/api/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/tender/tender/internal/localcluster
+            - pkg: github.com/tender/tender/internal/sim
+        localcluster:
+          files: ["**/internal/localcluster/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/offers
+            - github.com/tender/tender/internal/agentfile
+            - github.com/tender/tender/internal/localcluster
+            - github.com/tender/tender/internal/loopback

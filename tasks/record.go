@@ -1,0 +1,50 @@
+package tasks
+
+import (
+	"fmt"
+
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+// Record gives the task as it is stored.
+func (t *Task) Record() *protos.TaskRecord {
+	r := &protos.TaskRecord{
+		ID: t.ID, Seq: t.Seq, Job: t.Job, Version: t.Version, Fingerprint: t.Fingerprint, Run: t.Run,
+		Instance: t.Instance, Attempt: t.Attempt, AgentID: t.AgentID, Hostname: t.Hostname,
+		Resources: t.Resources.Proto(""), Started: t.Started, Stop: t.Stop, Released: t.Released,
+		Ports:   make([]protos.TaskRecord_Port, len(t.Ports)),
+		History: make([]protos.TaskRecord_Step, len(t.History)),
+	}
+	for i, p := range t.Ports {
+		r.Ports[i] = protos.TaskRecord_Port(p)
+	}
+	for i, s := range t.History {
+		r.History[i] = protos.TaskRecord_Step{State: uint32(s.State), Time: s.Time, Reason: s.Reason, Message: s.Message}
+	}
+	return r
+}
+
+// FromRecord reads a stored task.
+func FromRecord(r *protos.TaskRecord) (Task, error) {
+	if len(r.History) == 0 {
+		return Task{}, fmt.Errorf("the record of task %q has no state", r.ID)
+	}
+	t := Task{
+		ID: r.ID, Seq: r.Seq, Job: r.Job, Version: r.Version, Fingerprint: r.Fingerprint, Run: r.Run,
+		Instance: r.Instance, Attempt: r.Attempt, AgentID: r.AgentID, Hostname: r.Hostname,
+		Resources: offers.Read(r.Resources), Started: r.Started, Stop: r.Stop, Released: r.Released,
+		History: make([]Step, len(r.History)),
+	}
+	for _, p := range r.Ports {
+		t.Ports = append(t.Ports, Port(p))
+	}
+	for i, s := range r.History {
+		state := State(s.State)
+		if uint32(state) != s.State || !state.valid() {
+			return Task{}, fmt.Errorf("the record of task %q has state %d, which this version does not know", r.ID, s.State)
+		}
+		t.History[i] = Step{State: state, Time: s.Time, Reason: s.Reason, Message: s.Message}
+	}
+	return t, nil
+}
