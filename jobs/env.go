@@ -1,0 +1,54 @@
+package jobs
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/tender/tender/internal/yamlfile"
+)
+
+// ownVariables are set by Tender, as are those of the job's ports.
+var ownVariables = []string{
+	"TENDER_JOB", "TENDER_VERSION", "TENDER_TASK_ID", "TENDER_INSTANCE", "TENDER_INSTANCES",
+	"TENDER_ATTEMPT", "TENDER_RUN", "HOST",
+}
+
+// A shell cannot read a name with "." or "-", but some programs want one.
+var validVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+
+func (c *checker) env(env map[string]string, ports []Port) map[string]string {
+	if len(env) == 0 {
+		return nil
+	}
+	ofPorts := map[string]bool{}
+	for i, port := range ports {
+		ofPorts["PORT"+strconv.Itoa(i)], ofPorts[port.Variable()] = true, true
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		key := yamlfile.Key("env", name)
+		if !validVariable.MatchString(name) {
+			c.fail(key, `a variable's name is letters, digits, "_", "." and "-", and starts with a letter or "_"; write NAME: value`)
+		} else if ofPorts[name] || slices.Contains(ownVariables, name) {
+			c.fail(key, "Tender sets this variable itself; choose another name, or set it in the command")
+		}
+		c.text(key, env[name])
+	}
+	return maps.Clone(env)
+}
+
+func (c *checker) labels(labels map[string]string) map[string]string {
+	if len(labels) == 0 {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		key := yamlfile.Key("labels", name)
+		if name == "" {
+			c.fail(key, "a label needs a name")
+		}
+		c.word(key, name)
+		c.text(key, labels[name])
+	}
+	return maps.Clone(labels)
+}

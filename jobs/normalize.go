@@ -1,0 +1,216 @@
+package jobs
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tender/tender/internal/yamlfile"
+	"github.com/tender/tender/offers"
+)
+
+// The limits of one job.
+const (
+	// MaxBytes is the size of the largest normalized spec as JSON.
+	MaxBytes     = 1 << 20
+	MaxInstances = 1_000_000
+)
+
+const maxName = 128
+
+// Normalize returns the spec with its defaults filled in, so that no pointer is
+// nil, and with one spelling for each value. The result shares no memory with s.
+// If the spec is invalid, the error lists its faults.
+func (s Spec) Normalize() (Spec, error) {
+	return s.normalize(func(k specKey) bool { return !k.of(&s).IsZero() })
+}
+
+func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
+	var c checker
+	c.name(s.Name)
+	s.Kind = c.kind(s.Kind, given)
+	s.Args = c.command(s.Command, s.Args)
+	s.Instances = c.instances(s.Instances, s.Kind)
+	s.Resources = c.resources(s.Resources)
+	s.Ports = c.ports(s.Ports)
+	s.Role = c.role(s.Role, s.ReservedOnly)
+	s.Env = c.env(s.Env, s.Ports)
+	s.Fetch = c.fetch(s.Fetch)
+	c.word("user", s.User)
+	s.Labels = c.labels(s.Labels)
+	s.Constraints = c.constraints(s.Constraints)
+	s.Placement = c.placement(s.Placement, s.Kind)
+	s.KillGrace = c.duration("kill_grace", s.KillGrace, 10*time.Second)
+	s.ReplaceAfter = c.duration("replace_after", s.ReplaceAfter, 5*time.Minute)
+	c.size(s)
+	if len(c.faults) > 0 {
+		return Spec{}, errors.Join(c.faults...)
+	}
+	return s, nil
+}
+
+// checker collects a spec's faults. Each of its methods checks one key, and
+// returns a fresh copy of the value in its normal form.
+type checker struct{ faults []error }
+
+// full keeps one fault more than a file lists, so that the list can say that there are more.
+func (c *checker) full() bool { return len(c.faults) > yamlfile.MaxErrors }
+
+func (c *checker) fail(key, format string, args ...any) {
+	if !c.full() {
+		c.faults = append(c.faults, &Error{Key: key, Cause: fmt.Sprintf(format, args...)})
+	}
+}
+
+// text refuses what neither JSON nor a process's arguments can carry.
+func (c *checker) text(key, text string) {
+	if !utf8.ValidString(text) {
+		c.fail(key, "the text is not UTF-8")
+	} else if strings.Contains(text, "\x00") {
+		c.fail(key, "the text must not hold a NUL byte")
+	}
+}
+
+// word checks text that names something outside the job.
+func (c *checker) word(key, text string) {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+		c.fail(key, "%.60q must be UTF-8 without spaces or control characters", text)
+	}
+}
+
+func choose[T ~string](c *checker, key string, value T, allowed ...T) T {
+	lower := T(strings.ToLower(string(value)))
+	if !slices.Contains(allowed, lower) {
+		c.fail(key, "%.60q is not one of %q", value, allowed)
+	}
+	return lower
+}
+
+var validName = regexp.MustCompile(`^[a-z0-9_.-]+$`)
+
+func (c *checker) name(name string) {
+	switch {
+	case name == "":
+		c.fail("name", "a job needs a name")
+	case !validName.MatchString(name):
+		c.fail("name", `%.60q may hold only lower-case letters, digits, "-", "_" and "."`, name)
+	case len(name) > maxName:
+		c.fail("name", "has %d characters, and at most %d are allowed", len(name), maxName)
+	case name == "." || name == "..":
+		c.fail("name", "%q cannot be part of a URL or a path; choose another name", name)
+	}
+}
+
+func (c *checker) kind(kind Kind, given func(specKey) bool) Kind {
+	if kind == "" && slices.ContainsFunc(keys, func(k specKey) bool { return k.only == Batch && given(k) }) {
+		kind = Batch
+	}
+	kind = choose(c, "kind", cmp.Or(kind, Service), Service, Batch)
+	for _, k := range keys {
+		if k.only != "" && k.only != kind && (kind == Service || kind == Batch) && given(k) {
+			c.fail(k.name, "is only for jobs of kind %s; remove it, or change the kind", k.only)
+		}
+	}
+	return kind
+}
+
+func (c *checker) command(command string, args []string) []string {
+	switch {
+	case command != "" && len(args) > 0:
+		c.fail("args", "a job has either command or args, not both")
+	case len(args) > 0 && args[0] == "":
+		c.fail("args[0]", "the program's name is empty")
+	case len(args) == 0 && strings.TrimSpace(command) == "":
+		c.fail("command", "a job needs a command, or args")
+	}
+	c.text("command", command)
+	for i, arg := range args {
+		c.text(fmt.Sprintf("args[%d]", i), arg)
+	}
+	return append([]string(nil), args...)
+}
+
+func (c *checker) instances(given *int, kind Kind) *int {
+	n, least := *cmp.Or(given, new(1)), 0
+	if kind == Batch {
+		least = 1
+	}
+	if n < least || n > MaxInstances {
+		c.fail("instances", "is %d, and must be from %d to %d", n, least, MaxInstances)
+	}
+	return &n
+}
+
+func (c *checker) role(role string, reservedOnly bool) string {
+	if role == "" || role == "*" {
+		if reservedOnly {
+			c.fail("reserved_only", `needs a role other than "*", as nothing is reserved without one`)
+		}
+		return ""
+	}
+	const longest = 1024
+	before := len(c.faults)
+	if c.word("role", role); len(c.faults) > before {
+		return role
+	}
+	if len(role) > longest {
+		c.fail("role", "has %d bytes, and at most %d are allowed", len(role), longest)
+	} else if err := offers.CheckRole(role); err != nil {
+		c.fail("role", "%v", err)
+	}
+	return role
+}
+
+func (c *checker) fetch(files []Fetch) []Fetch {
+	var normal []Fetch
+	for i, file := range files {
+		key := fmt.Sprintf("fetch[%d].uri", i)
+		scheme, rest, remote := strings.Cut(file.URI, "://")
+		_, path, _ := strings.Cut(rest, "/")
+		// The last two cases are those that Mesos's fetcher fails a task for.
+		switch {
+		case strings.TrimSpace(file.URI) == "":
+			c.fail(key, "a file to fetch needs a uri")
+		case !utf8.ValidString(file.URI) || strings.ContainsFunc(file.URI, unicode.IsControl):
+			c.fail(key, "%.60q must be UTF-8 without control characters", file.URI)
+		case strings.ContainsAny(file.URI, `\'`):
+			c.fail(key, `Mesos does not fetch a uri that holds \ or '; in a URL write %%5C or %%27`)
+		case remote && len(scheme) > 1 && path == "":
+			c.fail(key, "%.60q names no file; add its path", file.URI)
+		}
+		file.Extract = new(file.Extract == nil || *file.Extract)
+		normal = append(normal, file)
+	}
+	return normal
+}
+
+func (c *checker) placement(placement Placement, kind Kind) Placement {
+	if placement == "" && kind == Batch {
+		return Pack
+	}
+	return choose(c, "placement", cmp.Or(placement, Spread), Spread, Pack)
+}
+
+func (c *checker) duration(key string, given *Duration, standard time.Duration) *Duration {
+	// The bound keeps a time plus a duration within 64 bits of nanoseconds.
+	const longest = Duration(10 * 365 * 24 * time.Hour)
+	d := *cmp.Or(given, new(Duration(standard)))
+	if d < 0 || d > longest {
+		c.fail(key, "is %v, and must be from 0s to %v", d, longest)
+	}
+	return &d
+}
+
+func (c *checker) size(s Spec) {
+	// Only an amount that is no number fails to encode, and that has been reported.
+	if encoded, err := json.Marshal(s); err == nil && len(encoded) > MaxBytes {
+		c.fail("", "the job is %d bytes as JSON, and at most %d (1 MiB) are allowed; put large data in a file to fetch", len(encoded), MaxBytes)
+	}
+}

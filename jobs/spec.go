@@ -1,0 +1,148 @@
+// Package jobs holds the job spec: it reads job files, fills in defaults,
+// refuses what could never run, and compares versions.
+package jobs
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tender/tender/offers"
+)
+
+// Spec says what a job runs and where. Its JSON is a valid job file.
+//
+// The methods other than Normalize expect a normalized spec, as Read returns.
+type Spec struct {
+	// The fields are the keys of the job file. Reading, Equal, Diff and Fingerprint
+	// follow them and their tags, so a new key needs only its field and its check.
+	//   only:    the one kind of job that may have the key.
+	//   task:    "no" if a change leaves running tasks as they are.
+	//   amounts: the map holds resources, so sizes may have a unit.
+
+	Name string `json:"name,omitempty"`
+	Kind Kind   `json:"kind,omitempty"`
+	// Command is run by sh -c. Args is a program and its arguments. A job has one of the two.
+	Command   string   `json:"command,omitempty"`
+	Args      []string `json:"args,omitempty"`
+	Instances *int     `json:"instances,omitempty" task:"no"`
+	// Resources are those of one task, with mem and disk in MiB.
+	Resources map[string]float64 `json:"resources,omitempty" amounts:"yes"`
+	Ports     []Port             `json:"ports,omitempty"`
+	// Role names the reservations that the job uses before unreserved resources.
+	Role         string            `json:"role,omitempty"`
+	ReservedOnly bool              `json:"reserved_only,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	Fetch        []Fetch           `json:"fetch,omitempty"`
+	User         string            `json:"user,omitempty"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Constraints  []Constraint      `json:"constraints,omitempty"`
+	Placement    Placement         `json:"placement,omitempty" task:"no"`
+	// KillGrace is the time from SIGTERM to SIGKILL.
+	KillGrace *Duration `json:"kill_grace,omitempty"`
+	// ReplaceAfter is how long a task may be unreachable before it is replaced.
+	ReplaceAfter *Duration `json:"replace_after,omitempty" task:"no"`
+	// OnDemand keeps a batch job from running until it is asked to.
+	OnDemand bool `json:"on_demand,omitempty" task:"no" only:"batch"`
+}
+
+// Kind says whether a job's tasks are meant to end.
+type Kind string
+
+// The kinds of job.
+const (
+	Service Kind = "service"
+	Batch   Kind = "batch"
+)
+
+// Placement says which of the agents that fit a task is preferred.
+type Placement string
+
+// The placements.
+const (
+	Spread Placement = "spread"
+	Pack   Placement = "pack"
+)
+
+// Port is a port that each task needs on its agent.
+type Port struct {
+	Name string `json:"name,omitempty"`
+	// Host is the port's number, or 0 for any that is offered.
+	Host uint32 `json:"host,omitempty"`
+}
+
+// Variable returns the name under which a task finds the port's number, such
+// as PORT_HTTP, or "" for a port without a name.
+func (p Port) Variable() string {
+	if p.Name == "" {
+		return ""
+	}
+	return "PORT_" + strings.ToUpper(strings.ReplaceAll(p.Name, "-", "_"))
+}
+
+// Fetch is a file that the agent puts into a task's sandbox before it starts.
+type Fetch struct {
+	URI        string `json:"uri"`
+	Extract    *bool  `json:"extract,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	Cache      bool   `json:"cache,omitempty"`
+}
+
+// Constraint limits the agents that a job's tasks may run on.
+type Constraint struct {
+	// Attribute is "hostname" or the name of an agent attribute.
+	Attribute string `json:"attribute"`
+	Op        Op     `json:"op"`
+	Value     string `json:"value,omitempty"`
+}
+
+// Op is the operator of a constraint.
+type Op string
+
+// The operators, which mean what Marathon's do.
+const (
+	Unique  Op = "unique"   // no two tasks share a value
+	Cluster Op = "cluster"  // all tasks share a value: the given one, if any
+	GroupBy Op = "group_by" // tasks are spread evenly over the values
+	Like    Op = "like"     // a regular expression matches the whole value
+	Unlike  Op = "unlike"   // it does not, or the agent lacks the attribute
+	MaxPer  Op = "max_per"  // at most so many tasks share a value
+	Is      Op = "is"       // the value is the given one
+)
+
+// Duration is a time.Duration that JSON holds as text, such as "1m30s".
+type Duration time.Duration
+
+// String writes 5m where time.Duration writes 5m0s.
+func (d Duration) String() string {
+	text := time.Duration(d).String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler. It ignores letter case and spaces.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	if err != nil {
+		return fmt.Errorf("%.60q is not a duration; write a number and its unit (ms, s, m or h), such as 10s or 1h30m", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// Request returns what one task of the job needs from an offer.
+func (s Spec) Request() offers.Request {
+	request := offers.Request{Scalars: offers.QuantitiesOf(s.Resources), Role: s.Role, ReservedOnly: s.ReservedOnly}
+	for _, port := range s.Ports {
+		request.Ports = append(request.Ports, port.Host)
+	}
+	return request
+}
