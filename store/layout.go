@@ -1,0 +1,135 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/tender/tender/protos"
+)
+
+type bucket string
+
+// Format 1. Numbers in keys are big-endian, so that keys sort as they do, and a
+// job's name is followed by a zero byte if more follows. Every value but the
+// format ends with the CRC-32C of its key and itself.
+const (
+	meta      bucket = "tender"    // "format": a decimal number; "framework": FrameworkRecord
+	jobs      bucket = "jobs"      // job: JobRecord
+	versions  bucket = "versions"  // job, version: VersionRecord
+	instances bucket = "instances" // job, run, number: InstanceRecord
+	agents    bucket = "agents"    // ID: AgentRecord
+	tasks     bucket = "tasks"     // seq: TaskRecord
+
+	endedTasks bucket = "ended_tasks" // seq: TaskRecord
+	endedIDs   bucket = "ended_ids"   // task ID: seq, as numbers
+	taskOrder  bucket = "task_order"  // job: its ended tasks' seqs in the order of ending, as numbers
+	endedRuns  bucket = "ended_runs"  // job, number: RunRecord
+	runOrder   bucket = "run_order"   // job: its ended runs' numbers in the order of ending, as numbers
+)
+
+var (
+	buckets = []bucket{meta, jobs, versions, instances, agents, tasks, endedTasks, endedIDs, taskOrder, endedRuns, runOrder}
+
+	formatKey    = []byte("format")
+	frameworkKey = []byte("framework")
+)
+
+func (b bucket) in(tx *bolt.Tx) *bolt.Bucket { return tx.Bucket([]byte(b)) }
+
+func seqKey(seq uint64) []byte { return binary.BigEndian.AppendUint64(nil, seq) }
+
+func jobPrefix(job string) []byte { return append([]byte(job), 0) }
+
+func jobKey(job string, number uint64) []byte {
+	return binary.BigEndian.AppendUint64(jobPrefix(job), number)
+}
+
+func instanceKey(key protos.InstanceKey) []byte {
+	return binary.BigEndian.AppendUint32(jobKey(key.Job, key.Run), key.Number)
+}
+
+// record is a generated message, or numbers.
+type record interface {
+	Marshal() ([]byte, error)
+	Unmarshal([]byte) error
+}
+
+// numbers is stored as varints.
+type numbers []uint64
+
+func (n *numbers) Marshal() ([]byte, error) {
+	var data []byte
+	for _, number := range *n {
+		data = binary.AppendUvarint(data, number)
+	}
+	return data, nil
+}
+
+func (n *numbers) Unmarshal(data []byte) error {
+	for reader := bytes.NewReader(data); reader.Len() > 0; {
+		number, err := binary.ReadUvarint(reader)
+		if err != nil {
+			return err
+		}
+		*n = append(*n, number)
+	}
+	return nil
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// checksum is ours to add: bbolt checks only its two meta pages.
+func checksum(key, data []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, data)
+}
+
+func encode(key []byte, r record) ([]byte, error) {
+	data, err := r.Marshal()
+	return binary.BigEndian.AppendUint32(data, checksum(key, data)), err
+}
+
+func (b bucket) decode(key, value []byte, into record) error {
+	end := len(value) - crc32.Size
+	if end < 0 || binary.BigEndian.Uint32(value[end:]) != checksum(key, value[:end]) {
+		return fmt.Errorf("%w (the record %q in %s is missing or fails its checksum)", errDamaged, key[:min(len(key), 160)], b)
+	}
+	if err := into.Unmarshal(value[:end]); err != nil {
+		return fmt.Errorf("%w (the record %q in %s: %w)", errDamaged, key, b, err)
+	}
+	return nil
+}
+
+// find reads a record that may be absent.
+func (b bucket) find(tx *bolt.Tx, key []byte, into record) (found bool, err error) {
+	value := b.in(tx).Get(key)
+	if value == nil {
+		return false, nil
+	}
+	return true, b.decode(key, value, into)
+}
+
+// get reads a record that an index points to.
+func (b bucket) get(tx *bolt.Tx, key []byte, into record) error {
+	return b.decode(key, b.in(tx).Get(key), into)
+}
+
+// each decodes the records whose keys have the prefix, each into what next returns.
+func (b bucket) each(tx *bolt.Tx, prefix []byte, next func() record) error {
+	cursor := b.in(tx).Cursor()
+	for key, value := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
+		if err := b.decode(key, value, next()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// grow adds a zero item to a list and points to it.
+func grow[T any](list *[]T) *T {
+	*list = append(*list, *new(T))
+	return &(*list)[len(*list)-1]
+}

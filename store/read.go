@@ -1,0 +1,121 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/tender/tender/protos"
+)
+
+// Load returns the live state, as the changes that would build it from nothing:
+// tasks by ascending Seq, and the rest by key. It reads no history.
+func (s *Store) Load() (*protos.Changes, error) {
+	live := new(protos.Changes)
+	err := s.view(func(tx *bolt.Tx) error {
+		// A scan and not a look-up, so that a damaged key is not taken for "no framework yet".
+		err := meta.in(tx).ForEach(func(key, value []byte) error {
+			if slices.Equal(key, formatKey) {
+				return nil
+			}
+			live.Framework = new(protos.FrameworkRecord)
+			return meta.decode(key, value, live.Framework)
+		})
+		return cmp.Or(err,
+			jobs.each(tx, nil, func() record { return grow(&live.Jobs) }),
+			versions.each(tx, nil, func() record { return grow(&live.Versions) }),
+			instances.each(tx, nil, func() record { return grow(&live.Instances) }),
+			agents.each(tx, nil, func() record { return grow(&live.Agents) }),
+			tasks.each(tx, nil, func() record { return growTasks(&live.Tasks) }))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return live, nil
+}
+
+func growTasks(list *[]*protos.TaskRecord) *protos.TaskRecord {
+	task := new(protos.TaskRecord)
+	*list = append(*list, task)
+	return task
+}
+
+// EndedTasks returns up to limit ended tasks with a Seq above afterSeq, by
+// ascending Seq. They are those of one job, or with "" of all jobs.
+func (s *Store) EndedTasks(job string, afterSeq uint64, limit int) ([]*protos.TaskRecord, error) {
+	if afterSeq == math.MaxUint64 {
+		return nil, nil
+	}
+	var page []*protos.TaskRecord
+	err := s.view(func(tx *bolt.Tx) (err error) {
+		if job == "" {
+			page, err = endedOfAll(tx, afterSeq+1, limit)
+		} else {
+			page, err = endedOfJob(tx, job, afterSeq+1, limit)
+		}
+		return err
+	})
+	return page, err
+}
+
+func endedOfAll(tx *bolt.Tx, from uint64, limit int) ([]*protos.TaskRecord, error) {
+	var page []*protos.TaskRecord
+	cursor := endedTasks.in(tx).Cursor()
+	for key, value := cursor.Seek(seqKey(from)); key != nil && len(page) < limit; key, value = cursor.Next() {
+		if err := endedTasks.decode(key, value, growTasks(&page)); err != nil {
+			return nil, err
+		}
+	}
+	return page, nil
+}
+
+func endedOfJob(tx *bolt.Tx, job string, from uint64, limit int) ([]*protos.TaskRecord, error) {
+	var seqs numbers
+	if _, err := taskOrder.find(tx, []byte(job), &seqs); err != nil {
+		return nil, err
+	}
+	slices.Sort(seqs)
+	var page []*protos.TaskRecord
+	for i, _ := slices.BinarySearch(seqs, from); i < len(seqs) && len(page) < limit; i++ {
+		if err := endedTasks.get(tx, seqKey(seqs[i]), growTasks(&page)); err != nil {
+			return nil, err
+		}
+	}
+	return page, nil
+}
+
+// EndedTask returns the task with this ID from the history, or nil.
+func (s *Store) EndedTask(id string) (*protos.TaskRecord, error) {
+	var task *protos.TaskRecord
+	err := s.view(func(tx *bolt.Tx) (err error) {
+		task, err = endedTask(tx, id)
+		return err
+	})
+	return task, err
+}
+
+func endedTask(tx *bolt.Tx, id string) (*protos.TaskRecord, error) {
+	var seq numbers
+	if found, err := endedIDs.find(tx, []byte(id), &seq); !found || err != nil {
+		return nil, err
+	}
+	task := new(protos.TaskRecord)
+	if err := endedTasks.get(tx, seqKey(seq[0]), task); err != nil {
+		return nil, err
+	}
+	return task, nil
+}
+
+// EndedRuns returns the job's ended runs by ascending number.
+func (s *Store) EndedRuns(job string) ([]protos.RunRecord, error) {
+	var runs []protos.RunRecord
+	err := s.view(func(tx *bolt.Tx) error {
+		return endedRuns.each(tx, jobPrefix(job), func() record { return grow(&runs) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return runs, nil
+}
