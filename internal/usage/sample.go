@@ -92,6 +92,9 @@ type System struct {
 	Load1, Load5, Load15 Reading
 	// The page cache does not count as free.
 	MemTotalBytes, MemFreeBytes Reading
+	// Agents do not measure their disk. These are what Mesos has, and what it
+	// has given to the tasks of all frameworks.
+	DiskTotalBytes, DiskUsedBytes Reading
 }
 
 func (s System) plus(o System) System {
@@ -99,6 +102,7 @@ func (s System) plus(o System) System {
 		CPUs:  s.CPUs.Plus(o.CPUs),
 		Load1: s.Load1.Plus(o.Load1), Load5: s.Load5.Plus(o.Load5), Load15: s.Load15.Plus(o.Load15),
 		MemTotalBytes: s.MemTotalBytes.Plus(o.MemTotalBytes), MemFreeBytes: s.MemFreeBytes.Plus(o.MemFreeBytes),
+		DiskTotalBytes: s.DiskTotalBytes.Plus(o.DiskTotalBytes), DiskUsedBytes: s.DiskUsedBytes.Plus(o.DiskUsedBytes),
 	}
 }
 

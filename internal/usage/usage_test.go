@@ -108,7 +108,7 @@ func TestAgentAndClusterFigures(t *testing.T) {
 		"young":   {Job: "sum", Started: at(now - 10), Reserved: oneCPU},
 	}
 	lookup := func(id string) (Task, bool) { task, ok := known[id]; return task, ok }
-	total, system := Amounts{Of(8), Of(4096 * MiB), Of(MiB)}, System{Of(16), Of(1), Of(5), Of(15), Of(900), Of(300)}
+	total, system := Amounts{Of(8), Of(4096 * MiB), Of(MiB)}, System{Of(16), Of(1), Of(5), Of(15), Of(900), Of(300), Of(70), Of(20)}
 	withDisk := sample("young", now, 40, 400)
 	withDisk.DiskBytes = Of(7)
 
@@ -130,7 +130,7 @@ func TestAgentAndClusterFigures(t *testing.T) {
 	equal(t, "idle agent's use", tr.Agent("idle")[0].Used, Amounts{CPUs: Of(0), MemBytes: Of(0)})
 
 	want.Time, want.Total = at(now-1), Amounts{Of(16), Of(8192 * MiB), Of(2 * MiB)}
-	want.System = System{Of(32), Of(2), Of(10), Of(30), Of(1800), Of(600)}
+	want.System = System{Of(32), Of(2), Of(10), Of(30), Of(1800), Of(600), Of(140), Of(40)}
 	equal(t, "cluster", tr.Cluster(at(now-60)), ClusterFigures{2, want})
 
 	tr.ForgetAgent("a")
