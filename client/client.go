@@ -1,0 +1,134 @@
+// Package client calls a Tender server's HTTP API, and holds the types that the
+// API sends. A request that the server refuses gives a [*Problem]; one that
+// gets no answer gives a [*url.Error].
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Client calls one server. It is safe for concurrent use.
+type Client struct {
+	base string
+	http *http.Client
+}
+
+// New returns a client for the server at addr, such as "http://127.0.0.1:7050".
+// Without a scheme, addr is taken as http. New does not connect.
+func New(addr string) (*Client, error) {
+	base := addr
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, fmt.Errorf("%q is not a server's address: write it like http://127.0.0.1:7050", addr)
+	}
+	return &Client{
+		base: strings.TrimRight(u.String(), "/"),
+		http: &http.Client{
+			Timeout: 2 * time.Minute,
+			// Following one could turn a write into a read that seems to succeed.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
+}
+
+// request is one call of the API.
+type request struct {
+	method, path string
+	query        url.Values
+	ifMatch      string
+	body         any
+}
+
+// call sends r and decodes the reply as a T.
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var reply T
+	resp, err := c.send(ctx, r)
+	if err != nil {
+		return reply, err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return reply, &url.Error{Op: r.method, URL: c.base + r.path, Err: err}
+	}
+	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	switch {
+	case resp.StatusCode == http.StatusAccepted && len(data) == 0:
+		return reply, nil
+	case resp.StatusCode < 300 && mediaType == "application/json":
+		err = json.Unmarshal(data, &reply)
+	case mediaType == "application/problem+json":
+		problem := &Problem{Status: resp.StatusCode, Detail: resp.Status}
+		if err = json.Unmarshal(data, problem); err == nil {
+			return reply, problem
+		}
+	default:
+		return reply, fmt.Errorf("%s answered %q, and not as a Tender server does: check the address", c.base, resp.Status)
+	}
+	if err != nil {
+		return reply, fmt.Errorf("reading the reply of %s%s: %w", c.base, r.path, err)
+	}
+	return reply, nil
+}
+
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+	var body bytes.Buffer
+	if r.body != nil {
+		enc := json.NewEncoder(&body)
+		enc.SetEscapeHTML(false) // shell commands are full of < > &, and a job's size is limited
+		if err := enc.Encode(r.body); err != nil {
+			return nil, err
+		}
+	}
+	target := c.base + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, target, &body)
+	if err != nil {
+		return nil, err
+	}
+	if r.body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if r.ifMatch != "" {
+		req.Header.Set("If-Match", r.ifMatch)
+	}
+	return c.http.Do(req)
+}
+
+// gather reads every page of a list.
+func gather[Page, Item any](ctx context.Context, c *Client, path string, query url.Values, open func(Page) ([]Item, string)) ([]Item, error) {
+	all := []Item{}
+	for {
+		page, err := call[Page](ctx, c, request{method: http.MethodGet, path: path, query: query})
+		if err != nil {
+			return nil, err
+		}
+		items, next := open(page)
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		query.Set("after", next)
+	}
+}
+
+// segment makes name one segment of a path, even if it is "." or "..".
+func segment(name string) string {
+	if strings.Trim(name, ".") == "" {
+		return strings.Repeat("%2E", len(name))
+	}
+	return url.PathEscape(name)
+}

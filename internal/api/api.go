@@ -1,0 +1,120 @@
+// Package api serves a framework over HTTP: the routes under /v1, their OpenAPI
+// description, metrics and health.
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/tender/tender/framework"
+)
+
+// routes holds what the handlers need.
+type routes struct {
+	framework *framework.Framework
+	version   string
+	api       huma.API
+}
+
+// New returns the whole API. version is the program's.
+func New(f *framework.Framework, version string) http.Handler {
+	config := huma.DefaultConfig("Tender", version)
+	config.Info.Description = "Runs services and batch jobs on Mesos. A 2xx reply to a write means that it is on disk."
+	// huma's docs page loads scripts from the internet, its hook adds a $schema
+	// key to every reply, and its own /openapi.json fills its cache without a lock.
+	config.DocsPath, config.SchemasPath, config.OpenAPIPath, config.CreateHooks = "", "", "", nil
+
+	mux := http.NewServeMux()
+	r := routes{framework: f, version: version, api: humago.New(mux, config)}
+	r.jobs()
+	r.tasks()
+	r.cluster()
+
+	description := sync.OnceValues(func() ([]byte, error) { return json.Marshal(r.api.OpenAPI()) })
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		data, err := description()
+		if err != nil {
+			refuse(w, http.StatusInternalServerError, err.Error())
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(data) // fails only if the caller has left
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", r.ready)
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, index, version) })
+	metrics, countRequests := newMetrics(f, version)
+	mux.Handle("GET /metrics", metrics)
+	return countRequests(guard(withProblems(mux)))
+}
+
+const index = `Tender %s
+
+/openapi.json   every route
+/v1/jobs        jobs
+/v1/tasks       tasks
+/v1/agents      agents
+/v1/status      the server and its master
+/metrics        for Prometheus
+`
+
+func (r routes) ready(w http.ResponseWriter, _ *http.Request) {
+	switch status, err := r.framework.Status(); {
+	case err != nil:
+		refuse(w, http.StatusServiceUnavailable, err.Error())
+	case !status.Subscribed && status.Problem != "":
+		refuse(w, http.StatusServiceUnavailable, "not subscribed to a master: "+status.Problem)
+	case !status.Subscribed:
+		refuse(w, http.StatusServiceUnavailable, "not subscribed to a master yet")
+	case !status.Reconciled:
+		refuse(w, http.StatusServiceUnavailable, "Mesos has not answered for every task yet")
+	default:
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// operation describes a route.
+func operation(id, method, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary}
+}
+
+// answering makes op succeed with status instead of 200.
+func answering(status int, op huma.Operation) huma.Operation {
+	op.DefaultStatus = status
+	return op
+}
+
+func schemaOf[T any](api huma.API) *huma.Schema {
+	return api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+// Page holds the parameters of every list. huma reads only exported embedded types.
+type Page struct {
+	After string `query:"after" doc:"The next of the page before."`
+	Limit int    `query:"limit" minimum:"1" maximum:"10000" default:"1000"`
+}
+
+// reply is a response that is only a body.
+type reply[T any] struct{ Body T }
+
+// answer turns what the framework returned into what huma sends.
+func answer[T any](body T, err error) (*reply[T], error) {
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	return &reply[T]{Body: body}, nil
+}
+
+// accepted is answer for a request whose effect is stored but takes time.
+func accepted(err error) (*struct{}, error) {
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	return &struct{}{}, nil
+}

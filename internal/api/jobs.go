@@ -1,0 +1,189 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/yamlfile"
+	"github.com/tender/tender/jobs"
+)
+
+// JobName is the parameter of the routes of one job.
+type JobName struct {
+	Name string `path:"name"`
+}
+
+// GuardedJob is the parameters of a write to one job.
+type GuardedJob struct {
+	JobName
+	IfMatch string `header:"If-Match" doc:"The ETag that the job must still have: its version in quotes."`
+}
+
+// Job bodies are raw, so that the reader of job files gives them its spellings and its errors.
+type (
+	applyRequest struct {
+		RawBody []byte `contentType:"application/yaml"`
+	}
+	putRequest struct {
+		GuardedJob
+		RawBody []byte `contentType:"application/yaml"`
+	}
+)
+
+type scaleRequest struct {
+	GuardedJob
+	Body client.Scale
+}
+
+type runsRequest struct {
+	JobName
+	Page
+}
+
+type jobReply struct {
+	Status int
+	ETag   string `header:"ETag" doc:"The job's version in quotes."`
+	Body   client.Job
+}
+
+func (r routes) jobs() {
+	const one = "/v1/jobs/{name}"
+	spec := schemaOf[jobs.Spec](r.api)
+	specs := &huma.Schema{OneOf: []*huma.Schema{spec, {Type: huma.TypeArray, Items: spec}}}
+	put := takingJobs(spec, jobs.MaxBytes, operation("put-job", http.MethodPut, one, "Create or update a job"))
+	huma.Register(r.api, put, r.put)
+	responses := r.api.OpenAPI().Paths[one].Put.Responses
+	responses["201"] = &huma.Response{Description: "Created", Headers: responses["200"].Headers, Content: responses["200"].Content}
+
+	huma.Register(r.api, takingJobs(specs, yamlfile.MaxBytes, operation("apply-jobs", http.MethodPost, "/v1/jobs", "Create or update many jobs, all or none")), r.apply)
+	huma.Register(r.api, operation("scale-job", http.MethodPost, one+"/scale", "Set the number of instances"), r.scale)
+	huma.Register(r.api, answering(http.StatusAccepted, operation("delete-job", http.MethodDelete, one, "Kill a job's tasks, and then remove it")), r.delete)
+	huma.Register(r.api, operation("list-jobs", http.MethodGet, "/v1/jobs", "List jobs, by name"),
+		func(_ context.Context, in *Page) (*reply[client.JobList], error) {
+			return answer(r.framework.Jobs(in.After, in.Limit))
+		})
+	huma.Register(r.api, operation("get-job", http.MethodGet, one, "Get a job"),
+		func(_ context.Context, in *JobName) (*jobReply, error) {
+			return answerJob(r.framework.Job(in.Name))
+		})
+	huma.Register(r.api, operation("get-why", http.MethodGet, one+"/why", "Say why a job's instances wait"),
+		func(_ context.Context, in *JobName) (*reply[client.Why], error) {
+			return answer(r.framework.Why(in.Name))
+		})
+	huma.Register(r.api, operation("get-job-usage", http.MethodGet, one+"/usage", "Get what a job's tasks use"),
+		func(_ context.Context, in *JobName) (*reply[client.JobUsage], error) {
+			return answer(r.framework.JobUsage(in.Name))
+		})
+	huma.Register(r.api, operation("list-runs", http.MethodGet, one+"/runs", "List a batch job's runs, oldest first"),
+		func(_ context.Context, in *runsRequest) (*reply[client.RunList], error) {
+			return answer(r.framework.Runs(in.Name, in.After, in.Limit))
+		})
+	huma.Register(r.api, answering(http.StatusCreated, operation("start-run", http.MethodPost, one+"/runs", "Start a run of a batch job")),
+		func(ctx context.Context, in *JobName) (*reply[client.Run], error) {
+			return answer(r.framework.StartRun(ctx, in.Name))
+		})
+}
+
+// takingJobs describes a raw body of job specs, of at most limit bytes.
+func takingJobs(schema *huma.Schema, limit int64, op huma.Operation) huma.Operation {
+	op.RequestBody = &huma.RequestBody{
+		Description: "As in a job file: JSON or YAML, whatever the Content-Type. Sizes may have units, such as 1GiB.",
+		Content:     map[string]*huma.MediaType{"application/json": {Schema: schema}},
+	}
+	op.SkipValidateBody, op.MaxBodyBytes, op.BodyReadTimeout = true, limit, readTimeout
+	return op
+}
+
+func (r routes) apply(ctx context.Context, in *applyRequest) (*reply[client.AppliedList], error) {
+	specs, err := jobs.Read("", in.RawBody)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	applied, err := r.framework.Apply(ctx, specs, nil)
+	return answer(client.AppliedList{Jobs: applied}, err)
+}
+
+func (r routes) put(ctx context.Context, in *putRequest) (*jobReply, error) {
+	spec, err := jobs.ReadOne("", in.RawBody, in.Name)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	version, err := r.guardedVersion(in.GuardedJob)
+	if err != nil {
+		return nil, err
+	}
+	versions := map[string]uint64{}
+	if version != 0 {
+		versions[in.Name] = version
+	}
+	applied, err := r.framework.Apply(ctx, []jobs.Spec{spec}, versions)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	job, err := r.framework.Job(in.Name)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	out := &jobReply{Status: http.StatusOK, ETag: etag(job.Version), Body: job}
+	if applied[0].Outcome == client.Created {
+		out.Status = http.StatusCreated
+	}
+	return out, nil
+}
+
+func (r routes) scale(ctx context.Context, in *scaleRequest) (*jobReply, error) {
+	version, err := r.guardedVersion(in.GuardedJob)
+	if err != nil {
+		return nil, err
+	}
+	return answerJob(r.framework.Scale(ctx, in.Name, in.Body.Instances, version))
+}
+
+func (r routes) delete(ctx context.Context, in *GuardedJob) (*struct{}, error) {
+	version, err := r.guardedVersion(*in)
+	if err != nil {
+		return nil, err
+	}
+	return accepted(r.framework.Delete(ctx, in.Name, version))
+}
+
+// guardedVersion returns the version that If-Match names, or 0 if any will do.
+// The framework compares it again in the same turn as the write.
+func (r routes) guardedVersion(in GuardedJob) (uint64, error) {
+	if in.IfMatch == "" {
+		return 0, nil
+	}
+	job, err := r.framework.Job(in.Name)
+	if errors.Is(err, framework.ErrNotFound) {
+		return 0, newProblem(http.StatusPreconditionFailed, fmt.Sprintf("If-Match is set, and there is no job %.128q", in.Name))
+	}
+	if err != nil {
+		return 0, problemOf(err)
+	}
+	for tag := range strings.SplitSeq(in.IfMatch, ",") {
+		switch strings.TrimSpace(tag) {
+		case "*":
+			return 0, nil
+		case etag(job.Version), fmt.Sprint(job.Version): // shells eat the quotes
+			return job.Version, nil
+		}
+	}
+	return 0, newProblem(http.StatusPreconditionFailed,
+		fmt.Sprintf("job %s is at version %d, and If-Match is %.60s: read it again", job.Name, job.Version, in.IfMatch))
+}
+
+func etag(version uint64) string { return fmt.Sprintf(`"%d"`, version) }
+
+func answerJob(job client.Job, err error) (*jobReply, error) {
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	return &jobReply{Status: http.StatusOK, ETag: etag(job.Version), Body: job}, nil
+}

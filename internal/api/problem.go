@@ -1,0 +1,113 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/jobs"
+)
+
+const problemType = "application/problem+json"
+
+// problem is a client.Problem that huma can send.
+type problem struct{ client.Problem }
+
+func (p *problem) GetStatus() int            { return p.Status }
+func (p *problem) ContentType(string) string { return problemType }
+
+func newProblem(status int, detail string) *problem {
+	return &problem{client.Problem{Title: http.StatusText(status), Status: status, Detail: detail}}
+}
+
+// This variable is huma's one way to give its own refusals, and their schema, another shape.
+func init() {
+	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
+		p := newProblem(status, message)
+		for _, cause := range causes {
+			fault := client.Fault{Message: cause.Error()}
+			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+				fault = client.Fault{Location: detail.Location, Message: detail.Message}
+			}
+			p.Errors = append(p.Errors, fault)
+			p.Detail += fmt.Sprintf("\n%s: %s", fault.Location, fault.Message)
+		}
+		return p
+	}
+}
+
+// problemOf says in HTTP's terms why the framework or the job reader failed.
+func problemOf(err error) *problem {
+	p := newProblem(http.StatusInternalServerError, err.Error())
+	p.Errors = faults(err)
+	switch {
+	case errors.Is(err, framework.ErrNotFound):
+		p.Status = http.StatusNotFound
+	case errors.Is(err, framework.ErrStale):
+		p.Status = http.StatusPreconditionFailed
+	case errors.Is(err, framework.ErrConflict):
+		p.Status = http.StatusConflict
+	case errors.Is(err, framework.ErrInvalid), len(p.Errors) > 0:
+		p.Status = http.StatusUnprocessableEntity
+	case errors.Is(err, framework.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		p.Status = http.StatusServiceUnavailable
+	}
+	p.Title = http.StatusText(p.Status)
+	return p
+}
+
+// faults finds every jobs.Error in err's tree, where errors.As finds only the first.
+func faults(err error) []client.Fault {
+	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
+	case *jobs.Error:
+		return []client.Fault{{Location: e.Key, Line: e.Line, Message: e.Cause}}
+	case interface{ Unwrap() error }:
+		return faults(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		var all []client.Fault
+		for _, part := range e.Unwrap() {
+			all = append(all, faults(part)...)
+		}
+		return all
+	}
+	return nil
+}
+
+// refuse sends a problem from a handler that is not huma's.
+func refuse(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set("Content-Type", problemType)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(newProblem(status, detail)) // fails only if the caller has left
+}
+
+// withProblems turns the mux's plain-text 404 and 405 into problems.
+func withProblems(mux *http.ServeMux) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		refusal, pattern := mux.Handler(r)
+		if pattern != "" {
+			mux.ServeHTTP(w, r)
+			return
+		}
+		header := headerOnly{}
+		refusal.ServeHTTP(header, r)
+		if allowed := header.Header().Get("Allow"); allowed != "" {
+			w.Header().Set("Allow", allowed)
+			refuse(w, http.StatusMethodNotAllowed, fmt.Sprintf("%.200q takes %s", r.URL.Path, allowed))
+			return
+		}
+		refuse(w, http.StatusNotFound, fmt.Sprintf("there is no route %.200q: /openapi.json lists them", r.URL.Path))
+	})
+}
+
+// headerOnly is a ResponseWriter that keeps nothing but the header.
+type headerOnly http.Header
+
+func (h headerOnly) Header() http.Header       { return http.Header(h) }
+func (headerOnly) WriteHeader(int)             {}
+func (headerOnly) Write(p []byte) (int, error) { return len(p), nil }
