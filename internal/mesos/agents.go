@@ -1,0 +1,74 @@
+package mesos
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// With these two, a poll of 10,000 agents of which 500 hang takes under a minute.
+	agentTimeout    = 10 * time.Second
+	concurrentPolls = 128
+
+	maxAgentReply = 16 << 20
+)
+
+// Agent says where an agent is reached.
+type Agent struct {
+	ID  string
+	URL string // such as http://10.0.0.7:5051
+}
+
+// AgentClient reads usage and files from agents.
+type AgentClient struct {
+	transport *http.Transport
+	timeout   time.Duration
+	slots     chan struct{}
+	polling   sync.Map // the IDs of the agents whose poll is under way
+	polls     sync.WaitGroup
+}
+
+// NewAgentClient returns a client that has connected to nothing yet.
+func NewAgentClient() *AgentClient {
+	return &AgentClient{transport: newTransport(2), timeout: agentTimeout, slots: make(chan struct{}, concurrentPolls)}
+}
+
+// Close waits for the polls under way, whose context should have ended, and
+// closes the connections.
+func (c *AgentClient) Close() {
+	c.polls.Wait()
+	c.transport.CloseIdleConnections()
+}
+
+// getJSON decodes an agent's reply. No agent is trusted to be quick or brief.
+func getJSON[T any](ctx context.Context, c *AgentClient, agent Agent, path string) (T, error) {
+	var reply, none T
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	body, err := c.get(ctx, strings.TrimRight(agent.URL, "/")+path)
+	if err == nil {
+		err = json.Unmarshal(body, &reply)
+	}
+	if err != nil {
+		endpoint, _, _ := strings.Cut(path, "?")
+		return none, fmt.Errorf("%s of agent %s at %s: %w", endpoint, agent.ID, agent.URL, err)
+	}
+	return reply, nil
+}
+
+func (c *AgentClient) get(ctx context.Context, url string) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.transport.RoundTrip(req) //nolint:bodyclose // readReply does.
+	if err != nil {
+		return nil, err
+	}
+	return readReply(resp, maxAgentReply)
+}
