@@ -180,7 +180,7 @@ func inspect(path string) error {
 	if err != nil {
 		return err
 	}
-	defer db.Close() //nolint:errcheck // nothing was written
+	defer db.Close()
 	return db.View(func(tx *bolt.Tx) error {
 		if info.Size() < tx.Size() {
 			return fmt.Errorf("%w (it is cut short, to %d of %d bytes)", errDamaged, info.Size(), tx.Size())
