@@ -1,0 +1,146 @@
+package executor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/tender/tender/protos"
+)
+
+// healthCheck runs one probe at a time. The supervisor's loop calls begin when
+// it is due, and judge with each result.
+type healthCheck struct {
+	check  *protos.HealthCheck
+	place  *workplace
+	due    <-chan time.Time
+	result chan error
+
+	started  time.Time
+	passed   bool
+	failures uint32
+	pid      int
+	timeout  *time.Timer
+}
+
+// newHealthCheck returns one that is never due if check is nil.
+func newHealthCheck(check *protos.HealthCheck, place *workplace) *healthCheck {
+	h := &healthCheck{check: check, place: place, started: time.Now(), result: make(chan error, 1)}
+	if check != nil {
+		h.due = time.After(duration(check.GetDelaySeconds()))
+	}
+	return h
+}
+
+const century = 100 * 365 * 24 * time.Hour
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(min(seconds, century.Seconds()) * float64(time.Second))
+}
+
+func (h *healthCheck) stop() {
+	h.due, h.result = nil, nil
+}
+
+func (h *healthCheck) begin() {
+	limit := duration(h.check.GetTimeoutSeconds())
+	if limit == 0 {
+		limit = century // To Mesos, zero means no timeout.
+	}
+	if h.check.GetType() != protos.HealthCheck_COMMAND {
+		go func(result chan<- error) { result <- probe(h.check, limit) }(h.result)
+		return
+	}
+	pid, err := h.place.start(h.check.Command, h.place.stderr)
+	if err != nil {
+		h.result <- err
+		return
+	}
+	h.pid, h.timeout = pid, time.AfterFunc(limit, func() { _ = syscall.Kill(-pid, syscall.SIGKILL) })
+}
+
+// exited is told of every child that ends, and picks out the check's command.
+func (h *healthCheck) exited(pid int, status syscall.WaitStatus) {
+	if pid != h.pid || h.result == nil {
+		return
+	}
+	h.pid = 0
+	switch inTime := h.timeout.Stop(); {
+	case !inTime:
+		h.result <- errors.New("the command timed out")
+	case status.ExitStatus() != 0:
+		h.result <- errors.New("the command " + describe(status))
+	default:
+		h.result <- nil
+	}
+}
+
+// judge says what to report of a result (Plain for nothing), and whether to kill the task.
+func (h *healthCheck) judge(err error) (report Cause, fatal bool) {
+	h.due = time.After(duration(h.check.GetIntervalSeconds()))
+	if err == nil {
+		if !h.passed || h.failures > 0 {
+			report = CheckPassed
+		}
+		h.passed, h.failures = true, 0
+		return report, false
+	}
+	if !h.passed && time.Since(h.started) <= duration(h.check.GetGracePeriodSeconds()) {
+		return Plain, false
+	}
+	fmt.Fprintln(h.place.stderr, "Health check failed:", err)
+	h.failures++
+	return CheckFailed, h.failures >= h.check.GetConsecutiveFailures()
+}
+
+func probe(check *protos.HealthCheck, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	if check.GetType() == protos.HealthCheck_HTTP {
+		return probeHTTP(ctx, check.HTTP)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(check.TCP.GetProtocol(), check.TCP.Port))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+func probeHTTP(ctx context.Context, check *protos.HealthCheck_HTTPCheckInfo) error {
+	scheme := "http"
+	if check.Scheme != nil {
+		scheme = *check.Scheme
+	}
+	url := scheme + "://" + loopback(check.GetProtocol(), check.Port) + check.GetPath()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	// Like Mesos's check, this one follows redirects and accepts any certificate.
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+	}}
+	reply, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode < http.StatusOK || reply.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("%s answered %s", url, reply.Status)
+	}
+	return nil
+}
+
+func loopback(protocol protos.NetworkInfo_Protocol, port uint32) string {
+	host := "127.0.0.1"
+	if protocol == protos.NetworkInfo_IPv6 {
+		host = "::1"
+	}
+	return net.JoinHostPort(host, strconv.FormatUint(uint64(port), 10))
+}

@@ -1,0 +1,106 @@
+package localcluster
+
+import (
+	"net/http"
+	"net/netip"
+
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+var agentCapabilities = []protos.AgentInfo_Capability{
+	{Type: protos.AgentInfo_Capability_MULTI_ROLE},
+	{Type: protos.AgentInfo_Capability_HIERARCHICAL_ROLE},
+	{Type: protos.AgentInfo_Capability_RESERVATION_REFINEMENT},
+}
+
+func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) *refusal {
+	var call protos.MasterCall
+	if refused := readCall(w, r, &call); refused != nil {
+		return refused
+	}
+	e, refused := replyEncoding(r)
+	if refused != nil {
+		return refused
+	}
+	ip := reachedAt(r).Addr()
+	switch {
+	case call.Type == protos.MasterCall_GET_AGENTS:
+		data, err := e.marshal(&protos.MasterResponse{Type: protos.MasterResponse_GET_AGENTS, GetAgents: m.listAgents(ip)})
+		return reply(w, e, data, err)
+	case call.Type == protos.MasterCall_UPDATE_MAINTENANCE_SCHEDULE && call.UpdateMaintenanceSchedule != nil:
+		return m.updateSchedule(&call.UpdateMaintenanceSchedule.Schedule, ip)
+	case call.Type == protos.MasterCall_TEARDOWN && call.Teardown != nil:
+		return m.tearDown(call.Teardown.FrameworkID.Value)
+	case call.Type == protos.MasterCall_UNKNOWN, call.Type == protos.MasterCall_TEARDOWN,
+		call.Type == protos.MasterCall_UPDATE_MAINTENANCE_SCHEDULE:
+		return refuse(http.StatusBadRequest, "The call needs a type, and the field of that name")
+	}
+	return refuse(http.StatusNotImplemented, "The local cluster does not have the call %v", call.Type)
+}
+
+// reply sends data, unless making it failed.
+func reply(w http.ResponseWriter, e encoding, data []byte, err error) *refusal {
+	if err != nil {
+		return refuse(http.StatusInternalServerError, "%v", err)
+	}
+	w.Header().Set("Content-Type", string(e))
+	_, _ = w.Write(data) // Nobody is left to tell of a failure.
+	return nil
+}
+
+func (m *master) updateSchedule(schedule *protos.MaintenanceSchedule, ip netip.Addr) *refusal {
+	machines, err := readSchedule(schedule)
+	if err != nil {
+		return refuse(http.StatusBadRequest, "The schedule is invalid: %v", err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.setSchedule(machines, ip)
+	return nil
+}
+
+func (m *master) tearDown(id string) *refusal {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f := m.frameworks[id]
+	if f == nil {
+		return refuse(http.StatusBadRequest, "Framework cannot be found")
+	}
+	m.removeFramework(f)
+	return nil
+}
+
+func (m *master) listAgents(ip netip.Addr) *protos.MasterResponse_GetAgents {
+	// Resources are values, so the lock is needed only to copy them.
+	free, used := make([]offers.Resources, len(m.agentList)), make([]offers.Resources, len(m.agentList))
+	m.mu.Lock()
+	for i, a := range m.agentList {
+		free[i], used[i] = a.free, a.used
+	}
+	m.mu.Unlock()
+	list := make([]protos.MasterResponse_GetAgents_Agent, len(m.agentList))
+	for i, a := range m.agentList {
+		list[i] = protos.MasterResponse_GetAgents_Agent{
+			AgentInfo: protos.AgentInfo{
+				ID: &protos.AgentID{Value: a.id}, Hostname: a.Hostname, Port: new(a.port),
+				Resources: a.Resources.Proto(""), Attributes: a.Attributes,
+			},
+			Active: true, Deactivated: new(false), Version: mesosVersion, PID: new(a.pid(ip)),
+			RegisteredTime: &protos.TimeInfo{Nanoseconds: m.started.UnixNano()}, Capabilities: agentCapabilities,
+			TotalResources:     bothSpellings(a.Resources),
+			AllocatedResources: bothSpellings(used[i]),
+			OfferedResources:   bothSpellings(a.Resources.Sub(free[i]).Sub(used[i])),
+		}
+	}
+	return &protos.MasterResponse_GetAgents{Agents: list}
+}
+
+// bothSpellings gives role beside reservations, as Mesos's operator API does.
+func bothSpellings(resources offers.Resources) []protos.Resource {
+	list := resources.Proto("")
+	for i := range list {
+		list[i].Role = new(reservedFor(&list[i]))
+	}
+	return list
+}
