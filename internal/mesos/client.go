@@ -41,11 +41,10 @@ var defaultTiming = timing{
 
 // Config says whom to subscribe to, and as what.
 type Config struct {
-	Masters     []string // host:port or URLs
-	FrameworkID string   // "" until a master has given one
-	Name, User  string
-	Roles       []string
-	Logger      *slog.Logger
+	Masters    []string // host:port or URLs
+	Name, User string
+	Roles      []string
+	Logger     *slog.Logger
 }
 
 // Handler receives what happens on the streams, in order and from one
@@ -88,9 +87,6 @@ func NewClient(config Config) (*Client, error) {
 			{Type: protos.FrameworkInfo_Capability_GPU_RESOURCES},
 		},
 	}
-	if config.FrameworkID != "" {
-		framework.ID = &protos.FrameworkID{Value: config.FrameworkID}
-	}
 	return &Client{
 		masters: masters, framework: framework, log: config.Logger,
 		timing: defaultTiming, transport: newTransport(laneCount*laneWidth + 1),
@@ -105,7 +101,11 @@ func (c *Client) FailedCalls() uint64 { return c.failedCalls.Load() }
 
 // Run subscribes, and again whenever the stream is lost, until ctx ends. It then
 // only closes its connections, which leaves the framework's tasks running.
-func (c *Client) Run(ctx context.Context, h Handler) {
+// Without a frameworkID it keeps the first that a master gives.
+func (c *Client) Run(ctx context.Context, frameworkID string, h Handler) {
+	if frameworkID != "" {
+		c.framework.ID = &protos.FrameworkID{Value: frameworkID}
+	}
 	defer c.transport.CloseIdleConnections()
 	retry := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(c.timing.retryFirst),

@@ -131,7 +131,7 @@ func run(t testing.TB, tune func(*timing), masters ...string) *running {
 	r := &running{c, make(chan *Subscription), make(chan *protos.Event), make(chan error), func() { cancel(); <-done }}
 	go func() {
 		defer close(done)
-		c.Run(ctx, Handler{
+		c.Run(ctx, "", Handler{
 			Subscribed:   func(s *Subscription, _ *protos.Event) { give(ctx, r.subs, s) },
 			Event:        func(e *protos.Event) { give(ctx, r.events, e) },
 			Disconnected: func(cause error) { give(ctx, r.causes, cause) },
