@@ -65,7 +65,7 @@ func (c *checker) full() bool { return len(c.faults) > yamlfile.MaxErrors }
 
 func (c *checker) fail(key, format string, args ...any) {
 	if !c.full() {
-		c.faults = append(c.faults, Error{Key: key, Cause: fmt.Sprintf(format, args...)})
+		c.faults = append(c.faults, &Error{Key: key, Cause: fmt.Sprintf(format, args...)})
 	}
 }
 

@@ -20,7 +20,7 @@ var unsupported = []string{
 	"retries", "timeout", "parallelism", "gang", "schedule", "timezone", "overlap", "after",
 }
 
-// Error is one fault of a job. Read and Normalize return errors.Join of Error values.
+// Error is one fault of a job. Read and Normalize return errors.Join of *Error.
 type Error struct {
 	// File and Line are set by Read.
 	File string
@@ -32,10 +32,10 @@ type Error struct {
 }
 
 // Error writes "file:line: key: cause", leaving out what is not set.
-func (e Error) Error() string { return e.Unwrap().Error() }
+func (e *Error) Error() string { return e.Unwrap().Error() }
 
 // Unwrap lets the reader of a file that embeds a job find the key at fault.
-func (e Error) Unwrap() error { return (*yamlfile.Error)(&e) }
+func (e *Error) Unwrap() error { return (*yamlfile.Error)(e) }
 
 // Read reads a job file in YAML or JSON: one job, a list, or several documents.
 // The specs are normalized. If any is invalid, Read returns none, and an error
@@ -77,10 +77,10 @@ func read(filename string, data []byte, start Spec) ([]Spec, error) {
 	}
 	var faults []error
 	for _, fault := range file.Errors() {
-		faults = append(faults, Error(*fault))
+		faults = append(faults, (*Error)(fault))
 	}
 	if len(faults) == 0 && len(specs) == 0 {
-		faults = append(faults, Error{File: filename, Cause: "there is no job in it"})
+		faults = append(faults, &Error{File: filename, Cause: "there is no job in it"})
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
