@@ -145,7 +145,7 @@ func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (tim
 	resp, leader, err := c.findLeader(ctx, master)
 	if err == nil {
 		defer resp.Body.Close()
-		sub := c.newSubscription(ctx, leader, resp.Header.Get(streamIDHeader), newWatchdog(resp.Body, c.timing.subscribe, end))
+		sub := c.newSubscription(ctx, leader, resp.Header.Get(streamIDHeader), newWatchdog(resp.Body, end))
 		err = c.follow(sub, deadline, h)
 		if !sub.since.IsZero() {
 			lasted = time.Since(sub.since)

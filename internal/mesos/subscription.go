@@ -82,6 +82,9 @@ func (s *Subscription) Master() string {
 	return s.endpoint.Scheme + "://" + s.endpoint.Host
 }
 
+// Ended reports whether the subscription has ended.
+func (s *Subscription) Ended() bool { return s.ctx.Err() != nil }
+
 // Done is closed when the subscription has ended.
 func (s *Subscription) Done() <-chan struct{} { return s.ctx.Done() }
 
@@ -104,7 +107,7 @@ func (s *Subscription) enqueue(call queuedCall) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := &s.lanes[laneOf(call.kind)]
-	if s.ctx.Err() != nil || len(l.waiting) >= laneLength {
+	if s.Ended() || len(l.waiting) >= laneLength {
 		return false
 	}
 	l.waiting = append(l.waiting, call)
@@ -134,7 +137,7 @@ func (s *Subscription) drain(l *lane) {
 		if err == nil {
 			err = s.post(call.body)
 		}
-		if err != nil && s.ctx.Err() == nil {
+		if err != nil && !s.Ended() {
 			s.failed(call.kind, err)
 		}
 		call.finish(err == nil)

@@ -3,6 +3,7 @@ package mesos
 import (
 	"fmt"
 	"io"
+	"math"
 	"sync"
 	"time"
 )
@@ -21,8 +22,9 @@ type watchdog struct {
 	left     time.Duration
 }
 
-func newWatchdog(stream io.Reader, patience time.Duration, end func(error)) *watchdog {
-	w := &watchdog{stream: stream, patience: patience, end: end}
+// newWatchdog returns one that waits for ever, until setPatience.
+func newWatchdog(stream io.Reader, end func(error)) *watchdog {
+	w := &watchdog{stream: stream, patience: math.MaxInt64, end: end}
 	w.timer = time.AfterFunc(time.Hour, w.bite)
 	w.timer.Stop()
 	return w

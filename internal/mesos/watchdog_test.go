@@ -18,7 +18,8 @@ func (p *pulse) Read([]byte) (int, error) {
 
 func watched(stream io.Reader) (read func(), w *watchdog, ended chan error) {
 	ended = make(chan error, 10)
-	w = newWatchdog(stream, time.Minute, func(cause error) { ended <- cause })
+	w = newWatchdog(stream, func(cause error) { ended <- cause })
+	w.setPatience(time.Minute)
 	return func() { _, _ = w.Read(make([]byte, 1)) }, w, ended
 }
 

@@ -82,7 +82,8 @@ func (a Amounts) plus(b Amounts) Amounts {
 // MiB is the number of bytes in Mesos's unit of memory and disk.
 const MiB = 1 << 20
 
-func amountsOf(q offers.Quantities) Amounts {
+// AmountsOf converts from the units of Mesos. What q lacks is 0.
+func AmountsOf(q offers.Quantities) Amounts {
 	return Amounts{Of(q.Get("cpus").Float()), Of(q.Get("mem").Float() * MiB), Of(q.Get("disk").Float() * MiB)}
 }
 

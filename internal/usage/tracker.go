@@ -50,7 +50,7 @@ func (t *Tracker) startTask(id string, task Task) *series {
 		j = &job{}
 		t.jobs[task.Job] = j
 	}
-	s := &series{id: id, job: j, slot: len(j.live), reserved: amountsOf(task.Reserved)}
+	s := &series{id: id, job: j, slot: len(j.live), reserved: AmountsOf(task.Reserved)}
 	if !task.Started.IsZero() {
 		s.origin = counter{task.Started.UnixNano(), Of(0)}
 	}
