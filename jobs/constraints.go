@@ -48,7 +48,7 @@ func (c *checker) operand(key string, op Op, value string) string {
 		}
 	case Is:
 		if value == "" {
-			c.fail(key, "the operator is needs a value")
+			c.fail(key, `"is" needs a value`)
 		}
 	case Like, Unlike:
 		c.pattern(key, op, value)

@@ -55,8 +55,8 @@ type List []entry
 type entry struct {
 	Hostname   string `json:"hostname"`
 	Count      *int   `json:"count"`
-	Resources  string `json:"resources"`
-	Attributes string `json:"attributes"`
+	Resources  string `json:"resources" want:"text such as cpus:4;mem:4096"`
+	Attributes string `json:"attributes" want:"text such as rack:r1;gen:3"`
 }
 
 var validHostname = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,239}$`)

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Unmarshaler interface {
 //     and booleans may be quoted.
 //   - A map[string]float64 with the tag `amounts:"yes"` holds resources: mem and
 //     disk may have a unit, and come out in MiB.
+//   - A string's tag `want` tells what to write instead of a list or a mapping.
 //   - An Unmarshaler or an encoding.TextUnmarshaler reads itself.
 func (n Node) Decode(into any) {
 	target := reflect.ValueOf(into).Elem()
@@ -45,7 +47,7 @@ type scope struct {
 	root        reflect.Type
 	unsupported []string
 	path        string // from root, without list indexes
-	amounts     bool
+	field       field  // the innermost
 }
 
 func (s scope) decode(n Node, target reflect.Value) {
@@ -71,7 +73,7 @@ func (s scope) decode(n Node, target reflect.Value) {
 	case reflect.Slice:
 		s.decodeList(n, target)
 	case reflect.String:
-		n.scalar("text", func(text string) error { target.SetString(text); return nil })
+		n.scalar(cmp.Or(s.field.want, "text"), func(text string) error { target.SetString(text); return nil })
 	case reflect.Bool:
 		n.scalar("true or false", func(text string) error { return setBool(target, text) })
 	default:
@@ -111,7 +113,7 @@ func (s scope) decodeStruct(n Node, target reflect.Value) (given []string) {
 		} else if !isNull(value.yaml) {
 			given = append(given, name)
 			inner := s
-			inner.path, inner.amounts = join(s.path, name), fields[i].amounts
+			inner.path, inner.field = join(s.path, name), fields[i]
 			inner.decode(value, target.Field(fields[i].index))
 		}
 	}
@@ -141,7 +143,7 @@ func (s scope) decodeMap(n Node, target reflect.Value) {
 		return
 	}
 	canonical := func(name string) string {
-		if lower := strings.ToLower(name); s.amounts && slices.Contains(standardResources, lower) {
+		if lower := strings.ToLower(name); s.field.amounts && slices.Contains(standardResources, lower) {
 			return lower
 		}
 		return name
@@ -149,9 +151,13 @@ func (s scope) decodeMap(n Node, target reflect.Value) {
 	target.Set(reflect.MakeMap(target.Type()))
 	for name, value := range n.entries(canonical) {
 		entry := reflect.New(target.Type().Elem()).Elem()
-		if s.amounts && (name == "mem" || name == "disk") {
+		switch {
+		case n.yaml.Style&yaml.FlowStyle != 0 && isNull(value.yaml) && value.yaml.Value == "":
+			// YAML reads {HOSTS: a,b} as two keys, and {team:shop} as one without a value.
+			value.fail("has no value; inside { } a comma ends a value that is not quoted, and a colon needs a space after it")
+		case s.field.amounts && (name == "mem" || name == "disk"):
 			value.scalar("a size", func(text string) error { return setSize(entry, text) })
-		} else {
+		default:
 			s.decode(value, entry)
 		}
 		target.SetMapIndex(reflect.ValueOf(name), entry)

@@ -14,6 +14,7 @@ type field struct {
 	name    string
 	index   int
 	amounts bool
+	want    string
 }
 
 var fieldCache sync.Map // reflect.Type to []field
@@ -25,7 +26,7 @@ func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for f := range t.Fields() {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields = append(fields, field{name, f.Index[0], f.Tag.Get("amounts") == "yes"})
+			fields = append(fields, field{name, f.Index[0], f.Tag.Get("amounts") == "yes", f.Tag.Get("want")})
 		}
 	}
 	fieldCache.Store(t, fields)
@@ -71,7 +72,7 @@ func (s scope) refuse(mapping Node, name string, value Node) {
 			homes[key] = parent
 		}
 	}
-	nearest, near := Nearest(name, here)
+	nearest, near := nearestKey(name, here)
 	home, misplaced := homes[name]
 	switch {
 	case misplaced && home == "":
@@ -110,10 +111,16 @@ func StandardResource(name string) string {
 	return ""
 }
 
-// Nearest returns the known word that is most like the given one, and whether
-// it is near enough to be a slip.
-func Nearest(word string, known []string) (nearest string, near bool) {
-	word = strings.ToLower(word[:min(len(word), 64)])
+// synonyms are what other schedulers call our keys, where spelling is no guide.
+var synonyms = map[string]string{"replicas": "instances", "count": "instances", "id": "name", "uris": "fetch", "url": "uri"}
+
+// nearestKey returns the known key that is most like the word, and whether it
+// is near enough to be what was meant.
+func nearestKey(word string, known []string) (nearest string, near bool) {
+	if slices.Contains(known, synonyms[word]) {
+		return synonyms[word], true
+	}
+	word = word[:min(len(word), 64)]
 	best := 0.0
 	for _, candidate := range known {
 		likeness := 1 - float64(distance(word, candidate))/float64(max(len(word), len(candidate)))

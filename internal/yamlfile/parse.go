@@ -20,7 +20,8 @@ import (
 const MaxBytes = 16 << 20
 
 const (
-	maxDepth = 64
+	maxDepth  = 64
+	maxIndent = 512
 	// maxValues and maxText bound a file with its aliases written out.
 	maxValues = 2_000_000
 	maxText   = 64 << 20
@@ -71,7 +72,7 @@ func checkText(text []byte) *Error {
 		case '\n':
 			line++
 		case '\t', '\r':
-		case ',', ':', '-', '?', '[', '{':
+		case ',', ':', '-', '?', '[', '{', '#':
 			marks++
 		default:
 			if r == utf8.RuneError && size == 1 {
@@ -83,12 +84,36 @@ func checkText(text []byte) *Error {
 		}
 	}
 	if marks > maxValues {
-		return &Error{Cause: fmt.Sprintf("the file holds more than %d of the marks that start a value (, : - ? [ {); split it", maxValues)}
+		return &Error{Cause: fmt.Sprintf("the file holds more than %d of the marks that start a value or a comment (, : - ? [ { #); split it", maxValues)}
 	}
 	return nil
 }
 
+// checkLines refuses the two things that take the YAML parser quadratic time:
+// many %TAG directives, and many comments after very deep blocks.
+func checkLines(text []byte) *Error {
+	isBreak := func(r rune) bool { return r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029' }
+	number := 0
+	for whole := range bytes.Lines(text) {
+		number++
+		for line := range bytes.FieldsFuncSeq(whole, isBreak) {
+			if bytes.HasPrefix(line, []byte("%TAG")) {
+				return &Error{Line: number, Cause: "%TAG directives are not supported"}
+			}
+			if len(line) > maxIndent && indentation.Match(line[:maxIndent+1]) {
+				return &Error{Line: number, Cause: fmt.Sprintf("the line is indented by more than %d columns", maxIndent)}
+			}
+		}
+	}
+	return nil
+}
+
+var indentation = regexp.MustCompile(`^([-?:]?[ \t])*[-?:]?$`)
+
 func parseYAML(text []byte) ([]*yaml.Node, *Error) {
+	if fault := checkLines(text); fault != nil {
+		return nil, fault
+	}
 	roots, read, err := yamlDocuments(text)
 	if err != nil {
 		return nil, syntaxError(text[:read], err)
