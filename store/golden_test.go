@@ -1,0 +1,91 @@
+package store_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"flag"
+	"io"
+	"os"
+	"testing"
+
+	"github.com/tender/tender/protos"
+)
+
+// The file stands for the stores that users have. Once its format is released,
+// it is never written again: a new format gets a file of its own.
+const goldenFile = "testdata/format1.db.gz"
+
+var writeGolden = flag.Bool("write-golden", false, "write "+goldenFile+" from the records in this test")
+
+func goldenTask(id string, seq uint64) *protos.TaskRecord {
+	return &protos.TaskRecord{
+		ID: id, Seq: seq, Job: "web", Version: 2, Fingerprint: 0xfedcba9876543210, Run: 4, Instance: 5, Attempt: 6,
+		AgentID: "S1", Hostname: "a1", Resources: []protos.Resource{scalar("cpus", 0.5)},
+		Ports:   []protos.TaskRecord_Port{{Name: "http", Host: 31000}},
+		History: []protos.TaskRecord_Step{{State: 1, Time: 1001}, {State: 3, Time: 1002, Reason: "why", Message: "café"}},
+		Started: 1003, Stop: "scaled down", Released: true,
+	}
+}
+
+func goldenRun(number uint64, state string) protos.RunRecord {
+	return protos.RunRecord{
+		Job: "web", Number: number, Version: 2, State: state, Trigger: "manual", Created: 2001, Started: 2002, Ended: 2003,
+		Instances: 10, Next: 9, Succeeded: 7, Failed: 1,
+	}
+}
+
+func goldenLive() *protos.Changes {
+	return &protos.Changes{
+		Framework: &protos.FrameworkRecord{ID: "F1", LastSeq: 301, Epochs: []protos.Epoch{{Name: "abcdefgh", FirstSeq: 1}}},
+		Jobs: []protos.JobRecord{{
+			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Replacing: 6,
+			Run: new(goldenRun(4, "running")), NextRun: new(goldenRun(5, "waiting")), LastRun: 5,
+		}},
+		Versions: []protos.VersionRecord{{
+			Key: protos.VersionKey{Job: "web", Version: 2}, Created: 3002, Spec: []byte(`{"name":"web"}`), Fingerprint: 0xfedcba9876543210,
+		}},
+		Instances: []protos.InstanceRecord{{
+			Key:      protos.InstanceKey{Job: "web", Run: 4, Number: 5},
+			Attempts: 6, Crashes: 2, NotBefore: 3003, Failed: true, LastTask: "old", LastMessage: "exited",
+		}},
+		Agents: []protos.AgentRecord{{
+			ID: "S1", Hostname: "a1", URL: "http://10.0.0.7:5051", Total: []protos.Resource{scalar("mem", 4096)},
+			Attributes: []protos.Attribute{{Name: "rack", Type: protos.Value_TEXT, Text: &protos.Value_Text{Value: "r1"}}},
+		}},
+		Tasks: []*protos.TaskRecord{goldenTask("live", 301)},
+	}
+}
+
+func TestFormat1IsStillRead(t *testing.T) {
+	// In each pair, the one with the higher number ended first.
+	old, young := goldenTask("old", 7), goldenTask("young", 300)
+	runs := []protos.RunRecord{goldenRun(1, "failed"), goldenRun(2, "cancelled"), goldenRun(3, "succeeded")}
+	if *writeGolden {
+		var packed bytes.Buffer
+		zip := gzip.NewWriter(&packed)
+		must(zip.Write(storeFile(t, goldenLive(), &protos.Changes{
+			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]},
+		})))
+		same(t, "write", errors.Join(zip.Close(), os.WriteFile(goldenFile, packed.Bytes(), 0o644)), nil)
+	}
+	data := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(goldenFile)))))))
+	s := open(t, dirWith(t, "tender.db", data), 2)
+
+	same(t, "live state", must(s.Load()), goldenLive())
+	same(t, "all ended tasks", must(s.EndedTasks("", 0, 10)), []*protos.TaskRecord{old, young})
+	same(t, "the job's ended tasks", must(s.EndedTasks("web", 0, 10)), []*protos.TaskRecord{old, young})
+	same(t, "an ended task", must(s.EndedTask("young")), young)
+	same(t, "ended runs", must(s.EndedRuns("web")), runs[:2])
+
+	// Writing shows that the keys and the order of ending still mean the same.
+	commit(t, s, &protos.Changes{
+		RemovedVersions:  []protos.VersionKey{goldenLive().Versions[0].Key},
+		RemovedInstances: []protos.InstanceKey{goldenLive().Instances[0].Key},
+		RemovedAgents:    []string{"S1"}, RemovedTasks: []uint64{301},
+		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:],
+	})
+	same(t, "live state", must(s.Load()), &protos.Changes{Framework: goldenLive().Framework, Jobs: goldenLive().Jobs})
+	same(t, "ended tasks", seqs(must(s.EndedTasks("", 0, 10))), []uint64{7, 301})
+	same(t, "ended runs", must(s.EndedRuns("web")), []protos.RunRecord{runs[0], runs[2]})
+}

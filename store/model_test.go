@@ -1,0 +1,210 @@
+package store_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+	"pgregory.net/rapid"
+
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/store"
+)
+
+// One name is a prefix of the others, and the numbers differ in more than their last byte.
+var (
+	jobNames    = []string{"a", "a.b", "ab"}
+	someNumbers = []uint64{1, 2, 3, 4, 5, 6, 255, 256, 257, 1 << 31}
+)
+
+// model is the store as plain lists, changed one record at a time.
+type model struct {
+	history int
+	live    protos.Changes
+	tasks   map[string][]*protos.TaskRecord // by job, in the order of ending
+	runs    map[string][]protos.RunRecord
+}
+
+func without[T any, K comparable](list []T, key func(T) K, gone ...K) []T {
+	return slices.DeleteFunc(list, func(item T) bool { return slices.Contains(gone, key(item)) })
+}
+
+func with[T any, K comparable](list []T, key func(T) K, items ...T) []T {
+	for _, item := range items {
+		list = append(without(list, key, key(item)), item)
+	}
+	return list
+}
+
+func sorted[T any, K cmp.Ordered](list []T, key func(T) K) []T {
+	return slices.SortedFunc(slices.Values(list), func(a, b T) int { return cmp.Compare(key(a), key(b)) })
+}
+
+func jobName(r protos.JobRecord) string                      { return r.Name }
+func agentID(r protos.AgentRecord) string                    { return r.ID }
+func taskSeq(r *protos.TaskRecord) uint64                    { return r.Seq }
+func runNumber(r protos.RunRecord) uint64                    { return r.Number }
+func versionKey(r protos.VersionRecord) protos.VersionKey    { return r.Key }
+func instanceKey(r protos.InstanceRecord) protos.InstanceKey { return r.Key }
+
+func (m *model) commit(c *protos.Changes) {
+	l := &m.live
+	for _, job := range c.RemovedJobs {
+		l.Versions = without(l.Versions, func(r protos.VersionRecord) string { return r.Key.Job }, job)
+		l.Instances = without(l.Instances, func(r protos.InstanceRecord) string { return r.Key.Job }, job)
+		delete(m.tasks, job)
+		delete(m.runs, job)
+	}
+	l.Framework = cmp.Or(c.Framework, l.Framework)
+	l.Jobs = sorted(with(without(l.Jobs, jobName, c.RemovedJobs...), jobName, c.Jobs...), jobName)
+	l.Agents = sorted(with(without(l.Agents, agentID, c.RemovedAgents...), agentID, c.Agents...), agentID)
+	l.Tasks = sorted(with(without(l.Tasks, taskSeq, c.RemovedTasks...), taskSeq, c.Tasks...), taskSeq)
+	l.Versions = sorted(with(without(l.Versions, versionKey, c.RemovedVersions...), versionKey, c.Versions...),
+		func(r protos.VersionRecord) string { return fmt.Sprintf("%s %20d", r.Key.Job, r.Key.Version) })
+	l.Instances = sorted(with(without(l.Instances, instanceKey, c.RemovedInstances...), instanceKey, c.Instances...),
+		func(r protos.InstanceRecord) string {
+			return fmt.Sprintf("%s %20d %20d", r.Key.Job, r.Key.Run, r.Key.Number)
+		})
+
+	stored := func(job string) bool {
+		return slices.ContainsFunc(l.Jobs, func(r protos.JobRecord) bool { return r.Name == job })
+	}
+	for _, task := range c.EndedTasks {
+		if list := with(m.tasks[task.Job], taskSeq, task); stored(task.Job) {
+			m.tasks[task.Job] = list[max(0, len(list)-m.history):]
+		}
+	}
+	for _, run := range c.EndedRuns {
+		if list := with(m.runs[run.Job], runNumber, run); stored(run.Job) {
+			m.runs[run.Job] = list[max(0, len(list)-m.history):]
+		}
+	}
+	for _, e := range c.Epilogues {
+		for _, task := range m.tasks[e.Job] {
+			if last := len(task.History) - 1; task.ID == e.TaskID && last >= 0 && task.History[last].State == e.State {
+				task.History[last].Reason, task.History[last].Message = e.Reason, e.Message
+			}
+		}
+	}
+}
+
+func drawChanges(t *rapid.T) *protos.Changes {
+	job := func() string { return rapid.SampledFrom(jobNames).Draw(t, "job") }
+	number := func() uint64 { return rapid.SampledFrom(someNumbers).Draw(t, "number") }
+	state := func() uint32 { return rapid.Uint32Range(0, 1).Draw(t, "state") }
+	text := func() string { return rapid.StringMatching(`[a-z]{0,3}`).Draw(t, "text") }
+	version := func() protos.VersionKey { return protos.VersionKey{Job: job(), Version: number()} }
+	instance := func() protos.InstanceKey {
+		return protos.InstanceKey{Job: job(), Run: uint64(state()), Number: uint32(number())}
+	}
+	task := func() *protos.TaskRecord {
+		seq := number()
+		steps := some(t, 2, func() protos.TaskRecord_Step { return protos.TaskRecord_Step{State: state()} })
+		return &protos.TaskRecord{ID: fmt.Sprint("t", seq), Seq: seq, Job: jobNames[seq%2], Stop: text(), History: steps}
+	}
+	c := &protos.Changes{
+		RemovedVersions:  some(t, 3, version),
+		RemovedInstances: some(t, 3, instance),
+		RemovedAgents:    some(t, 1, job),
+		RemovedTasks:     some(t, 3, number),
+		Jobs:             some(t, 2, func() protos.JobRecord { return protos.JobRecord{Name: job(), Version: number()} }),
+		Versions:         some(t, 3, func() protos.VersionRecord { return protos.VersionRecord{Key: version(), Fingerprint: number()} }),
+		Instances:        some(t, 3, func() protos.InstanceRecord { return protos.InstanceRecord{Key: instance(), LastTask: text()} }),
+		Agents:           some(t, 2, func() protos.AgentRecord { return protos.AgentRecord{ID: job(), Hostname: text()} }),
+		Tasks:            some(t, 3, task),
+		EndedTasks:       some(t, 8, task),
+		EndedRuns:        some(t, 8, func() protos.RunRecord { return protos.RunRecord{Job: job(), Number: number(), State: text()} }),
+		Epilogues: some(t, 6, func() protos.Epilogue {
+			return protos.Epilogue{Job: job(), TaskID: fmt.Sprint("t", number()), State: state(), Reason: text(), Message: text()}
+		}),
+	}
+	if rapid.IntRange(0, 3).Draw(t, "rare") == 3 {
+		c.RemovedJobs, c.Framework = some(t, 2, job), &protos.FrameworkRecord{ID: text()}
+	}
+	return c
+}
+
+func some[T any](t *rapid.T, most int, draw func() T) []T {
+	var list []T
+	for range rapid.IntRange(0, most).Draw(t, "count") {
+		list = append(list, draw())
+	}
+	return list
+}
+
+func same[T any](t rapid.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s:\ngot  %+v\nwant %+v", what, got, want)
+	}
+}
+
+func (m *model) check(t *rapid.T, s *store.Store) {
+	same(t, "live state", must(s.Load()), &m.live)
+	all := slices.Concat(slices.Collect(maps.Values(m.tasks))...)
+	limit := rapid.IntRange(1, 4).Draw(t, "limit")
+	for _, job := range append([]string{""}, jobNames...) {
+		want := m.tasks[job]
+		if job == "" {
+			want = all
+		}
+		var after uint64
+		for page := range slices.Chunk(sorted(want, taskSeq), limit) {
+			same(t, "ended tasks of "+job, must(s.EndedTasks(job, after, limit)), page)
+			after = page[len(page)-1].Seq
+		}
+		same(t, "past the last page of "+job, must(s.EndedTasks(job, after, limit)), nil)
+		same(t, "ended runs of "+job, must(s.EndedRuns(job)), sorted(m.runs[job], runNumber))
+	}
+	for _, seq := range someNumbers {
+		var want *protos.TaskRecord
+		if i := slices.IndexFunc(all, func(r *protos.TaskRecord) bool { return r.Seq == seq }); i >= 0 {
+			want = all[i]
+		}
+		same(t, "ended task", must(s.EndedTask(fmt.Sprint("t", seq))), want)
+	}
+	tx := must(s.Bolt().Begin(false))
+	defer func() { _ = tx.Rollback() }()
+	for name, want := range map[string]int{"ended_ids": len(all), "task_order": len(m.tasks), "run_order": len(m.runs)} {
+		same(t, "keys in "+name, countKeys(tx, name), want)
+	}
+}
+
+func countKeys(tx *bolt.Tx, bucket string) int { return tx.Bucket([]byte(bucket)).Stats().KeyN }
+
+func TestStoreFollowsItsModel(t *testing.T) {
+	root := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		m := model{
+			history: rapid.IntRange(1, 4).Draw(t, "history"),
+			tasks:   map[string][]*protos.TaskRecord{}, runs: map[string][]protos.RunRecord{},
+		}
+		dir := must(os.MkdirTemp(root, ""))
+		open := func() *store.Store {
+			s := must(store.Open(dir, store.Options{History: m.history}))
+			s.Bolt().NoSync = true
+			return s
+		}
+		s := open()
+		defer func() { s.Close() }()
+		t.Repeat(map[string]func(*rapid.T){
+			"commit": func(t *rapid.T) {
+				changes := drawChanges(t)
+				before := must(changes.Marshal())
+				same(t, "commit", s.Commit(changes), nil)
+				same(t, "the committed changes", must(changes.Marshal()), before)
+				m.commit(changes)
+			},
+			"reopen": func(t *rapid.T) {
+				same(t, "close", s.Close(), nil)
+				s = open()
+			},
+			"": func(t *rapid.T) { m.check(t, s) },
+		})
+	})
+}
