@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tender/tender/client"
+)
+
+func newAgents() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:   "agents",
+		Short: "List agents, with what is allocated of what they have",
+		Example: `  tender agents
+  tender agents -o json`,
+		Args: takes(0, 0),
+	}, func(ctx context.Context, r remote, _ []string) error {
+		if err := r.noteTrouble(ctx); err != nil {
+			return err
+		}
+		agents, err := r.Agents(ctx)
+		if err != nil {
+			return err
+		}
+		return r.show(client.AgentList{Agents: agents}, func() {
+			if len(agents) == 0 {
+				r.note("No agents are known.")
+				return
+			}
+			r.table(agentRows(agents))
+		})
+	})
+}
+
+func agentRows(agents []client.Agent) [][]string {
+	rows := [][]string{{"HOST", "STATE", "TASKS", "CPUS", "MEM", "DISK", "OTHER", "PORTS", "ATTRIBUTES", "AGENT"}}
+	for _, agent := range agents {
+		share := func(name string, total float64) string {
+			return amount(name, agent.Allocated[name]) + "/" + amount(name, total)
+		}
+		row := []string{agent.Hostname, agent.State, strconv.Itoa(agent.Tasks)}
+		other := maps.Clone(agent.Total)
+		for _, name := range []string{"cpus", "mem", "disk"} {
+			row = append(row, share(name, agent.Total[name]))
+			delete(other, name)
+		}
+		attributes := pairs(agent.Attributes, func(_, value string) string { return value })
+		rows = append(rows, append(row, pairs(other, share), agent.Ports, attributes, agent.ID))
+	}
+	return rows
+}

@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/api"
+	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/jobs"
+)
+
+func newDev() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dev [--agents FILE] [-f FILE...]",
+		Short: "Run a cluster and a server on this machine, with no Mesos",
+		Long: `Run a local cluster and a server in one process. Tasks are real processes, run
+as you. Ctrl-C stops them, and services come back at the next start.`,
+		Example: `  tender dev
+  tender dev -f examples/hello.yaml
+  tender dev --agents agents.yaml --listen 127.0.0.1:7051 --data-dir /tmp/tender`,
+	}
+	addServerFlags(cmd, map[string]string{"data-dir": ".tender", "usage-interval": "5s", "log-level": "warn"})
+	cmd.Flags().Lookup("master").Hidden = true // known only to be refused with the reason
+	agentsPath := addAgentsFlag(cmd)
+	files := addJobFilesFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := readSettings(cmd)
+		switch {
+		case err != nil:
+			return err
+		case len(s.framework.Masters) > 0:
+			return usagef("dev starts its own master: unset --master, TENDER_MASTER or the key master, or use 'tender server'")
+		case s.framework.DataDir == "":
+			return usagef("no data directory: set --data-dir")
+		}
+		agents, agentsErr := readAgents(cmd.InOrStdin(), *agentsPath)
+		specs, jobsErr := files.read(cmd.InOrStdin(), args)
+		if err := errors.Join(agentsErr, jobsErr); err != nil {
+			return err
+		}
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		return runDev(ctx, newConsole(cmd, false), s, agents, specs)
+	}
+	return cmd
+}
+
+func runDev(ctx context.Context, c console, s *settings, agents []agentfile.Agent, specs []jobs.Spec) (err error) {
+	listener, err := api.Listen(ctx, s.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	cluster, err := localcluster.Start(localcluster.Config{
+		Listen: "127.0.0.1:0", DataDir: filepath.Join(s.framework.DataDir, "cluster"), Agents: agents, Logger: s.framework.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	// The cluster goes last, so that the server does not take the end of its tasks for crashes.
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+
+	s.framework.Masters = []string{cluster.URL()}
+	for _, role := range append([]string{"*"}, cluster.Roles()...) {
+		if !slices.Contains(s.framework.Roles, role) {
+			s.framework.Roles = append(s.framework.Roles, role)
+		}
+	}
+	f, err := framework.Open(s.framework)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+
+	addr := "http://" + listener.Addr().String()
+	server, err := client.New(addr)
+	if err != nil {
+		return err
+	}
+	c.out = c.err // all that dev says is progress
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serve(groupCtx, s, f, listener) })
+	group.Go(func() error {
+		err := remote{server, c}.welcome(groupCtx, s, addr, specs)
+		if groupCtx.Err() != nil {
+			return nil
+		}
+		return err
+	})
+	err = group.Wait()
+	if ctx.Err() != nil {
+		c.note("Stopping the tasks. Services come back at the next start.")
+	}
+	return err
+}
+
+// welcome applies the first jobs, says where things are, and follows those jobs until they are up.
+func (r remote) welcome(ctx context.Context, s *settings, addr string, specs []jobs.Spec) error {
+	var applied []client.Applied
+	if len(specs) > 0 {
+		var err error
+		if applied, err = r.Apply(ctx, specs...); err != nil {
+			return err
+		}
+	}
+	r.note("Tender is running. Ctrl-C stops it and its tasks.")
+	r.note("")
+	r.note("  API     %s", addr)
+	r.note("  Master  %s", s.framework.Masters[0])
+	r.note("  Data    %s", s.framework.DataDir)
+	r.note("")
+	r.note("Try, in another terminal:")
+	r.note("")
+	if addr != defaultAddr {
+		r.note("  export TENDER_ADDR=%s", addr)
+	}
+	next := []string{"status", "run -- echo hello"}
+	if len(specs) > 0 {
+		next = append(next, "logs "+specs[0].Name)
+	}
+	for _, command := range next {
+		r.note("  %s %s", invocation(), command)
+	}
+	r.note("")
+	r.applied(applied)
+
+	// Each job is followed alone, so that one that cannot be placed holds back no other's addresses.
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, job := range applied {
+		group.Go(func() error {
+			err := (&waitFlags{wait: true}).forJobs(ctx, r, job)
+			if err == nil {
+				err = r.noteAddresses(ctx, job.Name)
+			}
+			if err != nil && ctx.Err() == nil { // a failed job is no reason to stop the cluster
+				for line := range strings.SplitSeq(err.Error(), "\n") {
+					r.note("%s", line)
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// noteAddresses says where the first few of a job's tasks can be reached.
+func (r remote) noteAddresses(ctx context.Context, job string) error {
+	live, err := r.Tasks(ctx, client.TaskQuery{Job: job, Live: true})
+	if err != nil {
+		return err
+	}
+	for _, task := range live[:min(len(live), 5)] {
+		for _, port := range task.Ports {
+			// Whatever its hostname, a local agent is this machine.
+			addr := net.JoinHostPort("127.0.0.1", strconv.Itoa(port.Host))
+			if port.Name == "http" {
+				addr = "http://" + addr
+			}
+			r.note("%s: instance %d has %s", job, task.Instance, addr)
+		}
+	}
+	return nil
+}
+
+// invocation is how the user can start this program again.
+func invocation() string {
+	// "go run" builds into a temporary directory or the build cache, both so named.
+	if strings.Contains(os.Args[0], string(filepath.Separator)+"go-build") {
+		return "go run ./cmd/tender"
+	}
+	return os.Args[0]
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+
+	"github.com/tender/tender/client"
+)
+
+// tail copies one stream of one task, and remembers how far it has come.
+type tail struct {
+	task   string
+	stream client.Stream
+	to     io.Writer
+	offset int64
+	// done is set once all that an ended task wrote has been copied.
+	done bool
+}
+
+// copy passes on what the task has written since the last call. task must have
+// been fetched before the call, or its last words could be missed.
+func (t *tail) copy(ctx context.Context, c *client.Client, task client.Task) error {
+	ended := !task.Ended.IsZero()
+	for !t.done {
+		chunk, err := c.Logs(ctx, t.task, t.stream, t.offset)
+		if isNotFound(err) && task.Started.IsZero() {
+			t.done = ended // it has no sandbox yet, or never had
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := t.to.Write(chunk.Data); err != nil {
+			return err
+		}
+		t.offset += int64(len(chunk.Data))
+		if len(chunk.Data) == 0 || t.offset >= chunk.Size {
+			t.done = ended
+			break
+		}
+	}
+	return nil
+}
+
+// labelledLines puts a label before each line, so that several tasks can share
+// a terminal. It holds back a line until it is whole.
+type labelledLines struct {
+	label   string
+	to      io.Writer
+	partial []byte
+}
+
+func (l *labelledLines) Write(p []byte) (int, error) {
+	const longest = 64 << 10
+	var out []byte
+	for line := range bytes.Lines(p) {
+		l.partial = append(l.partial, line...)
+		if bytes.HasSuffix(line, []byte("\n")) || len(l.partial) >= longest {
+			out = l.appendLine(out)
+		}
+	}
+	_, err := l.to.Write(out)
+	return len(p), err
+}
+
+// flush writes a last line that has no end.
+func (l *labelledLines) flush() error {
+	if len(l.partial) == 0 {
+		return nil
+	}
+	_, err := l.to.Write(l.appendLine(nil))
+	return err
+}
+
+func (l *labelledLines) appendLine(out []byte) []byte {
+	out = append(append(out, l.label...), bytes.TrimSuffix(l.partial, []byte("\n"))...)
+	l.partial = l.partial[:0]
+	return append(out, '\n')
+}

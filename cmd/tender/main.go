@@ -1,0 +1,127 @@
+// Command tender runs services and batch jobs on Mesos. It is the server, its
+// client, and a small cluster for one machine.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	os.Exit(execute(newRoot()))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tender",
+		Short: "Run services and batch jobs on Mesos",
+		Example: `  tender dev                       # a cluster and a server on this machine
+  tender run -- echo hello         # in another terminal
+  tender apply -f web.yaml --wait
+  tender status`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Serve:", newDev(), newServer(), newLocalCluster())
+	group("Act:", newApply(), newRun(), newScale(), newKill(), newDelete())
+	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newAgents(), newUsage())
+	return root
+}
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// exitStatus ends the program with that status. What there was to say has been said.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// execute runs the command line, reports any error and returns the exit status.
+func execute(root *cobra.Command) int {
+	// Cobra's own errors have no type. They are those that come before a command's body.
+	began := false
+	for _, cmd := range root.Commands() {
+		body := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			began = true
+			return body(cmd, args)
+		}
+	}
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	prefix := "tender: "
+	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+		root.PrintErrln(prefix + plain(strings.ReplaceAll(line, "\t", "  ")))
+		prefix = ""
+	}
+	if _, ok := errors.AsType[usageError](err); ok || !began {
+		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+// takes accepts from least to most arguments, and otherwise shows how the command is written.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("too few arguments: write %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q: write %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// interruptible returns a context that ends at Ctrl-C or its like, with the
+// status that a shell gives for that signal as its cause. A second signal ends
+// the program at once, in case tidying up hangs.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case sig := <-signals:
+			number, _ := sig.(syscall.Signal)
+			cancel(exitStatus(128 + int(number)))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

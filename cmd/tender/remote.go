@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tender/tender/client"
+)
+
+const (
+	defaultListen = "127.0.0.1:7050"
+	defaultAddr   = "http://" + defaultListen
+
+	// pollInterval is how often a command that waits or follows asks again.
+	pollInterval = 150 * time.Millisecond
+)
+
+// remote is what a client command works with: a server, and a place to print.
+type remote struct {
+	*client.Client
+	console
+}
+
+// clientCommand gives cmd the flags that every client command has, and its body.
+func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error) *cobra.Command {
+	addr := cmd.Flags().String("addr", "", "the server's `URL` (default $TENDER_ADDR, or "+defaultAddr+")")
+	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: table or json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *output != "table" && *output != "json" {
+			return usagef("unknown output format %q: use table or json", *output)
+		}
+		addr := cmp.Or(*addr, os.Getenv("TENDER_ADDR"), defaultAddr)
+		c, err := client.New(addr)
+		if err != nil {
+			return usageError{err}
+		}
+		err = body(cmd.Context(), remote{c, newConsole(cmd, *output == "json")}, args)
+		if silence, ok := errors.AsType[*url.Error](err); ok {
+			return fmt.Errorf("no server answers at %s: %w\nStart one with 'tender dev', or name another with --addr or TENDER_ADDR", addr, silence.Err)
+		}
+		return err
+	}
+	return cmd
+}
+
+func isNotFound(err error) bool {
+	problem, ok := errors.AsType[*client.Problem](err)
+	return ok && problem.Status == http.StatusNotFound
+}
+
+// poll calls step until it is done or fails, or ctx ends.
+func poll(ctx context.Context, step func() (done bool, err error)) error {
+	for {
+		done, err := step()
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pollInterval):
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/api"
+)
+
+func newServer() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "server --master URL[,URL...] --data-dir DIR",
+		Short: "Run the framework and its HTTP API against a Mesos master",
+		Long: `Run the framework and its HTTP API against a Mesos master. Stopping the server
+leaves tasks running, and it finds them again at its next start.
+
+A flag wins over its variable, and that over the --config file.`,
+		Example: `  tender server --master http://m1:5050,http://m2:5050 --data-dir /var/lib/tender
+  tender server --config tender.yaml --roles '*,prod'`,
+		Args: takes(0, 0),
+		RunE: runServer,
+	}
+	addServerFlags(cmd, nil)
+	return cmd
+}
+
+func runServer(cmd *cobra.Command, _ []string) error {
+	s, err := readSettings(cmd)
+	switch {
+	case err != nil:
+		return err
+	case len(s.framework.Masters) == 0:
+		return usagef("no master: set --master, TENDER_MASTER or the key master; or try 'tender dev', which needs no Mesos")
+	case s.framework.DataDir == "":
+		return usagef("no data directory: set --data-dir, TENDER_DATA_DIR or the key data_dir")
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	// The store comes before the port: of two clashes with another server, it is the one that matters.
+	f, err := framework.Open(s.framework)
+	if err != nil {
+		return err
+	}
+	listener, err := api.Listen(ctx, s.listen)
+	if err == nil {
+		s.framework.Logger.Info("serving", "api", "http://"+listener.Addr().String(), "data_dir", s.framework.DataDir, "version", version())
+		err = serve(ctx, s, f, listener)
+	}
+	return errors.Join(err, f.Close())
+}
+
+// serve runs the framework and its API until ctx ends or one of them fails.
+func serve(ctx context.Context, s *settings, f *framework.Framework, listener net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return f.Run(ctx) })
+	group.Go(func() error { return api.Serve(ctx, listener, api.New(f, version()), s.framework.Logger) })
+	return group.Wait()
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+// settle reads a server's settings from a config file's text and from flags.
+func settle(t *testing.T, config string, args ...string) (string, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "tender.yaml")
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("TENDER_CONFIG", path)
+	cmd := newServer()
+	if err := cmd.ParseFlags(args); err != nil {
+		t.Fatal(err)
+	}
+	s, err := readSettings(cmd)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintln(s.framework.Masters, s.framework.DataDir, s.listen, s.framework.Roles, s.framework.UsageInterval, s.logLevel), nil
+}
+
+func clearVariables(t *testing.T) {
+	for _, s := range new(settings).all() {
+		t.Setenv(variable(s.flag), "")
+	}
+}
+
+func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
+	clearVariables(t)
+	expect := func(want, config string, args ...string) {
+		t.Helper()
+		if got, err := settle(t, config, args...); err != nil || got != want+"\n" {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+	expect("[]  127.0.0.1:7050 [*] 1m0s INFO", "")
+	const file = "master: [m1:1, m2:2]\ndata_dir: file\nlisten: localhost:1\nroles: '*, prod'\nusage_interval: 1s\nlog_level: debug\n"
+	expect("[m1:1 m2:2] file localhost:1 [* prod] 1s DEBUG", file)
+	expect("[m1:1 m2:2] file localhost:1 [* prod] 1s DEBUG", "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n\r\n"))
+
+	for name, value := range map[string]string{"MASTER": "v1:1,v2:2", "DATA_DIR": "variable", "LISTEN": "localhost:2", "ROLES": "a", "USAGE_INTERVAL": "2s", "LOG_LEVEL": "warn"} {
+		t.Setenv("TENDER_"+name, value)
+	}
+	expect("[v1:1 v2:2] variable localhost:2 [a] 2s WARN", file)
+	expect("[f1:1 f2:2] flag localhost:3 [b c] 3s ERROR", file,
+		"--master=f1:1", "--master=f2:2", "--data-dir=flag", "--listen=localhost:3", "--roles=b,c", "--usage-interval=3s", "--log-level=error")
+}
+
+func TestBadSettingsNameTheirSource(t *testing.T) {
+	clearVariables(t)
+	for config, want := range map[string]string{
+		"\ndata-dir: x":             `tender.yaml:2: data-dir: unknown key; did you mean "data_dir"?`,
+		"listen: 0.0.0.0:7050":      "tender.yaml:1: listen: will not listen",
+		"listen: [a, b]":            "tender.yaml:1: listen: expected text",
+		"usage_interval: 60":        `tender.yaml:1: usage_interval: "60" is not a duration`,
+		"usage_interval: 0s":        "too short",
+		"roles: []":                 "at least one role",
+		"roles: [a, a]":             "twice",
+		"roles: [a b]":              "tender.yaml:1: roles: ",
+		"log_level: loud":           "is not a level",
+		"- listen":                  "expected a mapping",
+		"roles: a\n---\nroles: b\n": "tender.yaml:3: a second document",
+	} {
+		if _, err := settle(t, config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", config, err, want)
+		}
+	}
+	t.Setenv("TENDER_USAGE_INTERVAL", "often")
+	if _, err := settle(t, ""); err == nil || !strings.HasPrefix(err.Error(), "TENDER_USAGE_INTERVAL: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEveryServerFlagHasAKey(t *testing.T) {
+	keys := map[string]bool{"config": true}
+	for field := range reflect.TypeFor[configFile]().Fields() {
+		keys[field.Tag.Get("json")] = true
+	}
+	newServer().Flags().VisitAll(func(flag *pflag.Flag) {
+		if !keys[strings.ReplaceAll(flag.Name, "-", "_")] || !strings.Contains(flag.Usage, variable(flag.Name)) {
+			t.Errorf("--%s lacks a key or a variable", flag.Name)
+		}
+	})
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
+)
+
+func newStatus() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:   "status [JOB]",
+		Short: "Show how all jobs are doing, or one in detail",
+		Example: `  tender status
+  tender status web
+  tender status web -o json`,
+		Args: takes(0, 1),
+	}, func(ctx context.Context, r remote, args []string) error {
+		if err := r.noteTrouble(ctx); err != nil {
+			return err
+		}
+		if len(args) == 1 {
+			return r.jobStatus(ctx, args[0])
+		}
+		all, err := r.Jobs(ctx)
+		if err != nil {
+			return err
+		}
+		return r.show(client.JobList{Jobs: all}, func() {
+			if len(all) == 0 {
+				r.note("No jobs. Add some with 'tender apply -f FILE'.")
+				return
+			}
+			r.table(jobRows(all...))
+		})
+	})
+}
+
+// noteTrouble warns of what makes the figures stale or incomplete.
+func (r remote) noteTrouble(ctx context.Context) error {
+	status, err := r.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if !status.Subscribed {
+		r.note("Warning: the server is not subscribed to a master (%s), so this may be out of date.", cmp.Or(status.Problem, "still connecting"))
+	}
+	for _, task := range status.UnknownTasks {
+		r.note("Warning: task %s on agent %s is %s, and the server has no record of it. 'tender kill' stops it.", task.ID, task.AgentID, task.State)
+	}
+	return nil
+}
+
+func jobRows(all ...client.Job) [][]string {
+	rows := [][]string{{"JOB", "KIND", "VERSION", "STATE", "RUNNING", "PENDING", "SUCCEEDED", "FAILED", "UPDATED"}}
+	for _, job := range all {
+		var succeeded, failed string
+		if job.Spec.Kind == jobs.Batch {
+			succeeded, failed = strconv.Itoa(job.Succeeded), strconv.Itoa(job.Failed)
+		}
+		rows = append(rows, []string{
+			job.Name, string(job.Spec.Kind), fmt.Sprint(job.Version), job.State,
+			fmt.Sprintf("%d/%d", job.Running, *job.Spec.Instances), strconv.Itoa(job.Pending), succeeded, failed, age(job.Updated),
+		})
+	}
+	return rows
+}
+
+// jobStatus shows a job with its newest runs and tasks, and why it waits if it does.
+func (r remote) jobStatus(ctx context.Context, name string) error {
+	const mostRuns, mostTasks = 5, 20
+	job, err := r.Job(ctx, name)
+	if err != nil {
+		return err
+	}
+	if r.json {
+		return r.show(job, nil)
+	}
+	r.table(jobRows(job))
+	r.say("")
+	r.say("Command:    %s", shorten(cmp.Or(strings.TrimSpace(job.Spec.Command), fmt.Sprintf("%q", job.Spec.Args))))
+	r.say("Resources:  %s", pairs(job.Spec.Resources, amount))
+
+	if job.Run != nil {
+		runs, err := r.Runs(ctx, name)
+		if err != nil {
+			return err
+		}
+		r.say("")
+		r.table(runRows(runs[max(0, len(runs)-mostRuns):]))
+	}
+	all, err := r.Tasks(ctx, client.TaskQuery{Job: name})
+	if err != nil {
+		return err
+	}
+	if current := currentTasks(job, all); len(current) > 0 {
+		r.say("")
+		r.table(taskRows(current[:min(len(current), mostTasks)]))
+		if len(current) > mostTasks {
+			r.say("… and %d more: see 'tender tasks %s'.", len(current)-mostTasks, name)
+		}
+	}
+	why, err := r.Why(ctx, name)
+	if err == nil && len(why.Reasons) > 0 {
+		r.say("")
+		r.say("Waiting: %s", reasons(why))
+	}
+	return err
+}
+
+func runRows(runs []client.Run) [][]string {
+	rows := [][]string{{"RUN", "VERSION", "STATE", "TRIGGER", "SUCCEEDED", "FAILED", "AGE"}}
+	for _, run := range runs {
+		rows = append(rows, []string{
+			fmt.Sprint(run.ID), fmt.Sprint(run.Version), run.State, run.Trigger,
+			fmt.Sprintf("%d/%d", run.Succeeded, run.Instances), strconv.Itoa(run.Failed), age(run.Created),
+		})
+	}
+	return rows
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
+)
+
+func newTasks() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tasks [JOB]",
+		Short: "List tasks, with their hosts and ports",
+		Example: `  tender tasks
+  tender tasks web --live`,
+		Args: takes(0, 1),
+	}
+	live := cmd.Flags().Bool("live", false, "leave out tasks that have ended or are in doubt")
+	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
+		query := client.TaskQuery{Live: *live}
+		if len(args) == 1 {
+			// An empty list would hide a mistyped name.
+			if _, err := r.Job(ctx, args[0]); err != nil {
+				return err
+			}
+			query.Job = args[0]
+		}
+		all, err := r.Tasks(ctx, query)
+		if err != nil {
+			return err
+		}
+		return r.show(client.TaskList{Tasks: all}, func() {
+			if len(all) == 0 {
+				r.note("No tasks.")
+				return
+			}
+			r.table(taskRows(all))
+		})
+	})
+}
+
+func taskRows(all []client.Task) [][]string {
+	rows := [][]string{{"TASK", "VERSION", "STATE", "HOST", "PORTS", "AGE", "MESSAGE"}}
+	for _, task := range all {
+		var ports []string
+		for _, port := range task.Ports {
+			ports = append(ports, strings.TrimPrefix(port.Name+"="+strconv.Itoa(port.Host), "="))
+		}
+		rows = append(rows, []string{
+			task.ID, fmt.Sprint(task.Version), task.State, task.Hostname,
+			strings.Join(ports, ","), age(task.Launched), shorten(cmp.Or(task.Message, task.Stop)),
+		})
+	}
+	return rows
+}
+
+// currentTasks picks, from a job's tasks in the order of their launch, the
+// newest of each instance that the job still has, and of a batch job only those
+// of the last run that launched any. They come in the order of their instances.
+func currentTasks(job client.Job, all []client.Task) []client.Task {
+	newest := map[int]client.Task{}
+	for _, task := range all {
+		scaledAway := job.Spec.Kind == jobs.Service && !task.Live && task.Instance >= *job.Spec.Instances
+		if task.Run == all[len(all)-1].Run && !scaledAway {
+			newest[task.Instance] = task
+		}
+	}
+	return slices.SortedFunc(maps.Values(newest), func(a, b client.Task) int { return cmp.Compare(a.Instance, b.Instance) })
+}
