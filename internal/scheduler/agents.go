@@ -1,0 +1,266 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tender/tender/internal/usage"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// The states of an agent.
+const (
+	agentActive = "active"
+	// agentInactive is known to the master, which does not offer it: it is
+	// disconnected or deactivated, or has yet to return after a failover.
+	agentInactive    = "inactive"
+	agentUnreachable = "unreachable"
+)
+
+// agents are known from the master's list and, where that is not to be had, from offers.
+type agents struct {
+	byID map[string]*agent
+	// byNumber has a gap for each of spare.
+	byNumber []*agent
+	spare    []int
+	listed   bool
+	// leaving may be forgotten, as they are unreachable and have no tasks.
+	leaving []*agent
+}
+
+type agent struct {
+	number            int
+	id, hostname, url string
+	attributes        []protos.Attribute
+	state             string
+	total             offers.Resources
+	hasGPUs           bool
+	// others is what other frameworks used at the last listing.
+	others    offers.Resources
+	tasks     taskList
+	live      int
+	allocated sum
+	// An agent is trusted for a while after its offer, which can be newer than a list.
+	trustedUntil moment
+	// stored is whether a task has been launched there: only then is there a record.
+	stored, dirty bool
+}
+
+func (a *agent) attribute(name string) (string, bool) {
+	return offers.AttributeOf(a.hostname, a.attributes, name)
+}
+
+func (c *Core) agentWithID(id string) *agent {
+	as := &c.agents
+	a := as.byID[id]
+	if a != nil {
+		return a
+	}
+	a = &agent{id: id, number: len(as.byNumber), state: agentUnreachable}
+	if last := len(as.spare) - 1; last >= 0 {
+		a.number, as.spare = as.spare[last], as.spare[:last]
+	} else {
+		as.byNumber = append(as.byNumber, nil)
+	}
+	as.byID[id], as.byNumber[a.number] = a, a
+	return a
+}
+
+// setAgent is the one place where an agent's part of the capacity changes.
+func (c *Core) setAgent(a *agent, state string, total offers.Resources) {
+	same := a.total.Contains(total) && total.Contains(a.total)
+	if same && state == a.state {
+		return
+	}
+	if a.state == agentActive {
+		c.totals.capacity.add(a.total.Scalars(), -1)
+	}
+	scalars := total.Scalars()
+	if state == agentActive {
+		c.totals.capacity.add(scalars, 1)
+	}
+	a.state, a.total, a.hasGPUs = state, total, scalars.Get("gpus") > 0
+	if !same {
+		c.agentChanged(a)
+	}
+	c.agents.mayLeave(a)
+}
+
+// describeAgent sets what constraints look at. An agent may gain attributes when it restarts.
+func (c *Core) describeAgent(a *agent, hostname string, attributes []protos.Attribute) {
+	if a.hostname == hostname && slices.EqualFunc(a.attributes, attributes, func(x, y protos.Attribute) bool {
+		return x.Name == y.Name && offers.AttributeText(x) == offers.AttributeText(y)
+	}) {
+		return
+	}
+	count := func(d int) {
+		for t := range a.tasks.after(0) {
+			if t.job != nil && t.counted.present {
+				t.job.whereabouts.add(a, d)
+			}
+		}
+	}
+	count(-1)
+	a.hostname, a.attributes = hostname, attributes
+	count(1)
+	c.agentChanged(a)
+}
+
+func (c *Core) locateAgent(a *agent, url string) {
+	if url != a.url {
+		a.url = url
+		c.agentChanged(a)
+	}
+}
+
+// settledAfter is how long a task must have run before it is certain that an
+// offer does not already hold its resources, with the news of its end to follow.
+const settledAfter = 10 * time.Second
+
+func (c *Core) offeringAgent(o *protos.Offer) *agent {
+	a := c.agentWithID(o.AgentID.Value)
+	a.trustedUntil = c.now.after(30 * time.Second)
+	c.describeAgent(a, o.Hostname, o.Attributes)
+	if u := o.URL; u != nil {
+		host := u.Address.GetIP()
+		if host == "" {
+			host = u.Address.GetHostname()
+		}
+		if strings.Contains(host, ":") {
+			host = "[" + host + "]"
+		}
+		c.locateAgent(a, u.Scheme+"://"+host+":"+strconv.Itoa(int(u.Address.Port)))
+	}
+	total := a.total
+	if !c.agents.listed || total.IsZero() {
+		// The most that has been seen there at once.
+		seen := offers.Read(o.Resources)
+		for t := range a.tasks.after(0) {
+			if t.State() == tasks.Running && t.since.after(settledAfter) <= c.now {
+				seen = seen.Add(t.Resources)
+			}
+		}
+		total = total.Add(seen.Sub(total))
+	} else if a.state == agentActive {
+		return a
+	}
+	c.setAgent(a, agentActive, total)
+	return a
+}
+
+// AgentsListed takes the master's answer to GET_AGENTS, which must not change afterwards.
+func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time) {
+	c.advance(now)
+	c.agents.listed = true
+	listed := make(map[*agent]bool, len(list.GetAgents()))
+	enter := func(info *protos.AgentInfo, state string, total []protos.Resource) *agent {
+		a := c.agentWithID(info.ID.GetValue())
+		listed[a] = true
+		c.describeAgent(a, info.Hostname, info.Attributes)
+		c.setAgent(a, state, offers.Read(total))
+		return a
+	}
+	for i := range list.GetAgents() {
+		entry, state := &list.Agents[i], agentActive
+		if !entry.Active || entry.GetDeactivated() {
+			state = agentInactive
+		}
+		a := enter(&entry.AgentInfo, state, entry.TotalResources)
+		// Only an offer tells the scheme.
+		if _, address, found := strings.Cut(entry.GetPID(), "@"); found && !strings.HasSuffix(a.url, "/"+address) {
+			c.locateAgent(a, "http://"+address)
+		}
+		used := offers.Read(entry.AllocatedResources)
+		if a.others = (offers.Resources{}); len(used.Scalars().Sub(offers.Quantities(a.allocated))) > 0 {
+			a.others = a.lessTasks(used, nil)
+		}
+	}
+	for i := range list.GetRecoveredAgents() {
+		enter(&list.RecoveredAgents[i], agentInactive, list.RecoveredAgents[i].Resources)
+	}
+	for _, a := range c.agents.byNumber {
+		if a != nil && !listed[a] && a.trustedUntil <= c.now {
+			c.setAgent(a, agentUnreachable, a.total)
+		}
+	}
+}
+
+// lessTasks subtracts what Tender's live tasks on the agent have, but for one.
+func (a *agent) lessTasks(r offers.Resources, except *task) offers.Resources {
+	var ports offers.Ranges
+	for t := range a.tasks.after(0) {
+		if t != except && t.State().Live() {
+			r = r.Sub(t.Resources)
+			for _, port := range t.Ports {
+				ports = append(ports, offers.Range{Begin: uint64(port.Host), End: uint64(port.Host)})
+			}
+		}
+	}
+	return r.WithoutPorts(ports.Add(nil))
+}
+
+// room is what is believed to be free on the agent, if one task were gone.
+// Tender holds no offers, so this is how it tells why something does not fit.
+func (a *agent) room(without *task) offers.Resources {
+	return a.lessTasks(a.total, without).Sub(a.others)
+}
+
+func (a *agent) idle() bool { return a.state == agentUnreachable && a.tasks.len() == 0 }
+
+func (as *agents) mayLeave(a *agent) {
+	if a.idle() {
+		as.leaving = append(as.leaving, a)
+	}
+}
+
+func (c *Core) forgetAgents() {
+	as := &c.agents
+	if c.pool.Len() > 0 {
+		return // offers refer to agents by number
+	}
+	for _, a := range as.leaving {
+		if a.idle() && as.byID[a.id] == a {
+			delete(as.byID, a.id)
+			as.byNumber[a.number], as.spare = nil, append(as.spare, a.number)
+			c.usage.ForgetAgent(a.id)
+			c.agentChanged(a)
+		}
+	}
+	as.leaving = nil
+}
+
+func (as *agents) sortedIDs() []string { return slices.Sorted(maps.Keys(as.byID)) }
+
+// Sampled takes one poll of one agent.
+func (c *Core) Sampled(report usage.Report, now time.Time) {
+	c.advance(now)
+	if c.agents.byID[report.AgentID] == nil {
+		return
+	}
+	c.usage.Record(report, func(id string) (usage.Task, bool) {
+		t := c.tasks[id]
+		if t == nil || t.job == nil || t.AgentID != report.AgentID {
+			return usage.Task{}, false
+		}
+		return usage.Task{Job: t.Job, Started: t.startedAt(), Reserved: t.size, Service: t.job.service()}, true
+	})
+}
+
+// startedAt is when the task's CPU time began to count. It is zero if the task
+// was only found running, as after a restart of the server.
+func (t *task) startedAt() time.Time {
+	for _, step := range t.History {
+		if step.State == tasks.Starting || step.State == tasks.Running {
+			if step.Reason != "" {
+				break
+			}
+			return time.Unix(0, step.Time)
+		}
+	}
+	return time.Time{}
+}

@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/tender/tender/protos"
+)
+
+// dirty is what has changed since the last Flush. Each entry is stored as it is
+// by then, or removed if it is gone.
+type dirty struct {
+	framework bool
+	jobs      []*job
+	versions  []jobVersion
+	instances []runInstance
+	agents    []*agent
+	tasks     []*task
+	runs      []jobRun
+	epilogues []protos.Epilogue
+}
+
+type jobVersion struct {
+	job     *job
+	version *version
+}
+
+type jobRun struct {
+	job *job
+	run protos.RunRecord
+}
+
+type runInstance struct {
+	run      uint64
+	instance *instance
+}
+
+func (c *Core) jobChanged(j *job) {
+	if !j.dirty {
+		j.dirty, c.dirty.jobs = true, append(c.dirty.jobs, j)
+	}
+}
+
+func (c *Core) instanceChanged(in *instance) {
+	if !in.dirty {
+		in.dirty, c.dirty.instances = true, append(c.dirty.instances, runInstance{in.job.run(), in})
+	}
+}
+
+func (c *Core) agentChanged(a *agent) {
+	if a.stored && !a.dirty {
+		a.dirty, c.dirty.agents = true, append(c.dirty.agents, a)
+	}
+}
+
+func (c *Core) changes() *protos.Changes {
+	d := c.dirty
+	c.dirty = dirty{}
+	if !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues) == 0 {
+		return nil
+	}
+	ch := &protos.Changes{Epilogues: d.epilogues, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
+	if d.framework {
+		ch.Framework = new(c.framework)
+	}
+	c.jobChanges(ch, &d)
+	for _, a := range d.agents {
+		if a.dirty = false; c.agents.byID[a.id] == a {
+			ch.Agents = append(ch.Agents, a.record())
+		} else {
+			ch.RemovedAgents = append(ch.RemovedAgents, a.id)
+		}
+	}
+	for _, t := range d.tasks {
+		if t.dirty = false; !t.removed {
+			ch.Tasks = append(ch.Tasks, t.Record())
+			continue
+		}
+		ch.RemovedTasks = append(ch.RemovedTasks, t.Seq)
+		if t.job != nil && !t.job.removed {
+			ch.EndedTasks = append(ch.EndedTasks, t.Record())
+		}
+	}
+	return ch
+}
+
+func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
+	for _, j := range d.jobs {
+		if j.dirty = false; j.removed {
+			ch.RemovedJobs = append(ch.RemovedJobs, j.name())
+			continue
+		}
+		record := j.record
+		record.Run, record.NextRun = copyRun(record.Run), copyRun(record.NextRun)
+		ch.Jobs = append(ch.Jobs, record)
+	}
+	for _, entry := range d.versions {
+		j, v := entry.job, entry.version
+		key := protos.VersionKey{Job: j.name(), Version: v.number}
+		switch {
+		case j.removed:
+		case v != j.newest && v != j.active:
+			ch.RemovedVersions = append(ch.RemovedVersions, key)
+		default:
+			spec, err := json.Marshal(v.spec)
+			if err != nil {
+				panic(fmt.Sprintf("the normalized spec of job %s has no JSON: %v", j.name(), err))
+			}
+			ch.Versions = append(ch.Versions, protos.VersionRecord{Key: key, Created: v.created, Spec: spec, Fingerprint: v.fingerprint})
+		}
+	}
+	for _, entry := range d.instances {
+		in := entry.instance
+		key := protos.InstanceKey{Job: in.job.name(), Run: entry.run, Number: in.number}
+		switch in.dirty = false; {
+		case in.job.removed:
+		case !in.dropped:
+			in.stored = true
+			ch.Instances = append(ch.Instances, c.instanceRecord(key, in))
+		case in.stored:
+			ch.RemovedInstances = append(ch.RemovedInstances, key)
+		}
+	}
+	for _, entry := range d.runs {
+		if !entry.job.removed {
+			ch.EndedRuns = append(ch.EndedRuns, entry.run)
+		}
+	}
+}
+
+func copyRun(run *protos.RunRecord) *protos.RunRecord {
+	if run == nil {
+		return nil
+	}
+	return new(*run)
+}
+
+func (c *Core) instanceRecord(key protos.InstanceKey, in *instance) protos.InstanceRecord {
+	record := protos.InstanceRecord{Key: key, Attempts: in.attempts, Crashes: in.crashes, Failed: in.failed}
+	if in.notBefore > c.now {
+		record.NotBefore = c.wall + int64(in.notBefore-c.now)
+	}
+	if in.last != nil {
+		record.LastTask, record.LastMessage = in.last.taskID, in.last.message
+	}
+	return record
+}
+
+func (a *agent) record() protos.AgentRecord {
+	return protos.AgentRecord{ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, Total: a.total.Proto("")}
+}

@@ -1,0 +1,203 @@
+package scheduler
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/protos"
+)
+
+// refusal is an error of a kind that its text does not repeat.
+type refusal struct {
+	kind error
+	text string
+}
+
+func (r refusal) Error() string { return r.text }
+func (r refusal) Unwrap() error { return r.kind }
+
+// The outcomes of applying a spec.
+const (
+	Created   = "created"
+	Updated   = "updated"
+	Unchanged = "unchanged"
+)
+
+// Applied is what became of one spec.
+type Applied struct {
+	Name    string
+	Version uint64
+	Outcome string
+	// Run is the number of the run that it started, or 0.
+	Run uint64
+}
+
+// Apply creates or updates jobs from normalized specs, all or none. The specs
+// must not change afterwards.
+func (c *Core) Apply(specs []jobs.Spec, now time.Time) ([]Applied, error) {
+	c.advance(now)
+	versions := make([]*version, len(specs))
+	named := make(map[string]bool, len(specs))
+	for i, spec := range specs {
+		if named[spec.Name] {
+			return nil, refusal{ErrInvalid, fmt.Sprintf("job %s is given twice", spec.Name)}
+		}
+		named[spec.Name] = true
+		var err error
+		if versions[i], err = c.prepare(spec); err != nil {
+			return nil, err
+		}
+	}
+	applied := make([]Applied, len(specs))
+	for i, v := range versions {
+		applied[i] = c.install(v)
+	}
+	return applied, nil
+}
+
+// prepare checks a spec and gives its version. It changes nothing.
+func (c *Core) prepare(spec jobs.Spec) (*version, error) {
+	j, number := c.jobs[spec.Name], uint64(1)
+	switch {
+	case j == nil:
+	case j.record.Deleting:
+		return nil, beingDeleted(j)
+	case j.newest.spec.Equal(spec):
+		return j.newest, nil
+	case j.newest.spec.Kind != spec.Kind:
+		return nil, refusal{ErrConflict, fmt.Sprintf("job %s is of kind %s, and cannot become of kind %s: delete it first", spec.Name, j.newest.spec.Kind, spec.Kind)}
+	default:
+		number = j.newest.number + 1
+	}
+	v, err := c.newVersion(spec, number)
+	if err != nil {
+		return nil, refusal{ErrInvalid, err.Error()}
+	}
+	// A job that has outlived its role can still be scaled down.
+	if v.role == nil && (j == nil || j.newest.spec.Role != spec.Role) {
+		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: role: %s", spec.Name, c.roleMissing(spec.Role))}
+	}
+	// The stored fingerprint is kept where it can be, as a later release may compute another.
+	if v.fingerprint = spec.Fingerprint(); j != nil && j.newest.spec.Fingerprint() == v.fingerprint {
+		v.fingerprint = j.newest.fingerprint
+	}
+	return v, nil
+}
+
+func (c *Core) roleMissing(role string) string {
+	return fmt.Sprintf("the server is not subscribed to role %q, only to %s; add it to --roles", role, strings.Join(c.config.Roles, ", "))
+}
+
+func beingDeleted(j *job) error {
+	return refusal{ErrConflict, fmt.Sprintf("job %s is being deleted; try again when its tasks have ended", j.name())}
+}
+
+func (c *Core) install(v *version) Applied {
+	applied := Applied{Name: v.spec.Name, Version: v.number, Outcome: Updated}
+	j := c.jobs[v.spec.Name]
+	switch {
+	case j == nil:
+		j = c.addJob(protos.JobRecord{Name: v.spec.Name, Created: c.wall, FirstSeq: c.framework.LastSeq + 1})
+		applied.Outcome = Created
+	case j.newest == v:
+		applied.Outcome = Unchanged
+		return applied
+	}
+	old := j.newest
+	j.newest, j.record.Version = v, v.number
+	c.dropUnused(j, old)
+	c.dirty.versions = append(c.dirty.versions, jobVersion{j, v})
+	c.jobChanged(j)
+	if j.service() {
+		c.updateService(j)
+	} else {
+		applied.Run = c.updateBatch(j)
+	}
+	return applied
+}
+
+func (c *Core) findJob(name string) (*job, error) {
+	if j := c.jobs[name]; j != nil {
+		return j, nil
+	}
+	return nil, refusal{ErrNotFound, fmt.Sprintf("there is no job %q", name)}
+}
+
+// Scale sets the number of a service's instances. That is a new version, which restarts nothing.
+func (c *Core) Scale(name string, instances int, now time.Time) error {
+	j, err := c.findJob(name)
+	if err != nil {
+		return err
+	}
+	if !j.service() {
+		return refusal{ErrConflict, fmt.Sprintf("job %s is a batch job, and only services scale: change instances in its file and apply that", name)}
+	}
+	spec := j.newest.spec
+	spec.Instances = &instances
+	if spec, err = spec.Normalize(); err != nil {
+		return refusal{ErrInvalid, err.Error()}
+	}
+	_, err = c.Apply([]jobs.Spec{spec}, now)
+	return err
+}
+
+// Delete kills a job's tasks, and removes the job when none is live.
+func (c *Core) Delete(name string, now time.Time) error {
+	c.advance(now)
+	j, err := c.findJob(name)
+	if err != nil {
+		return err
+	}
+	j.record.Deleting, j.record.Replacing, j.record.NextRun = true, 0, nil
+	if underWay(j.record.Run) {
+		c.endRun(j, j.record.Run, runCancelled)
+	}
+	for _, in := range j.sortedInstances() {
+		c.dropInstance(in, stopDeleted)
+	}
+	c.jobChanged(j)
+	c.touch(j)
+	c.finishDelete(j)
+	return nil
+}
+
+// Kill stops a task, which may be one that is reported as unknown. A service
+// replaces it, and an instance of a batch run fails.
+func (c *Core) Kill(id string, now time.Time) error {
+	c.advance(now)
+	if u, found := c.unknown[id]; found {
+		delete(c.unknown, id)
+		c.killStray(id, u.agentID, u.state, stopOperator)
+		return nil
+	}
+	t := c.tasks[id]
+	if t == nil {
+		return refusal{ErrNotFound, fmt.Sprintf("there is no task %q, or it has ended", id)}
+	}
+	in := t.instance
+	c.stop(t, stopOperator)
+	if in != nil {
+		c.settle(in)
+	}
+	return nil
+}
+
+// Run starts a run of a batch job.
+func (c *Core) Run(name string, now time.Time) (protos.RunRecord, error) {
+	c.advance(now)
+	j, err := c.findJob(name)
+	switch {
+	case err != nil:
+	case j.record.Deleting:
+		err = beingDeleted(j)
+	case j.service():
+		err = refusal{ErrConflict, fmt.Sprintf("job %s is a service, and only batch jobs have runs", name)}
+	case underWay(j.record.Run):
+		err = refusal{ErrConflict, fmt.Sprintf("run %d of job %s has not ended; try again when it has", j.run(), name)}
+	default:
+		return *c.addRun(j, triggerManual), nil
+	}
+	return protos.RunRecord{}, err
+}

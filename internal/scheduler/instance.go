@@ -1,0 +1,156 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tender/tender/tasks"
+)
+
+// The delay before an instance starts again grows with each crash in a row.
+const (
+	firstRestartDelay = time.Second
+	lastRestartDelay  = 5 * time.Minute
+)
+
+// instance is a numbered place for one task, which outlasts its tasks.
+type instance struct {
+	job *job
+	// tasks are those that hold the instance, and those in doubt that may come back for it.
+	tasks             []*task
+	number            uint32
+	attempts, crashes uint32
+	notBefore         moment
+	alarm             alarm
+	// last tells of the newest task that went wrong.
+	last *mishap
+
+	ready, delayed, troubled, toReplace bool
+	// failed is for an instance of a batch run, and for good.
+	failed                 bool
+	stored, dirty, dropped bool
+}
+
+type mishap struct{ taskID, message string }
+
+func (j *job) addInstance(number uint32) *instance {
+	in := &instance{job: j, number: number}
+	j.instances[number] = in
+	return in
+}
+
+// settle compares what an instance has with what it should have, and starts or
+// stops tasks to match. It may be called at any time.
+func (c *Core) settle(in *instance) {
+	switch {
+	case in.dropped:
+	case in.job.service():
+		c.settleService(in)
+	default:
+		c.settleBatch(in)
+	}
+}
+
+// keepOne leaves one of the holders that match, and retires the others.
+func (c *Core) keepOne(in *instance, match func(*task) bool) *task {
+	var best *task
+	holders := 0
+	for _, t := range in.tasks {
+		if !t.Released && match(t) {
+			if holders++; best == nil || merit(t) > merit(best) {
+				best = t
+			}
+		}
+	}
+	if holders > 1 {
+		for _, t := range slices.Clone(in.tasks) {
+			if t != best && !t.Released && match(t) {
+				c.retire(t, stopDuplicate)
+			}
+		}
+	}
+	return best
+}
+
+// merit ranks the tasks of one instance. Of equals, the older stays.
+func merit(t *task) int {
+	switch state := t.State(); {
+	case t.Stop != "" || state == tasks.Killing:
+		return 0
+	case state == tasks.Unreachable:
+		return 1
+	case !t.serving():
+		return 2
+	}
+	return 3
+}
+
+// want says whether the instance needs a task. It starts once its delay is over.
+func (c *Core) want(in *instance, wanted bool) {
+	j := in.job
+	ready, delayed := wanted && in.notBefore <= c.now, wanted && in.notBefore > c.now
+	if delayed {
+		c.timers.set(&in.alarm, in.notBefore, timer{instance: in})
+	}
+	if ready == in.ready && delayed == in.delayed {
+		return
+	}
+	if ready {
+		j.ready = append(j.ready, in)
+	}
+	j.readyCount += difference(in.ready, ready)
+	j.delayed += difference(in.delayed, delayed)
+	in.ready, in.delayed = ready, delayed
+	if j.readyCount == 0 {
+		j.ready = nil
+	}
+	c.touch(j)
+}
+
+// crash delays the instance's next task.
+func (c *Core) crash(in *instance, t *task) {
+	in.crashes++
+	in.notBefore = c.now.after(backoff(in.crashes, firstRestartDelay, lastRestartDelay))
+	in.last = mishapOf(t)
+}
+
+func mishapOf(t *task) *mishap {
+	if last := t.Last(); t.Stop == "" {
+		return &mishap{t.ID, last.State.String() + ": " + last.Message}
+	}
+	return &mishap{t.ID, t.Stop}
+}
+
+func (c *Core) retireAll(in *instance, why string) {
+	for _, t := range slices.Clone(in.tasks) {
+		c.retire(t, why)
+	}
+}
+
+// dropInstance ends an instance, and its tasks with it.
+func (c *Core) dropInstance(in *instance, why string) {
+	in.dropped = true
+	c.retireAll(in, why)
+	c.want(in, false)
+	in.setTroubled(false)
+	delete(in.job.instances, in.number)
+	c.instanceChanged(in)
+}
+
+func (in *instance) setTroubled(troubled bool) {
+	in.job.troubled += difference(in.troubled, troubled)
+	in.troubled = troubled
+}
+
+// takeInstance gives the instance that is next to start. One must be waiting.
+func (c *Core) takeInstance(j *job) *instance {
+	for j.readyCount > 0 {
+		in := j.ready[0]
+		if j.ready = j.ready[1:]; in.ready {
+			return in
+		}
+	}
+	next := j.next()
+	*next++
+	return j.addInstance(*next - 1)
+}

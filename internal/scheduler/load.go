@@ -1,0 +1,121 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// load rebuilds the state from its records.
+func (c *Core) load(stored *protos.Changes) error {
+	if stored.Framework != nil {
+		c.framework = *stored.Framework
+	}
+	for _, r := range stored.Agents {
+		a := c.agentWithID(r.ID)
+		a.hostname, a.url, a.attributes = r.Hostname, r.URL, r.Attributes
+		c.setAgent(a, agentActive, offers.Read(r.Total))
+		a.stored = true
+	}
+	if err := c.loadJobs(stored); err != nil {
+		return err
+	}
+	for _, r := range stored.Instances {
+		j := c.jobs[r.Key.Job]
+		if j == nil || r.Key.Run != j.run() {
+			return fmt.Errorf("instance %d belongs to run %d of job %q, which is not there", r.Key.Number, r.Key.Run, r.Key.Job)
+		}
+		in := j.addInstance(r.Key.Number)
+		in.attempts, in.crashes, in.failed, in.stored = r.Attempts, r.Crashes, r.Failed, true
+		// The clock may have been set back since.
+		in.notBefore = c.now.after(min(time.Duration(r.NotBefore-c.wall), backoff(r.Crashes, firstRestartDelay, lastRestartDelay)))
+		if r.LastTask != "" {
+			in.last = &mishap{r.LastTask, r.LastMessage}
+		}
+	}
+	var previous *task
+	for _, r := range stored.Tasks {
+		t, err := c.loadTask(r, previous)
+		if err != nil {
+			return err
+		}
+		previous = t
+	}
+	for _, name := range c.jobNames {
+		j := c.jobs[name]
+		instances := j.sortedInstances()
+		if j.service() && len(instances) > 0 {
+			j.serviceNext = instances[len(instances)-1].number + 1
+		}
+		for _, in := range instances {
+			c.settle(in)
+		}
+	}
+	c.requeueTouched()
+	return nil
+}
+
+func (c *Core) loadJobs(stored *protos.Changes) error {
+	versions := make(map[protos.VersionKey]*version, len(stored.Versions))
+	for _, r := range stored.Versions {
+		var spec jobs.Spec
+		if err := json.Unmarshal(r.Spec, &spec); err != nil {
+			return fmt.Errorf("version %d of job %q: %w", r.Key.Version, r.Key.Job, err)
+		}
+		if spec.Instances == nil || spec.KillGrace == nil || spec.ReplaceAfter == nil {
+			return fmt.Errorf("version %d of job %q lacks its defaults", r.Key.Version, r.Key.Job)
+		}
+		v, err := c.newVersion(spec, r.Key.Version)
+		if err != nil {
+			return err
+		}
+		v.created, v.fingerprint = r.Created, r.Fingerprint
+		versions[r.Key] = v
+	}
+	for _, r := range stored.Jobs {
+		r.Run, r.NextRun = copyRun(r.Run), copyRun(r.NextRun)
+		j := c.addJob(r)
+		j.newest = versions[protos.VersionKey{Job: r.Name, Version: r.Version}]
+		active := j.newest
+		if run := r.Run; underWay(run) {
+			active = versions[protos.VersionKey{Job: r.Name, Version: run.Version}]
+		}
+		if j.newest == nil || active == nil {
+			return fmt.Errorf("a version of job %q is missing", r.Name)
+		}
+		c.activate(j, active)
+	}
+	return nil
+}
+
+func (c *Core) loadTask(r *protos.TaskRecord, previous *task) (*task, error) {
+	record, err := tasks.FromRecord(r)
+	if err != nil {
+		return nil, err
+	}
+	t := &task{Task: record, agent: c.agentWithID(r.AgentID), since: c.now - moment(max(0, c.wall-record.Last().Time))}
+	// Tasks share what is equal, as they did when they were launched.
+	if t.AgentID = t.agent.id; t.Hostname == t.agent.hostname {
+		t.Hostname = t.agent.hostname
+	}
+	if previous != nil && previous.Resources.Contains(t.Resources) && t.Resources.Contains(previous.Resources) {
+		t.Resources, t.size = previous.Resources, previous.size
+	} else {
+		t.size = t.Resources.Scalars()
+	}
+	if j := c.jobs[r.Job]; j != nil && r.Seq >= j.record.FirstSeq {
+		t.job, t.Job = j, j.name()
+		if !t.Released || t.Stop == "" {
+			if t.instance = j.instances[r.Instance]; t.instance == nil {
+				t.instance = j.addInstance(r.Instance)
+			}
+		}
+	}
+	c.admit(t)
+	return t, nil
+}

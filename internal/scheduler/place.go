@@ -1,0 +1,174 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+const (
+	// launchesPerFlush keeps each commit short, so that a user's write never waits
+	// for a whole large launch.
+	launchesPerFlush = 500
+	// longestHold is how long offers are held while a large launch fills them.
+	longestHold = 2 * time.Second
+	// offersPerDecline bounds the size of a call.
+	offersPerDecline = 1000
+)
+
+// placer turns waiting instances into launches. It holds offers only while it has
+// work that might fit them: what is left over is worth more to other frameworks,
+// and the master adds to it whatever becomes free.
+type placer struct {
+	shapes  map[string]*shape
+	tickets int64
+	// open has the offers that tasks have been placed on, until they are accepted.
+	open map[*offers.Merged]*acceptance
+	// holdUntil is set while placing takes several turns.
+	holdUntil moment
+}
+
+type acceptance struct {
+	tasks []*task
+	infos []protos.TaskInfo
+}
+
+// place launches what fits, oldest job first, and gives back the rest of the offers.
+func (c *Core) place() moment {
+	p := &c.placer
+	if c.pool.Len() == 0 {
+		p.holdUntil = 0
+		return never
+	}
+	c.pool.Expect(offers.Quantities(c.totals.demand), offers.Quantities(c.totals.capacity))
+	budget := launchesPerFlush
+	for _, r := range c.roles {
+		if r.hasOffers {
+			budget = c.placeRole(r, budget)
+		}
+	}
+	c.requeueTouched()
+	if p.holdUntil == 0 {
+		p.holdUntil = c.now.after(longestHold)
+	}
+	switch {
+	case budget > 0:
+		c.giveBack(refuseUseless)
+	case p.holdUntil <= c.now:
+		c.giveBack(0)
+	default:
+		return c.now
+	}
+	return never
+}
+
+func (c *Core) placeRole(r *role, budget int) int {
+	if r.largest != (size{}) {
+		r.unblock()
+	}
+	for budget > 0 && len(r.toTry) > 0 {
+		s := r.toTry.pop()
+		if s.jobs == 0 {
+			continue
+		}
+		j := s.first().job
+		wanted := min(j.waiting(), budget)
+		placed := c.placeJob(j, wanted)
+		budget -= placed
+		c.requeue(j)
+		switch {
+		case placed < wanted:
+			r.blocked = append(r.blocked, s)
+		case s.jobs > 0:
+			r.toTry.push(s.first().ticket, s)
+		}
+	}
+	return budget
+}
+
+func (c *Core) placeJob(j *job, wanted int) int {
+	v := j.active
+	query := offers.Query{Request: v.request, OfferedTo: v.role.name}
+	query.Attribute, query.Values = j.narrowest()
+	// While a group_by has values without a task, agents with those are tried first.
+	newGroups := v.has(jobs.GroupBy)
+	if len(v.rules) > 0 {
+		query.Allow = func(m *offers.Merged) bool { return j.allows(c.agents.byNumber[m.Agent.Number], newGroups) }
+	}
+	if v.spec.Placement == jobs.Spread {
+		query.Load = func(m *offers.Merged) int { return j.whereabouts.onAgent[m.Agent.Number] }
+	}
+	var full []*offers.Merged
+	search := c.pool.Search(query)
+	placed := 0
+	for placed < wanted {
+		m, match := search.Take()
+		if m == nil && !newGroups {
+			break
+		}
+		if m == nil {
+			newGroups = false
+			continue
+		}
+		c.launch(j, m, match)
+		placed++
+		if v.has(jobs.GroupBy) && query.Load == nil {
+			search.Rewind()
+		}
+		if m.Amount("cpus") == 0 {
+			full = append(full, m)
+		}
+	}
+	search.Close()
+	for _, m := range full {
+		if c.placer.open[m] != nil {
+			c.accept(m, 0)
+		}
+	}
+	return placed
+}
+
+func (c *Core) accept(m *offers.Merged, refuse time.Duration) {
+	a := c.placer.open[m]
+	delete(c.placer.open, m)
+	c.pool.Remove(m)
+	c.fly(&flight{role: c.roleNamed(m.Role), offerIDs: m.IDs, refuse: refuse, tasks: a.tasks}, &protos.Call{
+		Type: protos.Call_ACCEPT,
+		Accept: &protos.Call_Accept{OfferIDs: m.IDs, Filters: filters(refuse), Operations: []protos.Offer_Operation{
+			{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: a.infos}},
+		}},
+	})
+}
+
+// giveBack accepts the offers that have tasks, and declines all others.
+func (c *Core) giveBack(refuse time.Duration) {
+	c.placer.holdUntil = 0
+	unused := map[*role][]protos.OfferID{}
+	for m := range c.pool.All() {
+		if c.placer.open[m] != nil {
+			c.accept(m, refuse)
+			continue
+		}
+		r := c.roleNamed(m.Role)
+		if unused[r] = append(unused[r], m.IDs...); len(unused[r]) >= offersPerDecline {
+			c.decline(r, unused[r], refuse)
+			unused[r] = nil
+		}
+	}
+	for _, r := range c.roles {
+		c.decline(r, unused[r], refuse)
+		r.hasOffers = false
+	}
+	c.decline(nil, unused[nil], refuse)
+	c.pool = offers.NewPool()
+}
+
+func (c *Core) decline(r *role, ids []protos.OfferID, refuse time.Duration) {
+	if len(ids) > 0 {
+		c.totals.offersDeclined += uint64(len(ids))
+		f := &flight{role: r, offerIDs: ids, refuse: refuse}
+		c.fly(f, f.decline())
+	}
+}

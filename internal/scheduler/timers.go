@@ -1,0 +1,48 @@
+package scheduler
+
+// timers wakes tasks and instances. A timer is never cancelled: whatever it wakes
+// looks at its own state, and most often finds nothing to do.
+type timers struct {
+	heap[timer]
+}
+
+// timer has one of the two.
+type timer struct {
+	task     *task
+	instance *instance
+}
+
+// timersPerFlush keeps a step short when the timers of a large launch fall due together.
+const timersPerFlush = 10_000
+
+// alarm is when the earliest timer of its owner is due, or 0 if it has none.
+type alarm moment
+
+// set makes sure that a timer fires no later than at.
+func (ts *timers) set(a *alarm, at moment, t timer) {
+	if at != never && (*a == 0 || at < moment(*a)) {
+		*a = alarm(at)
+		ts.push(int64(at), t)
+	}
+}
+
+func (ts *timers) next() moment {
+	if len(ts.heap) == 0 {
+		return never
+	}
+	return moment(ts.heap[0].rank)
+}
+
+func (c *Core) fireTimers() {
+	for n := 0; n < timersPerFlush && c.timers.next() <= c.now; n++ {
+		due := alarm(c.timers.next())
+		switch t := c.timers.pop(); {
+		case t.task != nil && t.task.alarm == due:
+			t.task.alarm = 0
+			c.review(t.task)
+		case t.instance != nil && t.instance.alarm == due:
+			t.instance.alarm = 0
+			c.settle(t.instance)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package scheduler
+
+import (
+	"fmt"
+
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+func (c *Core) update(status *protos.TaskStatus) {
+	c.totals.updates++
+	if len(status.UUID) > 0 && status.AgentID != nil {
+		c.acknowledge(status)
+	}
+	state, known := tasks.FromMesos(status.State)
+	if !known {
+		c.warn(fmt.Sprintf("task %q is in state %d, which this version does not know", status.TaskID.Value, status.State))
+		return
+	}
+	step := tasks.Step{State: state, Message: status.GetMessage()}
+	if status.Reason != nil {
+		step.Reason = status.Reason.String()
+	}
+	t := c.tasks[status.TaskID.Value]
+	if t == nil || t.stray() {
+		c.updateWithoutRecord(status, step)
+	}
+	if t == nil {
+		return
+	}
+	was := t.State()
+	if !c.confirmed(t) && was.Live() && was != tasks.Launched && t.Stop == "" && missing(status) {
+		step.State = tasks.LostWhileDown
+	}
+	t.launching = false // or Mesos would not know of it
+	c.hear(t)
+	// Mesos knows nothing of CLEANING, so its RUNNING is no news.
+	if (was != tasks.Cleaning || state != tasks.Running) && c.move(t, step) {
+		c.moved(t, was)
+	}
+	c.review(t)
+}
+
+func (c *Core) acknowledge(status *protos.TaskStatus) {
+	// One allocation for the most frequent call.
+	both := &struct {
+		call protos.Call
+		body protos.Call_Acknowledge
+	}{body: protos.Call_Acknowledge{AgentID: *status.AgentID, TaskID: status.TaskID, UUID: status.UUID}}
+	both.call.Type, both.call.Acknowledge = protos.Call_ACKNOWLEDGE, &both.body
+	c.send(&both.call)
+}
+
+// missing reports whether the master answers that it has no trace of a task.
+func missing(status *protos.TaskStatus) bool {
+	return status.GetReason() == protos.REASON_RECONCILIATION &&
+		(status.State == protos.TASK_GONE || status.State == protos.TASK_UNKNOWN || status.State == protos.TASK_LOST)
+}
+
+// moved draws the consequences of a task's new state.
+func (c *Core) moved(t *task, was tasks.State) {
+	j, in, state := t.job, t.instance, t.State()
+	switch {
+	case state.Ended():
+		if last := t.Last(); t.Stop == "" && (state == tasks.Failed || state == tasks.Error) {
+			c.warn(fmt.Sprintf("task %s on %s is %s: %s", t.ID, t.Hostname, state, last.Message))
+		}
+		c.remove(t)
+		c.detach(t)
+		if state == tasks.Finished && j != nil && !j.service() {
+			c.succeed(j, t)
+		}
+	case state.InDoubt():
+		if was.Live() {
+			c.warn(fmt.Sprintf("task %s on %s is %s", t.ID, t.Hostname, state))
+		}
+		t.killAt = 0
+		if state != tasks.Unreachable {
+			c.release(t)
+		}
+	case t.Released && in != nil:
+		t.Released = false // it is back, and asks for its instance
+		c.changed(t)
+	}
+	if in != nil {
+		c.settle(in)
+	}
+	if j != nil && j.record.Deleting {
+		c.finishDelete(j)
+	}
+}
+
+// unknownTask runs under this framework's ID, but was not launched from this store.
+type unknownTask struct {
+	agentID string
+	state   tasks.State
+	heard   round
+}
+
+func (c *Core) updateWithoutRecord(status *protos.TaskStatus, step tasks.Step) {
+	name, agentID := status.TaskID.Value, status.AgentID.GetValue()
+	id, wellFormed := tasks.ParseID(name)
+	ours, fromAgent := wellFormed && c.launchedHere(id), len(status.UUID) > 0
+	switch {
+	case ours && fromAgent && step.State.Ended():
+		// The master may have ended the task first, without its exit status.
+		c.dirty.epilogues = append(c.dirty.epilogues, protos.Epilogue{
+			Job: id.Job, TaskID: name, State: uint32(step.State), Reason: step.Reason, Message: step.Message,
+		})
+	case c.tasks[name] != nil:
+	case !step.State.Live() || agentID == "":
+		delete(c.unknown, name)
+	case !ours:
+		if _, reported := c.unknown[name]; !reported {
+			c.warn(fmt.Sprintf("task %q on agent %q is not in the store and is left running; `tender kill` stops it", name, agentID))
+		}
+		c.unknown[name] = unknownTask{agentID, step.State, c.reconciler.round}
+	case !fromAgent:
+		// An agent's update can be late, but the master speaks of the present.
+		c.killStray(name, agentID, step.State, stopGivenUp)
+	}
+}
+
+// killStray makes a record for a task that has none, so that its kill is stored
+// and repeated like any other.
+func (c *Core) killStray(id, agentID string, state tasks.State, why string) {
+	a := c.agentWithID(agentID)
+	t := &task{
+		Task:  tasks.Task{ID: id, Seq: c.nextSeq(), AgentID: a.id, Hostname: a.hostname, Released: true, History: []tasks.Step{{State: state, Time: c.wall}}},
+		agent: a, heard: c.reconciler.round, since: c.now,
+	}
+	c.admit(t)
+	c.stop(t, why)
+}

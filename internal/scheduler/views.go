@@ -1,0 +1,204 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tender/tender/internal/usage"
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// Status is the scheduler's standing with the master.
+type Status struct {
+	FrameworkID string
+	// Reconciled is whether Mesos has spoken of every task on this subscription.
+	Subscribed, Reconciled bool
+	// Problem is why there is no subscription.
+	Problem      string
+	HeldOffers   int
+	UnknownTasks []UnknownTask
+}
+
+// UnknownTask runs under this framework's ID, but was not launched from this store.
+type UnknownTask struct {
+	ID, AgentID string
+	State       tasks.State
+}
+
+// Status gives the scheduler's standing with the master.
+func (c *Core) Status() Status {
+	s := Status{
+		FrameworkID: c.framework.ID, Subscribed: c.subscribed, Reconciled: c.subscribed && c.reconciler.unconfirmed == 0,
+		Problem: c.problem, HeldOffers: c.pool.Len(),
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.unknown)) {
+		s.UnknownTasks = append(s.UnknownTasks, UnknownTask{id, c.unknown[id].agentID, c.unknown[id].state})
+	}
+	return s
+}
+
+// JobView is a job as users see it. Its Spec must not be changed.
+type JobView struct {
+	Name             string
+	Version          uint64
+	Spec             jobs.Spec
+	State            string
+	Created, Updated time.Time
+	// Pending counts the instances that need a task. Starting, Running, Healthy and
+	// Outdated count tasks. Succeeded and Failed count the instances of Run.
+	Pending, Starting, Running, Healthy, Outdated, Succeeded, Failed int
+	// Run is under way or else the last, and is not in the store's history yet.
+	Run, NextRun *protos.RunRecord
+}
+
+// Job gives one job.
+func (c *Core) Job(name string) (JobView, bool) {
+	j := c.jobs[name]
+	if j == nil {
+		return JobView{}, false
+	}
+	view := JobView{
+		Name: name, Version: j.newest.number, Spec: j.newest.spec, State: j.state(),
+		Created: time.Unix(0, j.record.Created), Updated: time.Unix(0, j.newest.created),
+		Pending: j.waiting() + j.delayed, Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning],
+		Healthy: j.serving, Outdated: j.outdated, Run: copyRun(j.record.Run), NextRun: copyRun(j.record.NextRun),
+	}
+	if view.Run != nil {
+		view.Succeeded, view.Failed = int(view.Run.Succeeded), int(view.Run.Failed)
+	}
+	return view, true
+}
+
+func (j *job) starting() int {
+	return j.states[tasks.Launched] + j.states[tasks.Staging] + j.states[tasks.Starting]
+}
+
+func (j *job) state() string {
+	switch {
+	case j.record.Deleting:
+		return "deleting"
+	case j.record.Run != nil:
+		return j.record.Run.State
+	case !j.service():
+		return "idle"
+	case j.outdated > 0 || j.record.Replacing != 0:
+		return "deploying"
+	case j.troubled > 0:
+		return "degraded"
+	case j.serving < int(j.size()):
+		return "deploying"
+	}
+	return "healthy"
+}
+
+// page gives up to limit of the sorted keys that follow after.
+func page(keys []string, after string, limit int) []string {
+	first, found := slices.BinarySearch(keys, after)
+	if found {
+		first++
+	}
+	return keys[first:][:min(limit, len(keys)-first)]
+}
+
+// Jobs gives jobs in order of name.
+func (c *Core) Jobs(after string, limit int) []JobView {
+	var views []JobView
+	for _, name := range page(c.jobNames, after, limit) {
+		view, _ := c.Job(name)
+		views = append(views, view)
+	}
+	return views
+}
+
+// Task gives a task that has not ended.
+func (c *Core) Task(id string) (tasks.Task, bool) {
+	if t := c.tasks[id]; t != nil && !t.stray() {
+		return t.Task, true
+	}
+	return tasks.Task{}, false
+}
+
+// Tasks gives tasks that have not ended, oldest first: those of one job, or with "" all.
+func (c *Core) Tasks(jobName string, afterSeq uint64, limit int, liveOnly bool) []tasks.Task {
+	list := &c.taskList
+	if jobName != "" {
+		list = &cmp.Or(c.jobs[jobName], &job{}).tasks
+	}
+	var found []tasks.Task
+	for t := range list.after(afterSeq) {
+		if len(found) == limit {
+			break
+		}
+		if !t.stray() && (!liveOnly || t.State().Live()) {
+			found = append(found, t.Task)
+		}
+	}
+	return found
+}
+
+// AgentView is an agent as users see it. Its Attributes must not be changed.
+type AgentView struct {
+	ID, Hostname, URL string
+	Attributes        []protos.Attribute
+	State             string
+	Total             offers.Resources
+	// Allocated and Tasks are those of Tender's live tasks.
+	Allocated offers.Quantities
+	Tasks     int
+}
+
+// Agent gives one agent.
+func (c *Core) Agent(id string) (AgentView, bool) {
+	a := c.agents.byID[id]
+	if a == nil {
+		return AgentView{}, false
+	}
+	return AgentView{
+		ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, State: a.state,
+		Total: a.total, Allocated: a.allocated.quantities(), Tasks: a.live,
+	}, true
+}
+
+// Agents gives agents in order of ID.
+func (c *Core) Agents(after string, limit int) []AgentView {
+	var views []AgentView
+	for _, id := range page(c.agents.sortedIDs(), after, limit) {
+		view, _ := c.Agent(id)
+		views = append(views, view)
+	}
+	return views
+}
+
+// Totals are the figures of the whole scheduler. The counters start at 0 with the core.
+type Totals struct {
+	Jobs, Agents, Pending int
+	// Tasks counts those that have not ended.
+	Tasks map[tasks.State]int
+	// Capacity is that of the active agents, and Allocated that of live tasks.
+	Capacity, Allocated                                      offers.Quantities
+	Launched, Kills, OffersReceived, OffersDeclined, Updates uint64
+}
+
+// Totals gives the figures of the whole scheduler.
+func (c *Core) Totals() Totals {
+	t := &c.totals
+	totals := Totals{
+		Jobs: len(c.jobs), Agents: len(c.agents.byID), Pending: t.pending, Tasks: map[tasks.State]int{},
+		Capacity: t.capacity.quantities(), Allocated: t.allocated.quantities(),
+		Launched: t.launched, Kills: t.kills, OffersReceived: t.offersReceived, OffersDeclined: t.offersDeclined, Updates: t.updates,
+	}
+	for _, state := range tasks.States() {
+		if !state.Ended() {
+			totals.Tasks[state] = t.states[state]
+		}
+	}
+	return totals
+}
+
+// Usage gives the samples, to be read only.
+func (c *Core) Usage() *usage.Tracker { return c.usage }

@@ -1,0 +1,164 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tender/tender/tasks"
+)
+
+// Why says what a job is waiting for. It has no reasons if it waits for nothing.
+type Why struct {
+	Reasons []Reason
+	// Misses has what agents lack, the nearest miss first. Nearest is that one,
+	// unless some agent has room.
+	Nearest *Miss
+	Misses  []Miss
+}
+
+// Reason is one thing that a job waits for.
+type Reason struct {
+	Code, Message string
+	// Agents counts those that the reason is true of.
+	Agents int
+}
+
+// Miss is all that keeps a job's next task off one agent.
+type Miss struct {
+	AgentID, Hostname string
+	Lacks             []string
+}
+
+const missesShown = 100
+
+// Why says what a job is waiting for. It looks at every agent.
+func (c *Core) Why(name string, now time.Time) (Why, error) {
+	j, err := c.findJob(name)
+	if err != nil {
+		return Why{}, err
+	}
+	var why Why
+	if !c.subscribed && (j.waiting() > 0 || j.states.live() > 0) {
+		why.add("not_subscribed", "Tender is not subscribed to a master: "+c.problem)
+	}
+	if j.waiting() > 0 {
+		c.whyUnplaced(j, &why)
+	}
+	c.whyInstances(j, &why, c.now.after(max(0, now.Sub(c.last))))
+	whyTasks(j, &why)
+	return why, nil
+}
+
+func (w *Why) add(code, message string) {
+	w.Reasons = append(w.Reasons, Reason{Code: code, Message: message})
+}
+
+func (c *Core) whyUnplaced(j *job, why *Why) {
+	if j.active.role == nil {
+		why.add("role_not_subscribed", c.roleMissing(j.active.spec.Role))
+		return
+	}
+	if len(c.agents.byID) == 0 {
+		why.add("no_agents", "no agent is known: the master has listed none and offered none")
+		return
+	}
+	type miss struct {
+		agent     *agent
+		obstacles []obstacle
+		distance  float64
+	}
+	var misses []miss
+	var reasons []Reason
+	for _, id := range c.agents.sortedIDs() {
+		m := miss{agent: c.agents.byID[id]}
+		if m.obstacles = j.obstacles(m.agent, nil); len(m.obstacles) == 0 {
+			continue
+		}
+		for _, o := range m.obstacles {
+			m.distance += o.distance
+			i := slices.IndexFunc(reasons, func(r Reason) bool { return r.Message == o.summary })
+			if i < 0 {
+				i, reasons = len(reasons), append(reasons, Reason{Code: o.code, Message: o.summary})
+			}
+			reasons[i].Agents++
+		}
+		misses = append(misses, m)
+	}
+	withRoom := len(c.agents.byID) - len(misses)
+	if withRoom > 0 {
+		why.Reasons = append(why.Reasons, Reason{"awaiting_offer", fmt.Sprintf(
+			"there seems to be room on %s, which the master has not offered to role %s: another framework may hold it, or a quota may stand in the way",
+			counted(withRoom, "agent"), j.active.role.name), withRoom})
+	}
+	slices.SortStableFunc(reasons, func(a, b Reason) int { return cmp.Compare(b.Agents, a.Agents) })
+	for _, r := range reasons {
+		r.Message = fmt.Sprintf("%d of %s: %s", r.Agents, counted(len(c.agents.byID), "agent"), r.Message)
+		why.Reasons = append(why.Reasons, r)
+	}
+	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Compare(a.distance, b.distance) })
+	for _, m := range misses[:min(len(misses), missesShown)] {
+		shown := Miss{AgentID: m.agent.id, Hostname: m.agent.hostname}
+		for _, o := range m.obstacles {
+			shown.Lacks = append(shown.Lacks, o.detail)
+		}
+		why.Misses = append(why.Misses, shown)
+	}
+	if withRoom == 0 {
+		why.Nearest = &why.Misses[0]
+	}
+}
+
+func (c *Core) whyInstances(j *job, why *Why, now moment) {
+	if j.delayed > 0 {
+		var soonest *instance
+		for _, in := range j.sortedInstances() {
+			if in.delayed && (soonest == nil || in.notBefore < soonest.notBefore) {
+				soonest = in
+			}
+		}
+		message := fmt.Sprintf("%s held back after crashing; instance %d has crashed %s in a row and starts again in %s",
+			counted(j.delayed, "instance"), soonest.number, counted(int(soonest.crashes), "time"),
+			time.Duration(max(0, soonest.notBefore-now)).Round(100*time.Millisecond))
+		if last := soonest.last; last != nil {
+			message += fmt.Sprintf(" (task %s, %s)", last.taskID, last.message)
+		}
+		why.add("crash_loop", message)
+	}
+	if n := j.record.Replacing; n != 0 {
+		why.add("replacing", fmt.Sprintf("%s of an older version left; they are replaced one at a time, and the new task of instance %d has yet to run for %s",
+			counted(j.outdated, "task"), n-1, provenAfter))
+	}
+	if next := j.record.NextRun; next != nil {
+		why.add("earlier_run", fmt.Sprintf("run %d starts when run %d has ended", next.Number, j.run()))
+	}
+}
+
+func whyTasks(j *job, why *Why) {
+	var starting, unreachable, stopping []*task
+	for t := range j.tasks.after(0) {
+		switch state := t.State(); {
+		case t.Stop != "" && state.Live():
+			stopping = append(stopping, t)
+		case state == tasks.Unreachable && !t.Released:
+			unreachable = append(unreachable, t)
+		case state.Live() && !t.serving() && state != tasks.Killing:
+			starting = append(starting, t)
+		}
+	}
+	if len(starting) > 0 {
+		t := starting[0]
+		why.add("starting", fmt.Sprintf("%s yet to run, such as %s, which is %s on %s", counted(len(starting), "task"), t.ID, t.State(), t.Hostname))
+	}
+	if len(unreachable) > 0 {
+		t := unreachable[0]
+		why.add("unreachable", fmt.Sprintf("%s unreachable, such as %s on %s; each is replaced when it has been so for %s (replace_after)",
+			counted(len(unreachable), "task"), t.ID, t.Hostname, j.active.spec.ReplaceAfter))
+	}
+	if len(stopping) > 0 {
+		t := stopping[0]
+		why.add("kill_unconfirmed", fmt.Sprintf("%s being killed, such as %s on %s (%s; %s sent); Mesos has yet to confirm it",
+			counted(len(stopping), "task"), t.ID, t.Hostname, t.Stop, counted(int(t.kills), "kill")))
+	}
+}
