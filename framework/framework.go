@@ -1,131 +1,149 @@
 // Package framework runs Tender: it joins a Mesos master, the scheduler, the
-// store and the usage poller. Its methods may be called from any goroutine.
+// store and the usage poller. It is what a program that embeds Tender starts.
+//
+// A write returns once it is on disk, and reads show only what is on disk. Jobs
+// are accepted while the master is away. Methods may be called from any goroutine.
+//
+// The Spec of a returned job shares memory with the framework. Change only a
+// copy, such as its Normalize method makes.
 package framework
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"log/slog"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/tender/tender/client"
-	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/internal/mesos"
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/store"
 )
-
-// Errors wrap one of these, unless they are the context's or the disk's.
-var (
-	ErrNotFound    = errors.New("not found")     // 404
-	ErrConflict    = errors.New("conflict")      // 409
-	ErrStale       = errors.New("stale version") // 412
-	ErrInvalid     = errors.New("invalid")       // 422; for a spec, errors.As also finds jobs.Error
-	ErrUnavailable = errors.New("unavailable")   // 503: Run has ended, or an agent does not answer
-)
-
-// Config sets up a Framework. Only Masters and DataDir are required.
-type Config struct {
-	Masters           []string // host:port or http(s) URLs
-	DataDir           string
-	Roles             []string      // default "*"; the first serves jobs without a role
-	Name              string        // shown by Mesos; default "tender"
-	User              string        // Unix user of tasks that name none; default: this process's
-	UsageInterval     time.Duration // default 1 minute
-	LaunchTimeout     time.Duration
-	ReconcileInterval time.Duration
-	History           int          // ended tasks and runs kept for each job; default 100
-	Logger            *slog.Logger // default slog.Default()
-}
-
-// Metrics is a snapshot of totals. Counters start from 0 at Open.
-type Metrics struct {
-	Subscribed                        bool
-	Jobs, Agents, Pending, HeldOffers int
-	Tasks                             map[string]int // unended tasks by state, such as TASK_RUNNING
-	Capacity, Allocated               client.Amounts
-
-	Launched, Kills, OffersReceived, OffersDeclined, Updates uint64
-	Subscriptions, FailedCalls, FailedPolls, Commits         uint64
-	CommitTime                                               time.Duration // of all Commits together
-}
 
 // Framework is one scheduler with its store.
-type Framework struct{}
+type Framework struct {
+	config Config
+	store  *store.Store
+	master *mesos.Client
+	agents *mesos.AgentClient
 
-var errPending = errors.ErrUnsupported
+	// Each source of inputs has its own queue, so that none waits behind another's backlog.
+	commands, stream, reports chan input
+	answers                   answers
+	pollNow                   chan struct{}
+
+	started     atomic.Bool
+	workers     sync.WaitGroup
+	done        chan struct{} // closed when stopped is set
+	failedPolls atomic.Uint64
+
+	// The loop holds mu from a turn's first input to the end of its commit.
+	mu           sync.RWMutex
+	core         *scheduler.Core
+	subscription *mesos.Subscription // the newest, which may have ended
+	stopped      error               // once set, the core may be ahead of the store and is never read again
+	commits      uint64
+	commitTime   time.Duration
+}
 
 // Open opens the store and loads it. Reads work at once; writes wait for Run.
-func Open(Config) (*Framework, error) { return nil, errPending }
-
-// Run schedules until ctx ends (nil) or it cannot go on. Call it once.
-func (f *Framework) Run(ctx context.Context) error { return errPending }
-
-// Close closes the store. Call it after Run has returned.
-func (f *Framework) Close() error { return errPending }
-
-// Apply normalizes and stores jobs, all or none. A job named in versions (may be nil) must be at that version.
-func (f *Framework) Apply(ctx context.Context, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
-	return nil, errPending
+func Open(config Config) (*Framework, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	master, err := mesos.NewClient(mesos.Config{
+		Masters: config.Masters, Name: config.Name, User: config.User, Roles: config.Roles, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	st, err := store.Open(config.DataDir, store.Options{History: config.History})
+	if err != nil {
+		return nil, err
+	}
+	f := &Framework{
+		config: config, store: st, master: master, agents: mesos.NewAgentClient(),
+		commands: make(chan input), stream: make(chan input, maxBatch), reports: make(chan input, reportQueue),
+		answers: answers{ready: make(chan struct{}, 1)}, pollNow: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	if err := f.load(); err != nil {
+		return nil, errors.Join(err, st.Close())
+	}
+	return f, nil
 }
 
-// Scale sets a job's instances. Unless version is 0, the job must be at it.
-func (f *Framework) Scale(ctx context.Context, name string, instances int, version uint64) (client.Job, error) {
-	return client.Job{}, errPending
+func (f *Framework) load() error {
+	stored, err := f.store.Load()
+	if err != nil {
+		return err
+	}
+	f.core, err = scheduler.New(scheduler.Config{
+		Roles: f.config.Roles, Epoch: strings.ToLower(rand.Text()[:8]),
+		LaunchTimeout: f.config.LaunchTimeout, ReconcileInterval: f.config.ReconcileInterval,
+	}, stored, time.Now())
+	if err != nil {
+		return fmt.Errorf("loading the store in %s: %w", f.config.DataDir, err)
+	}
+	// What the core decides on loading is stored before anyone reads it.
+	_, err = f.turn(input{})
+	return err
 }
 
-// Delete kills a job's tasks and then removes it. Unless version is 0, the job must be at it.
-func (f *Framework) Delete(ctx context.Context, name string, version uint64) error { return errPending }
+// Run schedules until ctx ends or Close is called, and then returns nil. Tasks
+// keep running without it. It returns an error if it cannot go on: the store
+// fails, or the master has removed the framework or given it to another
+// scheduler. After Run, every method but Close fails with ErrUnavailable.
+func (f *Framework) Run(ctx context.Context) error {
+	if f.started.Swap(true) {
+		return errors.New("a framework runs only once: open a new one")
+	}
+	status, err := f.Status()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	f.workers.Go(func() { f.master.Run(ctx, status.FrameworkID, f.streamHandler(ctx)) })
+	f.workers.Go(func() { f.pollUsage(ctx) })
 
-// Kill kills a task.
-func (f *Framework) Kill(ctx context.Context, taskID string) error { return errPending }
+	err = f.loop(ctx)
 
-// StartRun starts a run of a batch job.
-func (f *Framework) StartRun(ctx context.Context, name string) (client.Run, error) {
-	return client.Run{}, errPending
+	f.stop()
+	cancel()
+	f.workers.Wait()
+	f.agents.Close()
+	return err
 }
 
-// Job returns one job.
-func (f *Framework) Job(name string) (client.Job, error) { return client.Job{}, errPending }
-
-// Jobs returns a page. In every list, limit 0 means 1,000, and a bad cursor or a limit over 10,000 is ErrInvalid.
-func (f *Framework) Jobs(after string, limit int) (client.JobList, error) {
-	return client.JobList{}, errPending
+// Close stops the framework and closes the store.
+func (f *Framework) Close() error {
+	f.stop()
+	return f.store.Close()
 }
 
-// Runs returns a page of a job's runs, oldest first.
-func (f *Framework) Runs(name, after string, limit int) (client.RunList, error) {
-	return client.RunList{}, errPending
+func (f *Framework) stop() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stopLocked(errors.New("it was told to"))
 }
 
-// Task returns one task with its history.
-func (f *Framework) Task(id string) (client.Task, error) { return client.Task{}, errPending }
-
-// Tasks returns a page of tasks, oldest first. An unknown q.Job is ErrNotFound.
-func (f *Framework) Tasks(q client.TaskQuery) (client.TaskList, error) {
-	return client.TaskList{}, errPending
+func (f *Framework) stopLocked(cause error) {
+	if f.stopped == nil {
+		f.stopped = errorf(ErrUnavailable, "the framework has stopped: %w", cause)
+		close(f.done)
+	}
 }
 
-// Logs reads at most limit bytes (0: as many as the agent gives at once) from offset (not negative).
-func (f *Framework) Logs(ctx context.Context, taskID string, stream client.Stream, offset int64, limit int) (client.LogChunk, error) {
-	return client.LogChunk{}, errPending
+// read runs view between two turns, when the core and the store agree.
+func read[T any](f *Framework, view func() (T, error)) (T, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.stopped != nil {
+		var none T
+		return none, f.stopped
+	}
+	return view()
 }
-
-// Why says what keeps a job's instances waiting.
-func (f *Framework) Why(name string) (client.Why, error) { return client.Why{}, errPending }
-
-// JobUsage returns what a job's tasks use.
-func (f *Framework) JobUsage(name string) (client.JobUsage, error) {
-	return client.JobUsage{}, errPending
-}
-
-// Agents returns a page of agents with their usage.
-func (f *Framework) Agents(after string, limit int) (client.AgentList, error) {
-	return client.AgentList{}, errPending
-}
-
-// Usage returns the sums over all agents.
-func (f *Framework) Usage() (client.ClusterUsage, error) { return client.ClusterUsage{}, errPending }
-
-// Status says how the framework stands with its master. Version is left for the program to fill in.
-func (f *Framework) Status() (client.Status, error) { return client.Status{}, errPending }
-
-// Metrics returns the totals.
-func (f *Framework) Metrics() (Metrics, error) { return Metrics{}, errPending }

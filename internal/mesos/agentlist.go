@@ -34,7 +34,7 @@ func (s *Subscription) getAgents() (*protos.MasterResponse_GetAgents, error) {
 	}
 	operatorAPI := *s.endpoint
 	operatorAPI.Path = strings.TrimSuffix(operatorAPI.Path, "/scheduler")
-	resp, err := post(ctx, s.client.transport, &operatorAPI, protobufHeader(), call) //nolint:bodyclose // readReply does.
+	resp, err := post(ctx, s.client.transport, &operatorAPI, protobufHeader(), call)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (c *AgentClient) get(ctx context.Context, url string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := c.transport.RoundTrip(req) //nolint:bodyclose // readReply does.
+	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}

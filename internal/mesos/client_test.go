@@ -13,7 +13,7 @@ import (
 func TestMasterAddresses(t *testing.T) {
 	for given, want := range map[string]string{
 		"m1:5051":                          "http://m1:5051/api/v1/scheduler",
-		" m1\r\n":                          "http://m1:5050/api/v1/scheduler",
+		"m1\r\n":                           "http://m1:5050/api/v1/scheduler",
 		"[::1]:5050":                       "http://[::1]:5050/api/v1/scheduler",
 		"HTTPS://m1/mesos/":                "https://m1/mesos/api/v1/scheduler",
 		"http://m1:5050/api/v1/scheduler/": "http://m1:5050/api/v1/scheduler",

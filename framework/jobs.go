@@ -1,0 +1,113 @@
+package framework
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/protos"
+)
+
+func (f *Framework) findJob(name string) (scheduler.JobView, error) {
+	job, ok := f.core.Job(name)
+	if !ok {
+		return job, errorf(ErrNotFound, "there is no job %.128q", name)
+	}
+	return job, nil
+}
+
+// Job returns one job.
+func (f *Framework) Job(name string) (client.Job, error) {
+	return read(f, func() (client.Job, error) {
+		job, err := f.findJob(name)
+		return jobOf(job), err
+	})
+}
+
+// Jobs returns a page of jobs, by name. In this and every other list, after is
+// "" or the Next of the page before, and limit goes up to 10,000; 0 means 1,000.
+func (f *Framework) Jobs(after string, limit int) (client.JobList, error) {
+	size, err := pageSize(limit)
+	if err != nil {
+		return client.JobList{}, err
+	}
+	return read(f, func() (client.JobList, error) {
+		page, next := cutPage(f.core.Jobs(after, size+1), size, func(job scheduler.JobView) string { return job.Name })
+		return client.JobList{Jobs: convert(page, jobOf), Next: next}, nil
+	})
+}
+
+// Runs returns a page of a job's runs, oldest first.
+func (f *Framework) Runs(name, after string, limit int) (client.RunList, error) {
+	number, size, err := numberedPage(after, limit)
+	if err != nil {
+		return client.RunList{}, err
+	}
+	return read(f, func() (client.RunList, error) {
+		job, err := f.findJob(name)
+		if err != nil {
+			return client.RunList{}, err
+		}
+		runs, err := f.store.EndedRuns(name)
+		if err != nil {
+			return client.RunList{}, err
+		}
+		for _, run := range []*protos.RunRecord{job.Run, job.NextRun} {
+			if run != nil {
+				// A job's last run is also in its history once it has ended.
+				runs = append(slices.DeleteFunc(runs, func(r protos.RunRecord) bool { return r.Number == run.Number }), *run)
+			}
+		}
+		runs = slices.DeleteFunc(runs, func(r protos.RunRecord) bool { return r.Number <= number })
+		slices.SortFunc(runs, func(a, b protos.RunRecord) int { return cmp.Compare(a.Number, b.Number) })
+		page, next := cutPage(runs, size, func(r protos.RunRecord) string { return strconv.FormatUint(r.Number, 10) })
+		return client.RunList{Runs: convert(page, runOf), Next: next}, nil
+	})
+}
+
+// Why says what keeps a job's instances waiting.
+func (f *Framework) Why(name string) (client.Why, error) {
+	return read(f, func() (client.Why, error) {
+		why, err := f.core.Why(name, time.Now())
+		if err != nil {
+			return client.Why{}, err
+		}
+		answer := client.Why{Misses: convert(why.Misses, missOf), Reasons: convert(why.Reasons, func(r scheduler.Reason) client.Reason {
+			return client.Reason{Code: r.Code, Message: r.Message, Agents: r.Agents}
+		})}
+		if why.Nearest != nil {
+			answer.Nearest = new(missOf(*why.Nearest))
+		}
+		return answer, nil
+	})
+}
+
+func missOf(m scheduler.Miss) client.Miss {
+	return client.Miss{AgentID: m.AgentID, Hostname: m.Hostname, Lacks: append([]string{}, m.Lacks...)}
+}
+
+func jobOf(v scheduler.JobView) client.Job {
+	job := client.Job{
+		Name: v.Name, Version: v.Version, Spec: v.Spec, State: v.State, Created: v.Created.UTC(), Updated: v.Updated.UTC(),
+		Pending: v.Pending, Starting: v.Starting, Running: v.Running, Healthy: v.Healthy,
+		Outdated: v.Outdated, Succeeded: v.Succeeded, Failed: v.Failed,
+	}
+	if v.Run != nil {
+		job.Run = new(runOf(*v.Run))
+	}
+	if v.NextRun != nil {
+		job.NextRun = new(runOf(*v.NextRun))
+	}
+	return job
+}
+
+func runOf(r protos.RunRecord) client.Run {
+	return client.Run{
+		ID: r.Number, Job: r.Job, Version: r.Version, State: r.State, Trigger: r.Trigger,
+		ScheduledFor: timeOf(r.Created), Created: timeOf(r.Created), Started: timeOf(r.Started), Ended: timeOf(r.Ended),
+		Instances: int(r.Instances), Succeeded: int(r.Succeeded), Failed: int(r.Failed),
+	}
+}

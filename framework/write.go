@@ -1,0 +1,118 @@
+package framework
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
+)
+
+// write runs command in a turn and waits for that turn's commit. If ctx ends
+// first, the command has not run: once it has, the caller learns the outcome.
+func (f *Framework) write(ctx context.Context, command func(now time.Time) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var refused error
+	stored := make(chan error, 1)
+	if err := f.post(ctx, f.commands, input{func(now time.Time) { refused = command(now) }, stored}); err != nil {
+		return err
+	}
+	if err := <-stored; err != nil {
+		return err
+	}
+	return refused
+}
+
+// expect refuses a write to a job that is not at the version given, unless that is 0.
+func (f *Framework) expect(name string, version uint64) error {
+	if version == 0 {
+		return nil
+	}
+	switch job, exists := f.core.Job(name); {
+	case !exists:
+		return errorf(ErrStale, "job %.128q was expected at version %d, and does not exist", name, version)
+	case job.Version != version:
+		return errorf(ErrStale, "job %q is at version %d, not %d: read it again and repeat the change", name, job.Version, version)
+	}
+	return nil
+}
+
+// Apply validates jobs and creates or updates them, all or none. A job that is
+// named in versions, which may be nil, must be at that version.
+func (f *Framework) Apply(ctx context.Context, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+	normal := make([]jobs.Spec, len(specs))
+	for i, spec := range specs {
+		var err error
+		if normal[i], err = spec.Normalize(); err != nil {
+			return nil, kindError{ErrInvalid, fmt.Errorf("job %.128q: %w", spec.Name, err)}
+		}
+	}
+	results := make([]client.Applied, 0, len(specs))
+	err := f.write(ctx, func(now time.Time) error {
+		for _, name := range slices.Sorted(maps.Keys(versions)) {
+			if err := f.expect(name, versions[name]); err != nil {
+				return err
+			}
+		}
+		applied, err := f.core.Apply(normal, now)
+		for _, a := range applied {
+			results = append(results, client.Applied{Name: a.Name, Version: a.Version, Outcome: a.Outcome, Run: a.Run})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// Scale sets the number of a job's instances, and returns the job. Unless
+// version is 0, the job must be at it.
+func (f *Framework) Scale(ctx context.Context, name string, instances int, version uint64) (client.Job, error) {
+	err := f.write(ctx, func(now time.Time) error {
+		if err := f.expect(name, version); err != nil {
+			return err
+		}
+		return f.core.Scale(name, instances, now)
+	})
+	if err != nil {
+		return client.Job{}, err
+	}
+	return f.Job(name)
+}
+
+// Delete starts to kill a job's tasks. The job goes when they have ended. Unless
+// version is 0, the job must be at it.
+func (f *Framework) Delete(ctx context.Context, name string, version uint64) error {
+	return f.write(ctx, func(now time.Time) error {
+		if err := f.expect(name, version); err != nil {
+			return err
+		}
+		return f.core.Delete(name, now)
+	})
+}
+
+// Kill starts to kill a task, which may be one of Status's unknown tasks. A
+// service replaces it.
+func (f *Framework) Kill(ctx context.Context, taskID string) error {
+	return f.write(ctx, func(now time.Time) error { return f.core.Kill(taskID, now) })
+}
+
+// StartRun starts a run of a batch job.
+func (f *Framework) StartRun(ctx context.Context, name string) (client.Run, error) {
+	var run client.Run
+	err := f.write(ctx, func(now time.Time) error {
+		record, err := f.core.Run(name, now)
+		run = runOf(record)
+		return err
+	})
+	if err != nil {
+		return client.Run{}, err
+	}
+	return run, nil
+}
