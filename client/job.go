@@ -64,7 +64,7 @@ type Applied struct {
 	Name    string `json:"name"`
 	Version uint64 `json:"version"`
 	Outcome string `json:"outcome" enum:"created,updated,unchanged"`
-	Run     uint64 `json:"run,omitempty" doc:"The run of a batch job that belongs to this version."`
+	Run     uint64 `json:"run,omitempty" doc:"The run of a batch job that this apply started."`
 }
 
 // AppliedList is what an apply did to each job, in the order given.

@@ -23,7 +23,7 @@ type Task struct {
 	Reason     string     `json:"reason" doc:"Mesos's reason for the last change of state."`
 	Message    string     `json:"message"`
 	Stop       string     `json:"stop,omitempty" doc:"Why Tender wants the task to end, if it does."`
-	ExitStatus *int       `json:"exit_status,omitempty" doc:"As a shell reports it. Absent if unknown."`
+	ExitStatus *int       `json:"exit_status,omitempty" doc:"Absent unless the command is known to have exited by itself."`
 	Launched   time.Time  `json:"launched"`
 	Started    time.Time  `json:"started,omitzero"`
 	Ended      time.Time  `json:"ended,omitzero"`

@@ -93,11 +93,11 @@ func runDev(ctx context.Context, c console, s *settings, agents []agentfile.Agen
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return serve(groupCtx, s, f, listener) })
 	group.Go(func() error {
-		err := remote{server, c}.welcome(groupCtx, s, addr, specs)
-		if groupCtx.Err() != nil {
-			return nil
+		// Being cut short by Ctrl-C is no failure.
+		if err := (remote{server, c}).welcome(groupCtx, s, addr, specs); groupCtx.Err() == nil {
+			return err
 		}
-		return err
+		return nil
 	})
 	err = group.Wait()
 	if ctx.Err() != nil {

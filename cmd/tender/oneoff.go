@@ -113,10 +113,10 @@ func (r remote) runOnce(ctx context.Context, spec jobs.Spec) error {
 // stream copies the output of a one-off job until its run ends, and returns how it ended.
 func (r remote) stream(ctx context.Context, name string) error {
 	var (
-		tails       = map[string][]*tail{}
-		last        client.Task
-		told        string
-		began, seen = time.Now(), time.Now()
+		tails   = map[string][]*tail{}
+		last    client.Task
+		waiting = stall{since: time.Now()}
+		seen    = time.Now()
 	)
 	look := func() (bool, error) {
 		job, err := r.Job(ctx, name)
@@ -139,12 +139,8 @@ func (r remote) stream(ctx context.Context, name string) error {
 				}
 			}
 		}
-		// Every job waits a moment for its first offer, which is not worth a word.
-		if job.Pending > 0 && time.Since(began) > 2*time.Second {
-			if why, err := r.Why(ctx, name); err == nil && len(why.Reasons) > 0 && reasons(why) != told {
-				told = reasons(why)
-				r.note("Waiting: %s", told)
-			}
+		if job.Pending > 0 {
+			waiting.tell(ctx, r, name)
 		}
 		return job.Run != nil && job.Run.Done(), nil
 	}

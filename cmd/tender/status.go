@@ -109,7 +109,9 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	why, err := r.Why(ctx, name)
 	if err == nil && len(why.Reasons) > 0 {
 		r.say("")
-		r.say("Waiting: %s", reasons(why))
+		for _, reason := range why.Reasons {
+			r.say("Waiting: %s", reason.Message)
+		}
 	}
 	return err
 }

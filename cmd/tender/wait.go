@@ -45,7 +45,7 @@ func (w *waitFlags) forJobs(ctx context.Context, r remote, targets ...client.App
 	ctx, cancel := w.limit(ctx)
 	defer cancel()
 	var failures []error
-	shown := map[string]string{}
+	shown, stalls := map[string]string{}, map[string]*stall{}
 	err := poll(ctx, func() (bool, error) {
 		var open []client.Applied
 		for _, target := range targets {
@@ -54,12 +54,13 @@ func (w *waitFlags) forJobs(ctx context.Context, r remote, targets ...client.App
 				return false, err
 			}
 			if p.text != shown[target.Name] {
-				shown[target.Name] = p.text
+				shown[target.Name], stalls[target.Name] = p.text, &stall{since: time.Now()}
 				r.note("%s: %s", target.Name, p.text)
 			}
 			if p.failure != nil {
 				failures = append(failures, p.failure)
 			} else if !p.done {
+				stalls[target.Name].tell(ctx, r, target.Name)
 				open = append(open, target)
 			}
 		}
@@ -84,31 +85,21 @@ func (r remote) progress(ctx context.Context, target client.Applied) (progress, 
 	if err != nil {
 		return progress{}, err
 	}
-	var p progress
-	switch {
-	case job.Spec.Kind == jobs.Service:
-		p.done = job.State == client.Healthy
-		p.text = fmt.Sprintf("%s, %d of %d healthy", job.State, job.Healthy, *job.Spec.Instances)
+	if job.Spec.Kind == jobs.Service {
+		p := progress{done: job.State == client.Healthy, text: fmt.Sprintf("%s, %d of %d healthy", job.State, job.Healthy, *job.Spec.Instances)}
 		if job.Outdated > 0 {
 			p.text += fmt.Sprintf(", %d to replace", job.Outdated)
 		}
-	case target.Run == 0:
-		return progress{text: "no run is due; 'tender run " + job.Name + "' starts one", done: true}, nil
-	default:
-		if p, err = r.runProgress(ctx, job, target.Run); err != nil {
-			return p, err
-		}
+		return p, nil
 	}
-	if !p.done && job.Pending > 0 {
-		why, err := r.Why(ctx, job.Name)
-		if err != nil && !isNotFound(err) {
-			return p, err
-		}
-		if len(why.Reasons) > 0 {
-			p.text += "; " + reasons(why)
-		}
+	if target.Run != 0 {
+		return r.runProgress(ctx, job, target.Run)
 	}
-	return p, nil
+	// An unchanged spec starts no run, but an earlier apply of it did.
+	if newest := cmp.Or(job.NextRun, job.Run); newest != nil && !job.Spec.OnDemand {
+		return r.runProgress(ctx, job, newest.ID)
+	}
+	return progress{text: "no run is due; 'tender run " + job.Name + "' starts one", done: true}, nil
 }
 
 func (r remote) runProgress(ctx context.Context, job client.Job, id uint64) (progress, error) {

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +32,7 @@ func (c console) explain(job string, why client.Why) {
 	}
 	c.say("%s is waiting:", job)
 	for _, reason := range why.Reasons {
-		c.say("  %s", reasonText(reason))
+		c.say("  %s", reason.Message)
 	}
 	if why.Nearest != nil {
 		c.say("")
@@ -48,18 +48,31 @@ func (c console) explain(job string, why client.Why) {
 	}
 }
 
-func reasonText(reason client.Reason) string {
-	if reason.Agents == 0 {
-		return reason.Message
-	}
-	return fmt.Sprintf("%s (%s)", reason.Message, count(reason.Agents, "agent"))
+// stall tells why a job that is being waited for does not get on.
+type stall struct {
+	since time.Time
+	// told is the codes of the reasons last told. Their messages hold countdowns, and so always differ.
+	told string
 }
 
-// reasons puts why on one line.
-func reasons(why client.Why) string {
-	var parts []string
-	for _, reason := range why.Reasons {
-		parts = append(parts, reasonText(reason))
+// tell prints the reasons if they are new. Every job waits a moment for an
+// offer and for its task to start, which is not worth a word.
+func (s *stall) tell(ctx context.Context, r remote, job string) {
+	if time.Since(s.since) < 2*time.Second {
+		return
 	}
-	return strings.Join(parts, "; ")
+	why, err := r.Why(ctx, job)
+	if err != nil {
+		return // the waiter's own next call reports it
+	}
+	var codes []string
+	for _, reason := range why.Reasons {
+		codes = append(codes, reason.Code)
+	}
+	if all := strings.Join(codes, " "); all != s.told {
+		s.told = all
+		for _, reason := range why.Reasons {
+			r.note("%s: waiting: %s", job, reason.Message)
+		}
+	}
 }
