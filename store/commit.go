@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -72,25 +71,44 @@ func (b *batch) flush() error {
 		slices.SortFunc(writes, func(x, y write) int {
 			return cmp.Or(bytes.Compare(x.key, y.key), cmp.Compare(x.index, y.index))
 		})
-		target := name.in(b.tx)
-		// Keys mostly arrive in rising order, so bbolt's half-empty pages would
-		// stay so. The rest is room for a task's record to gain its next steps.
-		target.FillPercent = 0.8
-		for _, w := range writes {
-			if err := w.apply(target); err != nil {
-				return fmt.Errorf("writing %.160q in %s: %w", w.key, name, err)
-			}
+		if err := name.write(b.tx, writes); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (w write) apply(target *bolt.Bucket) error {
-	if w.record == nil {
-		return target.Delete(w.key)
+func (b bucket) write(tx *bolt.Tx, writes []write) error {
+	target := b.in(tx)
+	// Keys mostly arrive in rising order, so bbolt's half-empty pages would
+	// stay so. The rest is room for a task's record to gain its next steps.
+	target.FillPercent = 0.8
+	sum, summed := target.Sequence(), slices.Contains(liveBuckets, b)
+	for _, w := range writes {
+		var old []byte
+		if summed {
+			old = target.Get(w.key)
+		}
+		value, err := w.apply(target)
+		if err != nil {
+			return fmt.Errorf("writing %.160q in %s: %w", w.key, b, err)
+		}
+		sum += storedChecksum(value) - storedChecksum(old)
 	}
-	value, err := encode(w.key, w.record)
-	return errors.Join(err, target.Put(w.key, value))
+	if !summed {
+		return nil
+	}
+	return target.SetSequence(sum)
+}
+
+func (w write) apply(target *bolt.Bucket) (value []byte, err error) {
+	if w.record == nil {
+		return nil, target.Delete(w.key)
+	}
+	if value, err = encode(w.key, w.record); err != nil {
+		return nil, err
+	}
+	return value, target.Put(w.key, value)
 }
 
 func (b *batch) remove(changes *protos.Changes) error {

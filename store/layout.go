@@ -15,7 +15,8 @@ type bucket string
 
 // Format 1. Numbers in keys are big-endian, so that keys sort as they do, and a
 // job's name is followed by a zero byte if more follows. Every value but the
-// format ends with the CRC-32C of its key and itself.
+// format ends with the CRC-32C of its key and itself. The sequence number of a
+// live bucket is the sum of those, which shows if a record is missing or stale.
 const (
 	meta      bucket = "tender"    // "format": a decimal number; "framework": FrameworkRecord
 	jobs      bucket = "jobs"      // job: JobRecord
@@ -32,7 +33,8 @@ const (
 )
 
 var (
-	buckets = []bucket{meta, jobs, versions, instances, agents, tasks, endedTasks, endedIDs, taskOrder, endedRuns, runOrder}
+	liveBuckets = []bucket{meta, jobs, versions, instances, agents, tasks}
+	buckets     = append([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder}, liveBuckets...)
 
 	formatKey    = []byte("format")
 	frameworkKey = []byte("framework")
@@ -87,6 +89,14 @@ func checksum(key, data []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, data)
 }
 
+// storedChecksum is 0 for a value that is absent.
+func storedChecksum(value []byte) uint64 {
+	if len(value) < crc32.Size {
+		return 0
+	}
+	return uint64(binary.BigEndian.Uint32(value[len(value)-crc32.Size:]))
+}
+
 func encode(key []byte, r record) ([]byte, error) {
 	data, err := r.Marshal()
 	return binary.BigEndian.AppendUint32(data, checksum(key, data)), err
@@ -94,7 +104,7 @@ func encode(key []byte, r record) ([]byte, error) {
 
 func (b bucket) decode(key, value []byte, into record) error {
 	end := len(value) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(value[end:]) != checksum(key, value[:end]) {
+	if end < 0 || storedChecksum(value) != uint64(checksum(key, value[:end])) {
 		return fmt.Errorf("%w (the record %q in %s is missing or fails its checksum)", errDamaged, key[:min(len(key), 160)], b)
 	}
 	if err := into.Unmarshal(value[:end]); err != nil {
@@ -117,15 +127,20 @@ func (b bucket) get(tx *bolt.Tx, key []byte, into record) error {
 	return b.decode(key, b.in(tx).Get(key), into)
 }
 
-// each decodes the records whose keys have the prefix, each into what next returns.
-func (b bucket) each(tx *bolt.Tx, prefix []byte, next func() record) error {
-	cursor := b.in(tx).Cursor()
-	for key, value := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
-		if err := b.decode(key, value, next()); err != nil {
-			return err
+// load decodes the whole of a live bucket, each record into what next returns.
+func (b bucket) load(tx *bolt.Tx, next func() record) error {
+	var sum uint64
+	err := b.in(tx).ForEach(func(key, value []byte) error {
+		if b == meta && bytes.Equal(key, formatKey) {
+			return nil
 		}
+		sum += storedChecksum(value)
+		return b.decode(key, value, next())
+	})
+	if err == nil && sum != b.in(tx).Sequence() {
+		return fmt.Errorf("%w (the records in %s are not those that were written)", errDamaged, b)
 	}
-	return nil
+	return err
 }
 
 // grow adds a zero item to a list and points to it.

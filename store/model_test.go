@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -178,13 +177,13 @@ func (m *model) check(t *rapid.T, s *store.Store) {
 func countKeys(tx *bolt.Tx, bucket string) int { return tx.Bucket([]byte(bucket)).Stats().KeyN }
 
 func TestStoreFollowsItsModel(t *testing.T) {
-	root := t.TempDir()
+	newDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
 		m := model{
 			history: rapid.IntRange(1, 4).Draw(t, "history"),
 			tasks:   map[string][]*protos.TaskRecord{}, runs: map[string][]protos.RunRecord{},
 		}
-		dir := must(os.MkdirTemp(root, ""))
+		dir := newDir()
 		open := func() *store.Store {
 			s := must(store.Open(dir, store.Options{History: m.history}))
 			s.Bolt().NoSync = true

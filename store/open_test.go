@@ -125,6 +125,16 @@ func TestChangedByteIsFound(t *testing.T) {
 	}
 }
 
+func TestMissingRecordIsFound(t *testing.T) {
+	good := storeFile(t, &protos.Changes{Framework: &protos.FrameworkRecord{ID: "our-id"}, Jobs: newJobs(2)})
+	for bucket, key := range map[string]string{"tender": "framework", "jobs": "job1"} {
+		data := edited(t, good, func(tx *bolt.Tx) error { return tx.Bucket([]byte(bucket)).Delete([]byte(key)) })
+		if _, err := open(t, dirWith(t, "tender.db", data), 0).Load(); !strings.Contains(fmt.Sprint(err), "damaged") {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
+
 func TestDamagedPageGivesAnErrorOrTheRightRecords(t *testing.T) {
 	live := &protos.Changes{Jobs: newJobs(2), Tasks: newTasks(1, 100, 2)}
 	ended := newTasks(101, 50, 2)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -15,20 +16,13 @@ import (
 func (s *Store) Load() (*protos.Changes, error) {
 	live := new(protos.Changes)
 	err := s.view(func(tx *bolt.Tx) error {
-		// A scan and not a look-up, so that a damaged key is not taken for "no framework yet".
-		err := meta.in(tx).ForEach(func(key, value []byte) error {
-			if slices.Equal(key, formatKey) {
-				return nil
-			}
-			live.Framework = new(protos.FrameworkRecord)
-			return meta.decode(key, value, live.Framework)
-		})
-		return cmp.Or(err,
-			jobs.each(tx, nil, func() record { return grow(&live.Jobs) }),
-			versions.each(tx, nil, func() record { return grow(&live.Versions) }),
-			instances.each(tx, nil, func() record { return grow(&live.Instances) }),
-			agents.each(tx, nil, func() record { return grow(&live.Agents) }),
-			tasks.each(tx, nil, func() record { return growTasks(&live.Tasks) }))
+		return cmp.Or(
+			meta.load(tx, func() record { live.Framework = new(protos.FrameworkRecord); return live.Framework }),
+			jobs.load(tx, func() record { return grow(&live.Jobs) }),
+			versions.load(tx, func() record { return grow(&live.Versions) }),
+			instances.load(tx, func() record { return grow(&live.Instances) }),
+			agents.load(tx, func() record { return grow(&live.Agents) }),
+			tasks.load(tx, func() record { return growTasks(&live.Tasks) }))
 	})
 	if err != nil {
 		return nil, err
@@ -112,7 +106,13 @@ func endedTask(tx *bolt.Tx, id string) (*protos.TaskRecord, error) {
 func (s *Store) EndedRuns(job string) ([]protos.RunRecord, error) {
 	var runs []protos.RunRecord
 	err := s.view(func(tx *bolt.Tx) error {
-		return endedRuns.each(tx, jobPrefix(job), func() record { return grow(&runs) })
+		cursor, prefix := endedRuns.in(tx).Cursor(), jobPrefix(job)
+		for key, value := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
+			if err := endedRuns.decode(key, value, grow(&runs)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
