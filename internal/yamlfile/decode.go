@@ -170,7 +170,7 @@ func (n Node) scalar(want string, set func(string) error) {
 	case n.yaml.Kind != yaml.ScalarNode:
 		n.mismatch(want)
 	case isNull(n.yaml) && n.yaml.Value != "":
-		n.fail("expected %s, found %.20s, which means no value; quote it if it is meant as text", want, n.yaml.Value)
+		n.mismatch(want)
 	default:
 		if err := set(n.yaml.Value); err != nil {
 			n.fail("%v", err)
@@ -186,10 +186,10 @@ func (n Node) mismatch(want string) {
 	case n.yaml.Kind == yaml.SequenceNode:
 		found = "a list"
 	case isNull(n.yaml):
-		found = "nothing"
+		found = "no value"
 	}
 	if want == "text" {
-		found += `; quote text that starts with [ or {, or holds ": "`
+		found += `; quote null, ~, and text that starts with [ or { or holds ": "`
 	}
 	n.fail("expected %s, found %s", want, found)
 }

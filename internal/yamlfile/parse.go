@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -180,6 +181,9 @@ var advice = map[string]string{
 	"found unknown escape character":                 `inside double quotes write \\ for a backslash, or use single quotes`,
 }
 
+// lookahead is how many lines the parser may have read from the one at fault.
+const lookahead = 5
+
 // syntaxError finds the line at fault in the text that the parser took. The
 // library names the line where the enclosing block starts, which can be far above.
 func syntaxError(text []byte, err error) *Error {
@@ -191,11 +195,10 @@ func syntaxError(text []byte, err error) *Error {
 	fault := &Error{Cause: fmt.Sprintf("not valid YAML or JSON: %.120s", problem)}
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		fault.Cause = tooDeep
-	} else if hint, ok := advice[problem]; ok {
+	} else if hint := cmp.Or(strayAdvice(text), advice[problem]); hint != "" {
 		fault.Cause += "; " + hint
 	}
-	// The parser looks a few tokens ahead. Drop lines from the end until the error goes away.
-	const lookahead = 5
+	// Drop lines from the end until the error goes away.
 	for range lookahead {
 		start := lastContentLine(text)
 		if _, _, shorter := yamlDocuments(text[:start]); shorter == nil || shorter.Error() != err.Error() {
@@ -212,6 +215,22 @@ func syntaxError(text []byte, err error) *Error {
 		}
 	}
 	return fault
+}
+
+// strayAdvice names what YAML takes for text in the last lines, and stumbles over only later.
+func strayAdvice(text []byte) string {
+	for range lookahead {
+		start := lastContentLine(text)
+		line := bytes.TrimLeft(text[start:], " \t")
+		if bytes.HasPrefix(line, []byte("//")) {
+			return "a comment starts with #, not //"
+		}
+		if bytes.HasPrefix(line, []byte("\u00a0")) || bytes.Contains(line, []byte(":\u00a0")) {
+			return "there is a no-break space (U+00A0) here or just above; type a plain one"
+		}
+		text = text[:start]
+	}
+	return ""
 }
 
 // lastContentLine returns the offset of the last line that is neither blank nor a comment.

@@ -73,6 +73,8 @@ func TestErrorsNameTheLineAtFault(t *testing.T) {
 		line int
 		want string
 	}{
+		{"text:\u00a0a\ncount: 1\n", 2, "no-break space"},
+		{"{\n// note\n\"count\": 1}\n", 2, "not //"},
 		{"a: b: c", 1, "quote text"},
 		{"names:\n" + filler + " text: x\n\n# note\ncount: 1\non: true\n", 32, "check the indentation"},
 		{"names:\n" + filler + "\ttext: x\ncount: 1\n", 32, "tabs"},
