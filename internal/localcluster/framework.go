@@ -107,7 +107,7 @@ func (m *master) admit(info *protos.FrameworkInfo) (*framework, error) {
 	return f, nil
 }
 
-var errRemoved = errors.New("Framework has been removed") //nolint:revive,staticcheck // Frameworks match Mesos's words.
+var errRemoved = errors.New("Framework has been removed") //nolint:staticcheck // Frameworks match Mesos's words.
 
 func (m *master) setRoles(f *framework, roles, suppressed []string) {
 	for role, c := range f.claims {

@@ -28,9 +28,9 @@ type claim struct {
 func (m *master) newClaim(f *framework, role string) *claim {
 	c := &claim{framework: f, role: role, subscribed: true}
 	// "." is no valid part of a role, so it can stand for the role's own frameworks.
-	name := ""
-	for part := range strings.SplitSeq(role+"/./"+f.id, "/") {
-		name += "/" + part
+	parts := strings.Split(role+"/./"+f.id, "/")
+	for i := range parts {
+		name := strings.Join(parts[:i+1], "/")
 		if m.accounts[name] == nil {
 			m.accounts[name] = &account{name: name}
 		}

@@ -121,6 +121,7 @@ func (s *supervisor) watch() Report {
 			return terminated(sig)
 		case <-s.children:
 			if status, ended := s.reap(); ended {
+				s.linger()
 				return s.ending(status)
 			}
 		case grace := <-s.kills:
@@ -180,6 +181,19 @@ func (s *supervisor) kill(grace time.Duration, cause Cause) {
 func (s *supervisor) signal(sig syscall.Signal) {
 	if _, err := proctree.Signal(os.Getpid(), sig); err != nil {
 		fmt.Fprintln(s.place.stderr, "Cannot signal the task:", err)
+	}
+}
+
+// linger lets the rest of a killed task finish shutting down when its shell has
+// died first. Mesos's executor stays for one second after the command.
+func (s *supervisor) linger() {
+	if s.killedAt.IsZero() {
+		return
+	}
+	for began := time.Now(); time.Since(began) < time.Second && time.Since(s.killedAt) < s.grace; time.Sleep(20 * time.Millisecond) {
+		if left, _ := proctree.Signal(os.Getpid(), 0); left == 0 {
+			return
+		}
 	}
 }
 

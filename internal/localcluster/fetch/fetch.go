@@ -107,7 +107,7 @@ func download(uri string) (io.ReadCloser, error) {
 	// Otherwise Go would undo the gzip of an archive that is served with Content-Encoding.
 	request.Header.Set("Accept-Encoding", "identity")
 	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("no data came for %v", stallTimeout)) })
-	reply, err := http.DefaultClient.Do(request)
+	reply, err := http.DefaultClient.Do(request) //nolint:bodyclose // watchedBody closes it.
 	if err != nil {
 		stall.Stop()
 		return nil, err
