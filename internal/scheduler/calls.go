@@ -86,7 +86,7 @@ func (c *Core) Answered(id CallID, accepted bool, now time.Time) {
 func (c *Core) land(f *flight) {
 	delete(c.flights.byID, f.id)
 	if f.role != nil {
-		f.role.returned(f.id)
+		f.role.unanswered--
 	}
 	for _, t := range slices.DeleteFunc(f.tasks, func(t *task) bool { return !t.launching }) {
 		t.launching = false

@@ -42,6 +42,9 @@ func (c *Core) place() moment {
 		p.holdUntil = 0
 		return never
 	}
+	if c.makingWay() {
+		return never
+	}
 	c.pool.Expect(offers.Quantities(c.totals.demand), offers.Quantities(c.totals.capacity))
 	budget := launchesPerFlush
 	for _, r := range c.roles {

@@ -29,6 +29,10 @@ func (c *Core) update(status *protos.TaskStatus) {
 		return
 	}
 	was := t.State()
+	if was.InDoubt() && state.Live() && predates(status, t.Last()) {
+		c.distrust(t) // the master is asked whether it is back
+		return
+	}
 	if !c.confirmed(t) && was.Live() && was != tasks.Launched && t.Stop == "" && missing(status) {
 		step.State = tasks.LostWhileDown
 	}
@@ -49,6 +53,11 @@ func (c *Core) acknowledge(status *protos.TaskStatus) {
 	}{body: protos.Call_Acknowledge{AgentID: *status.AgentID, TaskID: status.TaskID, UUID: status.UUID}}
 	both.call.Type, both.call.Acknowledge = protos.Call_ACKNOWLEDGE, &both.body
 	c.send(&both.call)
+}
+
+// predates reports whether an agent made the update before the step was taken.
+func predates(status *protos.TaskStatus, step tasks.Step) bool {
+	return len(status.UUID) > 0 && status.Timestamp != nil && *status.Timestamp*1e9 < float64(step.Time)
 }
 
 // missing reports whether the master answers that it has no trace of a task.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tender/tender/protos"
@@ -15,6 +16,8 @@ const (
 	// While work waits, REVIVE is repeated in case one was lost or overtaken.
 	firstReviveRepeat = 5 * time.Second
 	lastReviveRepeat  = time.Minute
+	// wishPatience is how long either waits for a gap between other calls before one is made.
+	wishPatience = 5 * time.Second
 )
 
 // wish is what the master has been told about a role's appetite for offers. The
@@ -31,23 +34,15 @@ type wish struct {
 	repeatAt             moment
 
 	// unanswered counts the ACCEPTs and DECLINEs under way. A SUPPRESS or REVIVE
-	// waits for those, up to barrier, that were under way when it was first wanted:
-	// a filter that arrived after a REVIVE would outlive it.
-	unanswered, ahead int
-	barrier           CallID
-	queued            bool
+	// waits for them, as a filter that arrived after a REVIVE would outlive it.
+	unanswered int
+	// overdueAt is set while one waits.
+	overdueAt moment
 }
 
 func (w *wish) returning(refuse time.Duration) {
 	w.unanswered++
 	w.hindered = w.hindered || refuse > 0
-}
-
-func (w *wish) returned(id CallID) {
-	w.unanswered--
-	if w.queued && id <= w.barrier {
-		w.ahead--
-	}
 }
 
 func (w *wish) answered(accepted bool) {
@@ -56,6 +51,19 @@ func (w *wish) answered(accepted bool) {
 		// Either may be true now, so whichever is wanted is sent again.
 		w.suppressed, w.hindered, w.fresh = false, true, true
 	}
+}
+
+// makingWay reports whether placing must pause so that an overdue SUPPRESS or
+// REVIVE can go. On a busy cluster some ACCEPT is always under way.
+func (c *Core) makingWay() bool {
+	for _, r := range c.roles {
+		if r.overdueAt != 0 && r.overdueAt <= c.now {
+			if c.askFor(r); r.overdueAt != 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // askForOffers suppresses the roles without waiting work, and revives the others.
@@ -85,16 +93,14 @@ func (c *Core) askFor(r *role) moment {
 		at = r.reviveAt
 	}
 	if at > c.now {
-		r.queued = false
+		r.overdueAt = 0
 		return at
 	}
-	if !r.queued {
-		r.queued, r.ahead, r.barrier = true, r.unanswered, c.flights.last
-	}
-	if r.ahead > 0 {
+	if r.unanswered > 0 {
+		r.overdueAt = cmp.Or(r.overdueAt, c.now.after(wishPatience))
 		return never
 	}
-	r.queued, r.inFlight = false, true
+	r.overdueAt, r.inFlight = 0, true
 	if r.waiting == 0 {
 		r.suppressed, r.hindered, r.suppressAt = true, true, c.now.after(wishSpacing)
 		c.fly(&flight{role: r}, &protos.Call{Type: protos.Call_SUPPRESS, Suppress: &protos.Call_Suppress{Roles: []string{r.name}}})
@@ -103,8 +109,7 @@ func (c *Core) askFor(r *role) moment {
 	if r.revives++; r.fresh {
 		r.revives = 1
 	}
-	// Calls after the barrier may still set filters that this REVIVE does not clear.
-	r.suppressed, r.hindered, r.fresh = false, r.unanswered > 0, false
+	r.suppressed, r.hindered, r.fresh = false, false, false
 	r.reviveAt, r.repeatAt = c.now.after(wishSpacing), c.now.after(backoff(r.revives, firstReviveRepeat, lastReviveRepeat))
 	c.fly(&flight{role: r}, &protos.Call{Type: protos.Call_REVIVE, Revive: &protos.Call_Revive{Roles: []string{r.name}}})
 	return never
