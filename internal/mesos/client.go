@@ -66,6 +66,7 @@ type Client struct {
 	log       *slog.Logger
 	timing    timing
 	transport *http.Transport
+	abandoned time.Time // when a SUBSCRIBE was last given up on
 
 	subscriptions, failedCalls atomic.Uint64
 }
@@ -136,9 +137,8 @@ func (c *Client) Run(ctx context.Context, frameworkID string, h Handler) {
 // long it was subscribed, and why it no longer is.
 func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (time.Duration, error) {
 	ctx, end := context.WithCancelCause(ctx)
-	deadline := time.AfterFunc(c.timing.subscribe, func() {
-		end(fmt.Errorf("no answer to SUBSCRIBE in %v", c.timing.subscribe))
-	})
+	unanswered := fmt.Errorf("no answer to SUBSCRIBE in %v", c.timing.subscribe)
+	deadline := time.AfterFunc(c.timing.subscribe, func() { end(unanswered) })
 	defer deadline.Stop()
 
 	var lasted time.Duration
@@ -155,7 +155,9 @@ func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (tim
 	}
 	// The first cause wins: a read that the watchdog cut off only says "cancelled".
 	end(err)
-	err = context.Cause(ctx)
+	if err = context.Cause(ctx); errors.Is(err, unanswered) {
+		c.abandoned = time.Now()
+	}
 	if leader.Host != master.Host {
 		return lasted, fmt.Errorf("master %s, which %s names as the leader: %w", leader.Host, master.Host, err)
 	}

@@ -113,6 +113,31 @@ func TestMasterThatSaysNothing(t *testing.T) {
 	}
 }
 
+func TestOwnLateSubscribeIsNoTakeover(t *testing.T) {
+	m := newMaster(t, accept)
+	c := run(t, func(d *timing) { d.subscribe = 500 * time.Millisecond }, m.URL)
+	go func() {
+		<-m.streams // left without an answer
+		for s := range m.streams {
+			s.send(subscribed(time.Hour))
+			s.send(&protos.Event{Type: protos.Event_ERROR, Error: &protos.Event_Error{Message: "Framework failed over"}})
+		}
+	}()
+	t.Cleanup(func() { c.stop(); m.Close(); close(m.streams) })
+	for {
+		select {
+		case <-c.subs:
+		case event := <-c.events:
+			t.Fatalf("handed over %v", event)
+		case cause := <-c.causes:
+			if strings.Contains(cause.Error(), "earlier SUBSCRIBE") {
+				return
+			}
+			wantError(t, cause, "no answer to SUBSCRIBE")
+		}
+	}
+}
+
 func TestMissingHeartbeats(t *testing.T) {
 	m := newMaster(t, accept)
 	c := run(t, nil, m.URL)

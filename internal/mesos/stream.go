@@ -30,6 +30,8 @@ func (c *Client) follow(sub *Subscription, deadline *time.Timer, h Handler) erro
 			// Offers in it would be held for ever. Subscribing again voids them, but
 			// doing so at once would let one recurring event stop all work.
 			sub.stream.endAfter(c.timing.garbled, errors.New("subscribing again, to make up for a garbled event"))
+		case c.replacedItself(event):
+			return errors.New("the master took up an earlier SUBSCRIBE, which had been given up on")
 		case event.Type == protos.Event_ERROR:
 			h.Event(event)
 			return fmt.Errorf("the master reported the error %.1000q", event.Error.Message)
@@ -46,6 +48,13 @@ func (c *Client) follow(sub *Subscription, deadline *time.Timer, h Handler) erro
 			h.Event(event)
 		}
 	}
+}
+
+// replacedItself reports whether the scheduler that is said to have taken over
+// may be this one. A master that has been stalled finds all our SUBSCRIBEs
+// waiting, and need not take them in order.
+func (c *Client) replacedItself(event *protos.Event) bool {
+	return event.Error.GetMessage() == "Framework failed over" && time.Since(c.abandoned) < time.Minute
 }
 
 func heartbeatInterval(s *protos.Event_Subscribed) time.Duration {
