@@ -44,13 +44,11 @@ func (f *Framework) streamHandler(ctx context.Context) mesos.Handler {
 			stored := make(chan error, 1)
 			_ = f.post(ctx, f.stream, input{func(now time.Time) { f.core.Disconnected(cause.Error(), now) }, stored})
 			select {
-			case <-stored:
+			case err := <-stored:
+				if _, stopped := f.Status(); err != nil || stopped != nil {
+					<-ctx.Done() // Run is about to end the client.
+				}
 			case <-ctx.Done():
-			}
-			select {
-			case <-f.done:
-				<-ctx.Done() // Run is about to end the client.
-			default:
 			}
 		},
 	}

@@ -4,10 +4,13 @@ package framework
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/protos"
@@ -24,7 +27,19 @@ func TestCallsDecodeWithMesosGo(t *testing.T) {
   env: {MODE: fast}, labels: {team: shop}, fetch: [{uri: /srv/app.tgz}], kill_grace: 3s}`)
 	f.waitState("web", client.Healthy)
 	check(t, f.shutDown())
+	// Tasks are asked for by name only when the question about all goes unanswered.
+	master.setIntercept(func(w http.ResponseWriter, _ *http.Request, call protos.Call) bool {
+		implicit := call.Type == protos.Call_RECONCILE && len(call.Reconcile.Tasks) == 0
+		if implicit {
+			w.WriteHeader(http.StatusAccepted)
+		}
+		return implicit
+	})
+	config.ReconcileInterval = 100 * time.Millisecond
 	f = start(t, config)
+	until(t, func() bool {
+		return slices.ContainsFunc(master.sent(protos.Call_RECONCILE), func(c tapped) bool { return len(c.Reconcile.Tasks) > 0 })
+	})
 	id, task := f.waitReconciled().FrameworkID, f.tasks(client.TaskQuery{})[0]
 	check(t, f.Delete(t.Context(), "web", 0))
 

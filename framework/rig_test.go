@@ -145,9 +145,9 @@ func (r *running) apply(text string) {
 	check(r.t, err)
 }
 
-func (r *running) waitState(name, state string) client.Job {
+func (r *running) waitState(name, state string) {
 	r.t.Helper()
-	return await(r.t, func() (client.Job, error) { return r.Job(name) }, func(j client.Job) bool { return j.State == state })
+	await(r.t, func() (client.Job, error) { return r.Job(name) }, func(j client.Job) bool { return j.State == state })
 }
 
 func (r *running) waitReconciled() client.Status {
