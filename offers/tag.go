@@ -51,7 +51,12 @@ func tagOf(r *protos.Resource) *tag {
 			t.plain = false
 		}
 	}
-	t.key = t.role + "\x00" + identity.String()
+	key, err := identity.Marshal()
+	if err != nil {
+		// It lacks a required field, so no master has sent it.
+		key, t.plain = []byte(identity.String()), false
+	}
+	t.key = t.role + "\x00" + string(key)
 	return t
 }
 

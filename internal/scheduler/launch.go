@@ -30,7 +30,7 @@ func (c *Core) launch(j *job, m *offers.Merged, match offers.Match) {
 	}
 	c.admit(t)
 	c.changed(t)
-	c.want(in, false)
+	c.settle(in)
 	if !j.service() {
 		c.runLaunched(j)
 	}

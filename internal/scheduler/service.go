@@ -97,7 +97,7 @@ func (c *Core) takeTurn(j *job) {
 		if slices.ContainsFunc(in.tasks, func(t *task) bool { return t.counted.outdated && !t.Released }) {
 			j.record.Replacing = in.number + 1
 			c.jobChanged(j)
-			c.timers.set(&in.alarm, c.now.after(1), timer{instance: in})
+			c.settle(in)
 		}
 	}
 }

@@ -1,0 +1,184 @@
+package faults
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/sim/world"
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// checkAgreement checks that Tender and the cluster agree on what runs.
+func (r *run) checkAgreement() {
+	core := r.world.Core()
+	var believed, alive []string
+	for _, t := range core.Tasks("", 0, all, true) {
+		if believed = append(believed, t.ID); t.Stop != "" {
+			r.violated(9, "task %s is still %s, though it was stopped: %s", t.ID, t.State(), t.Stop)
+		}
+	}
+	for _, t := range core.Status().UnknownTasks {
+		believed = append(believed, t.ID)
+	}
+	for _, t := range r.world.Alive() {
+		alive = append(alive, t.ID)
+	}
+	slices.Sort(believed)
+	if slices.Sort(alive); !slices.Equal(believed, alive) {
+		r.violated(15, "Tender knows of %v, and the cluster runs %v", believed, alive)
+	}
+	if !core.Status().Reconciled {
+		r.violated(15, "Tender is still not reconciled")
+	}
+}
+
+func (r *run) checkJobsSettled() {
+	core, waiting := r.world.Core(), map[string]bool{}
+	if unknown := core.Status().UnknownTasks; len(unknown) > 0 {
+		r.violated(15, "Tender has lost track of %v", unknown)
+	}
+	for _, job := range core.Jobs("", all) {
+		if run := job.Run; run != nil && run.Ended == 0 {
+			// A run goes on with its own version, which only the store has.
+			job.Spec = jobs.Spec{}
+			if err := json.Unmarshal(r.disk.versions[protos.VersionKey{Job: job.Name, Version: run.Version}].Spec, &job.Spec); err != nil {
+				panic(err)
+			}
+		}
+		role := cmp.Or(job.Spec.Role, r.roles[0])
+		waiting[role] = waiting[role] || job.Pending > 0
+		r.checkJobSettled(job, role)
+	}
+	for _, role := range r.roles {
+		if r.world.Suppressed(role) == waiting[role] {
+			r.violated(4, "work waits for role %s: %t; its offers are suppressed: %t", role, waiting[role], waiting[role])
+		}
+	}
+}
+
+func (r *run) checkJobSettled(job scheduler.JobView, role string) {
+	live := r.world.Core().Tasks(job.Name, 0, all, true)
+	filled := map[uint32]bool{}
+	for _, t := range live {
+		if filled[t.Instance] {
+			r.violated(14, "instance %d of job %s has two live tasks", t.Instance, job.Name)
+		}
+		filled[t.Instance] = true
+	}
+	why := must(r.world.Core().Why(job.Name, r.world.Time()))
+	settled := slices.Contains([]string{"healthy", "idle", "succeeded", "failed", "cancelled"}, job.State)
+	switch {
+	case job.Pending > 0 && len(why.Reasons) == 0:
+		r.violated(16, "job %s waits, and does not say why", job.Name)
+	case job.Pending == 0 && !settled, job.Pending > 0 && settled:
+		r.violated(16, "job %s is %s with %d instances pending: %v", job.Name, job.State, job.Pending, why.Reasons)
+	case job.Spec.Kind == jobs.Service && (len(live) > *job.Spec.Instances || len(live)+job.Pending < *job.Spec.Instances):
+		r.violated(14, "job %s wants %d instances, and has %d live and %d pending", job.Name, *job.Spec.Instances, len(live), job.Pending)
+	case job.Pending > 0:
+		for agent, a := range r.agents {
+			free := r.world.Free(agent).For(role)
+			if _, lacks := free.Match(job.Spec.Request()); lacks == nil && world.Offerable(free) && r.constraintsAllow(job.Spec, live, agent) {
+				r.violated(14, "job %s waits, though it fits on %s, which has %s", job.Name, a.Hostname, free)
+			}
+		}
+	}
+}
+
+// constraintsAllow is the plainest reading of the constraints, to check the core's against.
+func (r *run) constraintsAllow(spec jobs.Spec, live []tasks.Task, agent int) bool {
+	for _, c := range spec.Constraints {
+		counts, value := map[string]int{}, ""
+		for i, a := range r.agents {
+			text, _ := offers.AttributeOf(a.Hostname, a.Attributes, c.Attribute)
+			if i == agent {
+				value = text
+			}
+			for _, t := range live {
+				if t.Hostname == a.Hostname {
+					counts[text]++
+				}
+			}
+		}
+		number, _ := strconv.Atoi(c.Value) // 0 if there is none
+		var allowed bool
+		switch c.Op {
+		case jobs.Unique:
+			allowed = counts[value] == 0
+		case jobs.MaxPer:
+			allowed = counts[value] < number
+		case jobs.Cluster:
+			allowed = len(counts) == 0 || counts[value] > 0
+		case jobs.GroupBy:
+			allowed = counts[value] == 0 || len(counts) >= number && counts[value] == slices.Min(slices.Collect(maps.Values(counts)))
+		case jobs.Is:
+			allowed = value == c.Value
+		case jobs.Like, jobs.Unlike:
+			allowed = regexp.MustCompile("^"+c.Value+"$").MatchString(value) == (c.Op == jobs.Like)
+		}
+		if !allowed {
+			return false
+		}
+	}
+	return true
+}
+
+// restoreBackup starts the scheduler, for some seeds, from a store of the past.
+// Whatever runs by then, and that store never knew, must be left alone and reported.
+func (r *run) restoreBackup() {
+	if r.random.IntN(4) > 0 {
+		return
+	}
+	r.trace("RESTORE")
+	r.world.Crash()
+	r.disk, r.user = newDisk(), newUser()
+	r.disk.apply(r.backup)
+	// What was known of runs and endings since the backup is lost with it.
+	clear(r.witness.succeeded)
+	r.witness.unsubscribed()
+	known := cmp.Or(r.backup.Framework, &protos.FrameworkRecord{}).LastSeq
+	alive := r.world.Alive()
+	if err := r.world.Start(r.disk.load()); err != nil {
+		r.violated(1, "the backup does not load: %w", err)
+		return
+	}
+	r.settle()
+	r.checkAgreement()
+	for _, t := range alive {
+		if id, _ := tasks.ParseID(t.ID); id.Seq > known && r.witness.killed[t.ID] {
+			r.violated(8, "task %s is killed, though the restored store never knew it", t.ID)
+		}
+	}
+}
+
+// deleteEverything checks that nothing but tasks in doubt outlives its job.
+func (r *run) deleteEverything() {
+	core := r.world.Core()
+	for _, job := range core.Jobs("", all) {
+		r.delete(job.Name)
+	}
+	for _, t := range core.Status().UnknownTasks {
+		r.killTask(t.ID)
+	}
+	r.runFor(time.Minute)
+	if left := core.Jobs("", all); len(left) > 0 {
+		r.violated(16, "the delete of job %s has not ended", left[0].Name)
+	}
+	r.checkAgreement()
+	r.world.Jump(15 * 24 * time.Hour)
+	r.runFor(time.Minute)
+	r.world.ListAgents()
+	r.runFor(time.Second)
+	d := r.disk
+	if len(d.jobs)+len(d.versions)+len(d.instances)+len(d.tasks) > 0 || len(d.agents) > len(r.agents) {
+		r.violated(13, "two weeks after all jobs were deleted, the store has %v", d.load())
+	}
+}

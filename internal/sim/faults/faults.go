@@ -1,0 +1,142 @@
+// Package faults is the fault simulation. From a seed it makes a small cluster,
+// gives the real core commands while everything that can go wrong does, and
+// checks after every turn that the invariants in docs/architecture.md hold.
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/sim/world"
+	"github.com/tender/tender/protos"
+)
+
+// Options are those of one run.
+type Options struct {
+	Seed uint64
+	// Trace, unless it is nil, gets a line for all that happens.
+	Trace io.Writer
+	// Sabotage breaks the scheduler on purpose, to show that the checks notice.
+	Sabotage Sabotage
+}
+
+// Sabotage is a fault of the scheduler itself.
+type Sabotage int
+
+// The kinds of sabotage.
+const (
+	None Sabotage = iota
+	AcknowledgeBeforeCommit
+	AcceptBeforeCommit
+	KillOnlyOnce
+	KillNotStored
+)
+
+const (
+	stormLength = 20 * time.Minute
+	// calmLength covers the slowest way to recover: a launch timeout or replace_after,
+	// two periodic reconciliations, and a rollout after those.
+	calmLength = 45 * time.Minute
+)
+
+// run is one seed's simulation.
+type run struct {
+	Options
+	random *rand.Rand
+	world  *world.World
+	agents []agentfile.Agent
+	roles  []string
+	disk   *disk
+	backup *protos.Changes
+	// storm is whether faults are being injected, and severity how often.
+	storm    bool
+	severity float64
+
+	user    user
+	witness witness
+	errs    []error
+}
+
+// Run simulates one seed, and gives the invariants that it saw broken.
+func Run(options Options) (err error) {
+	r := &run{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+		if err != nil {
+			err = fmt.Errorf("seed %d, at %s: %w", options.Seed, r.world.Now(), err)
+		}
+	}()
+	r.severity = oneOf(r, 0.003, 0.02, 0.1)
+	r.makeCluster()
+	if r.world, err = world.New(world.Config{Agents: r.agents, Roles: r.roles, Seed: options.Seed, Lifetime: r.lifetime, Trouble: r}); err != nil {
+		panic(err)
+	}
+	r.plan()
+	for _, phase := range []func(){r.weatherStorm, r.calmDown, r.restoreBackup, r.deleteEverything} {
+		if phase(); r.err() != nil {
+			break
+		}
+	}
+	return r.err()
+}
+
+func (r *run) err() error { return errors.Join(r.world.Err(), errors.Join(r.errs...)) }
+
+func (r *run) violated(invariant int, format string, args ...any) {
+	r.errs = append(r.errs, fmt.Errorf("invariant %d: %w", invariant, fmt.Errorf(format, args...)))
+}
+
+func (r *run) trace(format string, args ...any) {
+	if r.Trace != nil {
+		fmt.Fprintf(r.Trace, "%12s  %s\n", r.world.Now().Round(time.Millisecond), fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *run) runFor(d time.Duration) {
+	until := r.world.Now() + d
+	r.world.At(until, func() {})
+	for len(r.errs) == 0 && r.world.Err() == nil && r.world.Step(until) {
+		continue
+	}
+}
+
+func (r *run) weatherStorm() { r.runFor(stormLength) }
+
+func (r *run) calmDown() {
+	r.storm = false
+	r.trace("the storm is over")
+	for agent := range r.agents {
+		r.world.Heal(agent)
+	}
+	r.settle()
+	r.checkAgreement()
+	r.checkJobsSettled()
+}
+
+// settle lets all be mended, and stops at a moment when no call is under way.
+func (r *run) settle() {
+	r.runFor(calmLength)
+	for range 100 {
+		if r.err() != nil || r.world.Outstanding() == 0 && len(r.witness.unanswered) == 0 {
+			return
+		}
+		r.runFor(100 * time.Millisecond)
+	}
+	r.violated(4, "%d offers are held, and %d calls unanswered", r.world.Outstanding(), len(r.witness.unanswered))
+}
+
+func oneOf[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
+
+func (r *run) upTo(d time.Duration) time.Duration {
+	return 1 + time.Duration(r.random.Int64N(int64(d)))
+}
+
+// strikes decides whether a fault of the given weight happens this time.
+func (r *run) strikes(weight float64) bool { return r.storm && r.random.Float64() < weight*r.severity }

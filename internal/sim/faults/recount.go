@@ -1,0 +1,76 @@
+package faults
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/tasks"
+)
+
+const all = math.MaxInt
+
+// checkTotals compares the core's running totals with a recount from the stored
+// tasks and, now and then, the whole core with one that is started from the store.
+func (r *run) checkTotals() {
+	core := r.world.Core()
+	states, running := map[tasks.State]int{}, map[string]int{}
+	allocated, onAgent := offers.Quantities{}, map[string]offers.Quantities{}
+	for _, t := range r.disk.tasks {
+		if t.Job == "" {
+			continue
+		}
+		states[stateOf(t)]++
+		if stateOf(t).Live() {
+			size := offers.Read(t.Resources).Scalars()
+			allocated, onAgent[t.AgentID] = allocated.Add(size), onAgent[t.AgentID].Add(size)
+		}
+		if serving(t) {
+			running[t.Job]++
+		}
+	}
+	totals, pending, capacity := core.Totals(), 0, offers.Quantities{}
+	for state, n := range totals.Tasks {
+		if n != states[state] {
+			r.violated(12, "%d tasks are counted as %s, and %d stored", n, state, states[state])
+		}
+	}
+	for _, job := range core.Jobs("", all) {
+		if pending += job.Pending; job.Healthy != running[job.Name] {
+			r.violated(12, "job %s counts %d healthy tasks, and %d are stored", job.Name, job.Healthy, running[job.Name])
+		}
+	}
+	for _, a := range core.Agents("", all) {
+		if !slices.Equal(a.Allocated, onAgent[a.ID]) {
+			r.violated(12, "agent %s counts %v, and %v is stored", a.ID, a.Allocated, onAgent[a.ID])
+		}
+		if a.State == "active" {
+			capacity = capacity.Add(a.Total.Scalars())
+		}
+	}
+	if !slices.Equal(totals.Allocated, allocated) || !slices.Equal(totals.Capacity, capacity) || totals.Pending != pending {
+		r.violated(12, "the totals are %+v, and a recount gives %v of %v, %d pending", totals, allocated, capacity, pending)
+	}
+	if r.random.IntN(16) == 0 {
+		r.checkTwin(core)
+	}
+}
+
+func (r *run) checkTwin(core *scheduler.Core) {
+	twin, err := scheduler.New(scheduler.Config{Roles: r.roles, Epoch: "twin"}, r.disk.load(), r.world.Time())
+	if err != nil {
+		r.violated(1, "the store would not load: %w", err)
+		return
+	}
+	describe := func(core *scheduler.Core) (lines []string) {
+		for _, j := range core.Jobs("", all) {
+			lines = append(lines, fmt.Sprint(j.Name, " ", j.State, j.Version, j.Pending, j.Starting, j.Running, j.Healthy, j.Outdated, j.Run, j.NextRun))
+		}
+		return lines
+	}
+	if got, want := describe(twin), describe(core); !slices.Equal(got, want) {
+		r.violated(1, "a restart would give\n%q, not\n%q", got, want)
+	}
+}

@@ -1,0 +1,184 @@
+package faults
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/sim/world"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (r *run) makeCluster() {
+	r.roles = oneOf(r, []string{"*", "prod"}, []string{"prod", "dev"}, []string{"prod"})
+	for i := range 2 + r.random.IntN(4) {
+		resources := oneOf(r, "cpus:2;mem:2048;ports:[31000-31002]", "cpus:4;mem:1024;ports:[31000-31001,31005-31009]") +
+			oneOf(r, "", "", ";gpus:1", ";cpus(prod):1;mem(prod):256;ports(prod):[32000-32001]", ";cpus(other):8")
+		r.agents = append(r.agents, agentfile.Agent{
+			Hostname: fmt.Sprint("host", i), Resources: must(offers.Parse(resources)),
+			Attributes: must(offers.ParseAttributes(oneOf(r, "rack:r1", "rack:r2", "rack:r3"))),
+		})
+	}
+}
+
+// plan sets the times of the storm. They come in bursts, as most faults of a
+// scheduler need a second thing to happen while a first is under way.
+func (r *run) plan() {
+	w := r.world
+	w.At(0, r.apply)
+	for range 12 {
+		burst := r.upTo(stormLength - time.Minute)
+		for range 1 + r.random.IntN(6) {
+			w.At(burst+r.upTo(oneOf(r, 300*time.Millisecond, 2*time.Second, 20*time.Second)), oneOf(r, r.command, r.mishap))
+		}
+	}
+	w.At(r.upTo(stormLength), func() { r.backup = r.disk.load() })
+	// Some masters do not let Tender list agents.
+	if r.random.IntN(4) > 0 {
+		var list func()
+		list = func() {
+			w.ListAgents()
+			w.At(w.Now()+3*time.Minute, list)
+		}
+		w.At(0, list)
+	}
+}
+
+func (r *run) mishap() {
+	w, agent := r.world, r.random.IntN(len(r.agents))
+	what := oneOf(r, "crash", "dropped stream", "failover", "partition", "partition", "reboot", "gone", "rescind", "clock")
+	r.trace("MISHAP %s (host%d)", what, agent)
+	switch what {
+	case "crash":
+		r.crash("between turns")
+	case "dropped stream":
+		r.witness.unsubscribed()
+		w.DropStream()
+	case "failover":
+		r.witness.unsubscribed()
+		w.FailOver()
+	case "partition":
+		w.Partition(agent)
+		w.At(w.Now()+r.upTo(oneOf(r, time.Minute, 4*time.Minute, 15*time.Minute)), func() { w.Heal(agent) })
+	case "reboot":
+		w.Reboot(agent)
+	case "gone":
+		w.MarkGone(agent)
+	case "rescind":
+		w.Rescind(agent)
+	case "clock":
+		clear(r.witness.revived) // the scheduler cannot tell a jump from time that has passed
+		w.Jump(oneOf(r, time.Duration(1), -1) * r.upTo(oneOf(r, time.Minute, 48*time.Hour)))
+	}
+}
+
+func (r *run) crash(when string) {
+	w := r.world
+	if w.Core() == nil {
+		return
+	}
+	r.trace("CRASH %s", when)
+	w.Crash()
+	r.witness.unsubscribed()
+	r.user.unconfirmed = nil
+	w.At(w.Now()+r.upTo(oneOf(r, 100*time.Millisecond, 5*time.Second, 2*time.Minute)), r.restart)
+}
+
+func (r *run) restart() {
+	r.trace("START")
+	if err := r.world.Start(r.disk.load()); err != nil {
+		r.violated(1, "the scheduler does not start: %w", err)
+		return
+	}
+	r.checkConfirmed()
+}
+
+// Turn does what Tender's loop does with an output, and may crash at every point of it.
+func (r *run) Turn(out scheduler.Output) {
+	for _, note := range out.Notes {
+		r.trace("  note: %s", note.Text)
+	}
+	calls := r.sabotage(&out)
+	if out.Changes != nil {
+		// A failed commit ends the process, so it is the same as this.
+		if r.strikes(0.2) {
+			r.crash("before the commit")
+			return
+		}
+		r.commit(out.Changes)
+	}
+	r.confirm()
+	if out.Changes != nil {
+		r.checkTotals()
+	}
+	for _, call := range calls {
+		if r.strikes(0.03) {
+			r.crash("before a call")
+			return
+		}
+		r.send(call)
+	}
+	if (out.Changes != nil || len(calls) > 0) && r.strikes(0.03) {
+		r.crash("after the turn")
+	}
+}
+
+func (r *run) send(call scheduler.Call) {
+	r.checkCall(call)
+	r.world.Send(call)
+}
+
+// sabotage gives the calls that are left to send after the commit.
+func (r *run) sabotage(out *scheduler.Output) []scheduler.Call {
+	if r.Sabotage == KillNotStored && out.Changes != nil {
+		for _, t := range out.Changes.Tasks {
+			t.Stop = ""
+		}
+	}
+	var later []scheduler.Call
+	for _, call := range out.Calls {
+		switch kind := call.Call.Type; {
+		case r.Sabotage == AcknowledgeBeforeCommit && kind == protos.Call_ACKNOWLEDGE, r.Sabotage == AcceptBeforeCommit && kind == protos.Call_ACCEPT:
+			r.send(call)
+		case r.Sabotage == KillOnlyOnce && kind == protos.Call_KILL && r.witness.killed[call.Call.Kill.TaskID.Value]:
+		default:
+			later = append(later, call)
+		}
+	}
+	return later
+}
+
+// Fate loses or delays a call, or answers it with 503.
+func (r *run) Fate(call *protos.Call) world.Fate {
+	var fate world.Fate
+	switch {
+	case !r.strikes(2):
+		return world.Fate{Delay: r.Lag()}
+	case r.random.IntN(2) == 0:
+		fate = world.Fate{Lost: true, FailsAfter: r.upTo(oneOf(r, 50*time.Millisecond, 15*time.Second))}
+	default:
+		fate = world.Fate{Delay: r.upTo(oneOf(r, time.Second, 30*time.Second)), FailsAfter: oneOf(r, 0, r.upTo(2*time.Second))}
+	}
+	r.trace("  fate of %s: %+v", call.Type, fate)
+	return fate
+}
+
+// Lag is mostly short, so that things happen in all orders, and sometimes long.
+func (r *run) Lag() time.Duration {
+	if r.strikes(0.5) {
+		return r.upTo(2 * time.Second)
+	}
+	return r.upTo(50 * time.Millisecond)
+}
+
+// Quirk lets every quirk happen during the storm.
+func (r *run) Quirk(world.Quirk) bool { return r.storm && r.random.Float64() < 0.04+r.severity }

@@ -1,0 +1,146 @@
+package faults
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// witness remembers what went over the wire, to check each call and commit against.
+type witness struct {
+	// These have task IDs, for all time.
+	accepted, killed, ended, endedByMesos map[string]bool
+	succeeded                             map[slot]bool
+	updates                               map[updateKey]tasks.State
+
+	// These are of the present subscription.
+	current    map[string]bool // tasks that were launched or spoken of
+	roleOf     map[string]string
+	unanswered map[scheduler.CallID]*protos.Call
+	revived    map[string]time.Time
+}
+
+// slot is an instance of one run of one life of a job.
+type slot struct {
+	job           string
+	firstSeq, run uint64
+	instance      uint32
+}
+
+type updateKey struct{ task, uuid string }
+
+func newWitness() witness {
+	w := witness{
+		accepted: map[string]bool{}, killed: map[string]bool{}, ended: map[string]bool{}, endedByMesos: map[string]bool{},
+		succeeded: map[slot]bool{}, updates: map[updateKey]tasks.State{},
+	}
+	w.unsubscribed()
+	return w
+}
+
+func (w *witness) unsubscribed() {
+	w.current, w.roleOf = map[string]bool{}, map[string]string{}
+	w.unanswered, w.revived = map[scheduler.CallID]*protos.Call{}, map[string]time.Time{}
+}
+
+// Received notes what the core has been told.
+func (r *run) Received(event *protos.Event) {
+	w := &r.witness
+	switch event.Type {
+	case protos.Event_OFFERS:
+		for _, o := range event.Offers.Offers {
+			w.roleOf[o.ID.Value] = o.AllocationInfo.GetRole()
+			r.trace("< OFFER %s on %s for %s", o.ID.Value, o.Hostname, o.AllocationInfo.GetRole())
+		}
+	case protos.Event_UPDATE:
+		status := &event.Update.Status
+		id := status.TaskID.Value
+		state, _ := tasks.FromMesos(status.State)
+		w.current[id], w.endedByMesos[id] = true, w.endedByMesos[id] || state.Ended()
+		w.updates[updateKey{id, string(status.UUID)}] = state
+		r.trace("< %s %s from %s", id, state, status.GetSource())
+	default:
+		r.trace("< %s", event.Type)
+	}
+}
+
+// Answered notes an answer. An ACCEPT or DECLINE that failed may still arrive.
+func (r *run) Answered(id scheduler.CallID, accepted bool) {
+	if call := r.witness.unanswered[id]; accepted || offersOf(call) == nil {
+		delete(r.witness.unanswered, id)
+	}
+}
+
+func offersOf(call *protos.Call) []protos.OfferID {
+	return append(call.GetAccept().GetOfferIDs(), call.GetDecline().GetOfferIDs()...)
+}
+
+func (w *witness) roleOfCall(call *protos.Call) string {
+	if ids := offersOf(call); ids != nil {
+		return w.roleOf[ids[0].Value]
+	}
+	return strings.Join(append(call.GetRevive().GetRoles(), call.GetSuppress().GetRoles()...), ",")
+}
+
+func stateOf(t *protos.TaskRecord) tasks.State { return tasks.State(t.History[len(t.History)-1].State) }
+
+// checkCall checks a call as it is sent.
+func (r *run) checkCall(sent scheduler.Call) {
+	w, call := &r.witness, sent.Call
+	switch call.Type {
+	case protos.Call_ACCEPT:
+		for _, info := range call.Accept.Operations[0].Launch.TaskInfos {
+			id := info.TaskID.Value
+			r.trace("> ACCEPT %v: %s", call.Accept.OfferIDs, id)
+			if r.disk.task(id) == nil {
+				r.violated(2, "task %s is accepted before it is stored", id)
+			}
+			if w.accepted[id] {
+				r.violated(5, "task %s is accepted twice", id)
+			}
+			w.accepted[id], w.current[id] = true, true
+		}
+	case protos.Call_ACKNOWLEDGE:
+		id := call.Acknowledge.TaskID.Value
+		state, stored := w.updates[updateKey{id, string(call.Acknowledge.UUID)}], r.disk.task(id)
+		if stored != nil && stateOf(stored).Live() && stateOf(stored).CanBecome(state) && stateOf(stored) != tasks.Cleaning && stored.Job != "" {
+			r.violated(2, "%s of task %s is acknowledged while the store has %s", state, id, stateOf(stored))
+		}
+	case protos.Call_KILL:
+		id := call.Kill.TaskID.Value
+		r.trace("> KILL %s", id)
+		if stored := r.disk.task(id); stored != nil && stored.Stop == "" {
+			r.violated(9, "task %s is killed, and the store does not remember that", id)
+		} else if stored == nil && !w.endedByMesos[id] {
+			r.violated(8, "task %s is killed without a record", id)
+		}
+		w.killed[id] = true
+	case protos.Call_SUPPRESS, protos.Call_REVIVE:
+		r.checkWish(call)
+	default:
+		r.trace("> %s %v%v", call.Type, offersOf(call), call.Reconcile.GetTasks())
+	}
+	if sent.ID != 0 {
+		w.unanswered[sent.ID] = call
+	}
+}
+
+func (r *run) checkWish(call *protos.Call) {
+	w := &r.witness
+	role := w.roleOfCall(call)
+	r.trace("> %s %s", call.Type, role)
+	for _, earlier := range w.unanswered {
+		if w.roleOfCall(earlier) == role {
+			r.violated(4, "%s for role %s may overtake a %s", call.Type, role, earlier.Type)
+		}
+	}
+	if call.Type == protos.Call_REVIVE {
+		if gap := r.world.Time().Sub(w.revived[role]); gap < time.Second {
+			r.violated(4, "two REVIVEs for role %s are %s apart", role, gap)
+		}
+		w.revived[role] = r.world.Time()
+	}
+}
