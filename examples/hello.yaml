@@ -3,6 +3,7 @@
 #   tender dev -f examples/hello.yaml
 
 # Two web servers, each on a port that its agent offered. If one ends, it is replaced.
+# Each compiles itself first, so it takes a moment to answer.
 name: hello
 instances: 2
 resources: {cpus: 0.1, mem: 256MiB}
