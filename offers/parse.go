@@ -127,7 +127,12 @@ func parseRanges(text string) (Ranges, error) {
 func AttributeText(a protos.Attribute) string {
 	switch a.Type {
 	case protos.Value_SCALAR:
-		return strconv.FormatFloat(math.RoundToEven(a.Scalar.GetValue()*1000)/1000, 'f', -1, 64)
+		f := a.Scalar.GetValue()
+		// Scaling would change or overflow a larger number, which has no thousandths to round.
+		if math.Abs(f) < maxAmount/1000 {
+			f = math.RoundToEven(f*1000) / 1000
+		}
+		return strconv.FormatFloat(f, 'f', -1, 64)
 	case protos.Value_RANGES:
 		return readRanges(a.Ranges).String()
 	case protos.Value_SET:

@@ -79,7 +79,7 @@ func (p *Pool) Search(q Query) *Search {
 	}
 	grids := shelf.gridsOf(q.Attribute)
 	for _, value := range q.Values {
-		if g := grids[value]; g != nil {
+		if g := grids[value]; g != nil && !slices.Contains(s.grids, g) {
 			s.grids = append(s.grids, g)
 		}
 	}
