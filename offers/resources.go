@@ -82,22 +82,35 @@ func Read(list []protos.Resource) Resources {
 // Proto names each part as it was offered, with the reservations stack. Unless
 // allocationRole is empty, the parts are marked as allocated to it.
 func (r Resources) Proto(allocationRole string) []protos.Resource {
-	var allocation *protos.Resource_AllocationInfo
+	list := r.Fill(nil)
 	if allocationRole != "" {
-		allocation = &protos.Resource_AllocationInfo{Role: new(allocationRole)}
+		allocation := &protos.Resource_AllocationInfo{Role: new(allocationRole)}
+		for i := range list {
+			list[i].AllocationInfo = allocation
+		}
 	}
-	list := make([]protos.Resource, len(r.parts))
-	for i, p := range r.parts {
-		out := &list[i]
-		if p.tag != nil {
+	return list
+}
+
+// Fill is Proto without a role. It overwrites list, which an earlier call has
+// returned, so that a loop need not allocate.
+func (r Resources) Fill(list []protos.Resource) []protos.Resource {
+	list = slices.Grow(list[:0], len(r.parts))[:len(r.parts)]
+	for i := range r.parts {
+		p, out := &r.parts[i], &list[i]
+		scalar := out.Scalar
+		if *out = (protos.Resource{}); p.tag != nil {
 			*out = p.tag.offered
 		}
-		out.Name, out.AllocationInfo = p.name, allocation
+		out.Name = p.name
 		if len(p.ranges) > 0 {
 			out.Type, out.Ranges = protos.Value_RANGES, p.ranges.proto()
-		} else {
-			out.Type, out.Scalar = protos.Value_SCALAR, &protos.Value_Scalar{Value: p.amount.Float()}
+			continue
 		}
+		if scalar == nil {
+			scalar = &protos.Value_Scalar{}
+		}
+		out.Type, out.Scalar, scalar.Value = protos.Value_SCALAR, scalar, p.amount.Float()
 	}
 	return list
 }

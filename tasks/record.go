@@ -9,20 +9,25 @@ import (
 
 // Record gives the task as it is stored.
 func (t *Task) Record() *protos.TaskRecord {
-	r := &protos.TaskRecord{
+	r := &protos.TaskRecord{}
+	t.Fill(r)
+	return r
+}
+
+// Fill overwrites r with the task's record, and reuses the memory that r has.
+func (t *Task) Fill(r *protos.TaskRecord) {
+	*r = protos.TaskRecord{
 		ID: t.ID, Seq: t.Seq, Job: t.Job, Version: t.Version, Fingerprint: t.Fingerprint, Run: t.Run,
 		Instance: t.Instance, Attempt: t.Attempt, AgentID: t.AgentID, Hostname: t.Hostname,
-		Resources: t.Resources.Proto(""), Started: t.Started, Stop: t.Stop, Released: t.Released,
-		Ports:   make([]protos.TaskRecord_Port, len(t.Ports)),
-		History: make([]protos.TaskRecord_Step, len(t.History)),
+		Resources: t.Resources.Fill(r.Resources), Started: t.Started, Stop: t.Stop, Released: t.Released,
+		Ports: r.Ports[:0], History: r.History[:0],
 	}
-	for i, p := range t.Ports {
-		r.Ports[i] = protos.TaskRecord_Port(p)
+	for _, p := range t.Ports {
+		r.Ports = append(r.Ports, protos.TaskRecord_Port(p))
 	}
-	for i, s := range t.History {
-		r.History[i] = protos.TaskRecord_Step{State: uint32(s.State), Time: s.Time, Reason: s.Reason, Message: s.Message}
+	for _, s := range t.History {
+		r.History = append(r.History, protos.TaskRecord_Step{State: uint32(s.State), Time: s.Time, Reason: s.Reason, Message: s.Message})
 	}
-	return r
 }
 
 // FromRecord reads a stored task.

@@ -243,7 +243,7 @@ func (c *Core) Sampled(report usage.Report, now time.Time) {
 		return
 	}
 	c.usage.Record(report, func(id string) (usage.Task, bool) {
-		t := c.tasks[id]
+		t := c.task(id)
 		if t == nil || t.job == nil || t.AgentID != report.AgentID {
 			return usage.Task{}, false
 		}

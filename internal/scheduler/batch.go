@@ -68,7 +68,7 @@ func (c *Core) beginNextRun(j *job) {
 	}
 	// The last run stays live until now, as a task in doubt may yet complete an instance.
 	if last := j.record.Run; last != nil {
-		for _, in := range j.sortedInstances() {
+		for _, in := range j.instances.sorted() {
 			c.dropInstance(in, stopInstanceEnded)
 		}
 		c.dirty.runs = append(c.dirty.runs, jobRun{j, *last})
@@ -117,7 +117,7 @@ func (c *Core) batchTaskLeft(in *instance, t *task) {
 
 // succeed completes the instance of a finished task, even if that had been given up.
 func (c *Core) succeed(j *job, t *task) {
-	in := j.instances[t.Instance]
+	in := j.instances.get(uint64(t.Instance))
 	if in == nil || t.Run != j.run() {
 		return
 	}

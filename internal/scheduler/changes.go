@@ -71,17 +71,33 @@ func (c *Core) changes() *protos.Changes {
 			ch.RemovedAgents = append(ch.RemovedAgents, a.id)
 		}
 	}
-	for _, t := range d.tasks {
-		if t.dirty = false; !t.removed {
-			ch.Tasks = append(ch.Tasks, t.Record())
-			continue
+	for i, t := range d.tasks {
+		if t.dirty = false; t.removed {
+			ch.RemovedTasks = append(ch.RemovedTasks, t.Seq)
 		}
-		ch.RemovedTasks = append(ch.RemovedTasks, t.Seq)
-		if t.job != nil && !t.job.removed {
-			ch.EndedTasks = append(ch.EndedTasks, t.Record())
+		switch {
+		case !t.removed:
+			ch.Tasks = append(ch.Tasks, c.record(i, t))
+		case t.job != nil && !t.job.removed:
+			ch.EndedTasks = append(ch.EndedTasks, c.record(i, t))
 		}
 	}
 	return ch
+}
+
+// recordsKept is how many records are reused from one Flush to the next.
+const recordsKept = 2 * launchesPerFlush
+
+// record gives the record of the nth task that has changed.
+func (c *Core) record(n int, t *task) *protos.TaskRecord {
+	if n >= recordsKept {
+		return t.Record()
+	}
+	for len(c.records) <= n {
+		c.records = append(c.records, &protos.TaskRecord{})
+	}
+	t.Fill(c.records[n])
+	return c.records[n]
 }
 
 func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {

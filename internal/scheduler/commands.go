@@ -154,7 +154,7 @@ func (c *Core) Delete(name string, now time.Time) error {
 	if underWay(j.record.Run) {
 		c.endRun(j, j.record.Run, runCancelled)
 	}
-	for _, in := range j.sortedInstances() {
+	for _, in := range j.instances.sorted() {
 		c.dropInstance(in, stopDeleted)
 	}
 	c.jobChanged(j)
@@ -172,7 +172,7 @@ func (c *Core) Kill(id string, now time.Time) error {
 		c.killStray(id, u.agentID, u.state, stopOperator)
 		return nil
 	}
-	t := c.tasks[id]
+	t := c.task(id)
 	if t == nil {
 		return refusal{ErrNotFound, fmt.Sprintf("there is no task %q, or it has ended", id)}
 	}

@@ -46,7 +46,7 @@ var (
 
 // Output is what the inputs since the last Flush have led to.
 type Output struct {
-	// Changes is nil if nothing is to be stored.
+	// Changes is nil if nothing is to be stored. The next Flush overwrites it.
 	Changes *protos.Changes
 	// Calls may be sent all at once, as the core holds back any that has to wait
 	// for another. Each is sent at most once, on the present subscription only.
@@ -76,8 +76,9 @@ type Core struct {
 	now  moment
 
 	jobs     map[string]*job
-	jobNames []string // sorted
-	tasks    map[string]*task
+	jobNames []string         // sorted
+	tasks    table[task]      // by sequence number
+	strays   map[string]*task // whose IDs do not hold theirs
 	taskList taskList
 	unknown  map[string]unknownTask
 	agents   agents
@@ -94,6 +95,7 @@ type Core struct {
 
 	totals  totals
 	dirty   dirty
+	records []*protos.TaskRecord // reused for each Flush
 	output  Output
 	touched []*job // whose waiting instances may have changed
 }
@@ -120,7 +122,7 @@ func New(config Config, stored *protos.Changes, now time.Time) (*Core, error) {
 	stored = cmp.Or(stored, &protos.Changes{})
 	c := &Core{
 		config: config, last: now, wall: now.UnixNano(),
-		jobs: map[string]*job{}, tasks: make(map[string]*task, len(stored.Tasks)), unknown: map[string]unknownTask{},
+		jobs: map[string]*job{}, strays: map[string]*task{}, unknown: map[string]unknownTask{},
 		agents: agents{byID: map[string]*agent{}}, usage: usage.NewTracker(),
 		problem: "no master has answered yet", pool: offers.NewPool(),
 		placer:  placer{shapes: map[string]*shape{}, open: map[*offers.Merged]*acceptance{}},

@@ -35,7 +35,7 @@ type mishap struct{ taskID, message string }
 
 func (j *job) addInstance(number uint32) *instance {
 	in := &instance{job: j, number: number}
-	j.instances[number] = in
+	j.instances.put(uint64(number), in)
 	return in
 }
 
@@ -133,7 +133,7 @@ func (c *Core) dropInstance(in *instance, why string) {
 	c.retireAll(in, why)
 	c.want(in, false)
 	in.setTroubled(false)
-	delete(in.job.instances, in.number)
+	in.job.instances.remove(uint64(in.number))
 	c.instanceChanged(in)
 }
 

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/tender/tender/jobs"
@@ -18,7 +17,7 @@ type job struct {
 
 	// instances are the service's, or the present run's. Those from *next() on have
 	// had no task, and cost nothing.
-	instances   map[uint32]*instance
+	instances   table[instance]
 	serviceNext uint32
 	// ready may start now, in this order, unless their flag has been cleared since.
 	ready []*instance
@@ -104,14 +103,6 @@ func (j *job) next() *uint32 {
 // waiting counts the instances that could start now.
 func (j *job) waiting() int { return j.readyCount + max(0, int(j.size())-int(*j.next())) }
 
-func (j *job) sortedInstances() []*instance {
-	list := make([]*instance, 0, len(j.instances))
-	for _, number := range slices.Sorted(maps.Keys(j.instances)) {
-		list = append(list, j.instances[number])
-	}
-	return list
-}
-
 // activate makes v the version that new tasks are launched from.
 func (c *Core) activate(j *job, v *version) {
 	old := j.active
@@ -153,7 +144,7 @@ func (c *Core) finishDelete(j *job) {
 }
 
 func (c *Core) addJob(record protos.JobRecord) *job {
-	j := &job{record: record, instances: map[uint32]*instance{}}
+	j := &job{record: record}
 	c.jobs[record.Name] = j
 	i, _ := slices.BinarySearch(c.jobNames, record.Name)
 	c.jobNames = slices.Insert(c.jobNames, i, record.Name)

@@ -48,7 +48,7 @@ func (c *Core) load(stored *protos.Changes) error {
 	}
 	for _, name := range c.jobNames {
 		j := c.jobs[name]
-		instances := j.sortedInstances()
+		instances := j.instances.sorted()
 		if j.service() && len(instances) > 0 {
 			j.serviceNext = instances[len(instances)-1].number + 1
 		}
@@ -111,7 +111,7 @@ func (c *Core) loadTask(r *protos.TaskRecord, previous *task) (*task, error) {
 	if j := c.jobs[r.Job]; j != nil && r.Seq >= j.record.FirstSeq {
 		t.job, t.Job = j, j.name()
 		if !t.Released || t.Stop == "" {
-			if t.instance = j.instances[r.Instance]; t.instance == nil {
+			if t.instance = j.instances.get(uint64(r.Instance)); t.instance == nil {
 				t.instance = j.addInstance(r.Instance)
 			}
 		}

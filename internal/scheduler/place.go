@@ -30,9 +30,16 @@ type placer struct {
 	holdUntil moment
 }
 
+// acceptance is the tasks of one ACCEPT, and at the same index what each needs for its TaskInfo.
 type acceptance struct {
-	tasks []*task
-	infos []protos.TaskInfo
+	tasks    []*task
+	launches []launch
+}
+
+type launch struct {
+	template *template
+	// reserved is all that the task takes, if any of that is reserved.
+	reserved *offers.Resources
 }
 
 // place launches what fits, oldest job first, and gives back the rest of the offers.
@@ -140,7 +147,7 @@ func (c *Core) accept(m *offers.Merged, refuse time.Duration) {
 	c.fly(&flight{role: c.roleNamed(m.Role), offerIDs: m.IDs, refuse: refuse, tasks: a.tasks}, &protos.Call{
 		Type: protos.Call_ACCEPT,
 		Accept: &protos.Call_Accept{OfferIDs: m.IDs, Filters: filters(refuse), Operations: []protos.Offer_Operation{
-			{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: a.infos}},
+			{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: a.taskInfos()}},
 		}},
 	})
 }

@@ -26,7 +26,7 @@ func (c *Core) updateService(j *job) {
 	if j.record.Replacing > size {
 		j.record.Replacing = 0
 	}
-	instances := j.sortedInstances()
+	instances := j.instances.sorted()
 	for _, in := range instances {
 		switch {
 		case in.number >= size:

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -102,9 +104,22 @@ func (c *Core) launchedHere(id tasks.ID) bool {
 	return false
 }
 
+// task finds a task that has not ended, or gives nil.
+func (c *Core) task(id string) *task {
+	if seq, err := strconv.ParseUint(id[strings.LastIndexByte(id, '-')+1:], 10, 64); err == nil {
+		if t := c.tasks.get(seq); t != nil && t.ID == id {
+			return t
+		}
+	}
+	return c.strays[id]
+}
+
 // admit enters a task into the lists and totals.
 func (c *Core) admit(t *task) {
-	c.tasks[t.ID] = t
+	if t.stray() {
+		c.strays[t.ID] = t
+	}
+	c.tasks.put(t.Seq, t)
 	c.taskList.add(t)
 	t.agent.tasks.add(t)
 	if t.job != nil {
@@ -126,7 +141,8 @@ func (c *Core) remove(t *task) {
 		c.reconciler.unconfirmed--
 	}
 	t.removed = true
-	delete(c.tasks, t.ID)
+	delete(c.strays, t.ID)
+	c.tasks.remove(t.Seq)
 	c.taskList.drop()
 	t.agent.tasks.drop()
 	c.agents.mayLeave(t.agent)

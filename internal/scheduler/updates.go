@@ -21,7 +21,7 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if status.Reason != nil {
 		step.Reason = status.Reason.String()
 	}
-	t := c.tasks[status.TaskID.Value]
+	t := c.task(status.TaskID.Value)
 	if t == nil || t.stray() {
 		c.updateWithoutRecord(status, step)
 	}
@@ -116,7 +116,7 @@ func (c *Core) updateWithoutRecord(status *protos.TaskStatus, step tasks.Step) {
 		c.dirty.epilogues = append(c.dirty.epilogues, protos.Epilogue{
 			Job: id.Job, TaskID: name, State: uint32(step.State), Reason: step.Reason, Message: step.Message,
 		})
-	case c.tasks[name] != nil:
+	case c.task(name) != nil:
 	case !step.State.Live() || agentID == "":
 		delete(c.unknown, name)
 	case !ours:

@@ -117,7 +117,7 @@ func (c *Core) Jobs(after string, limit int) []JobView {
 
 // Task gives a task that has not ended.
 func (c *Core) Task(id string) (tasks.Task, bool) {
-	if t := c.tasks[id]; t != nil && !t.stray() {
+	if t := c.task(id); t != nil && !t.stray() {
 		return t.Task, true
 	}
 	return tasks.Task{}, false

@@ -113,7 +113,7 @@ func (c *Core) whyUnplaced(j *job, why *Why) {
 func (c *Core) whyInstances(j *job, why *Why, now moment) {
 	if j.delayed > 0 {
 		var soonest *instance
-		for _, in := range j.sortedInstances() {
+		for _, in := range j.instances.sorted() {
 			if in.delayed && (soonest == nil || in.notBefore < soonest.notBefore) {
 				soonest = in
 			}

@@ -1,0 +1,152 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/tender/tender/protos"
+)
+
+// template is the part of a TaskInfo that all tasks of a version share.
+type template struct {
+	info    protos.TaskInfo
+	command protos.CommandInfo
+	env     []protos.Environment_Variable
+	// portVariables has, for each port, the names that it goes by.
+	portVariables [][]string
+	// scalars and ports are the resources of a task that takes nothing reserved,
+	// but for its port numbers.
+	scalars []protos.Resource
+	ports   protos.Resource
+}
+
+func variable(name, value string) protos.Environment_Variable {
+	return protos.Environment_Variable{Name: name, Value: &value}
+}
+
+func (v *version) newTemplate() *template {
+	spec := &v.spec
+	t := &template{ports: protos.Resource{Name: "ports", Type: protos.Value_RANGES, AllocationInfo: &protos.Resource_AllocationInfo{Role: &v.role.name}}}
+	for _, q := range v.request.Scalars {
+		t.scalars = append(t.scalars, protos.Resource{Name: q.Name, Scalar: &protos.Value_Scalar{Value: q.Amount.Float()}, AllocationInfo: t.ports.AllocationInfo})
+	}
+	t.info = protos.TaskInfo{Name: spec.Name, KillPolicy: &protos.KillPolicy{GracePeriod: &protos.DurationInfo{Nanoseconds: int64(*spec.KillGrace)}}}
+	if len(spec.Labels) > 0 {
+		t.info.Labels = &protos.Labels{}
+		for _, key := range slices.Sorted(maps.Keys(spec.Labels)) {
+			t.info.Labels.Labels = append(t.info.Labels.Labels, protos.Label{Key: key, Value: new(spec.Labels[key])})
+		}
+	}
+	t.command = protos.CommandInfo{Value: &spec.Command}
+	if len(spec.Args) > 0 {
+		t.command = protos.CommandInfo{Shell: new(false), Value: &spec.Args[0], Arguments: spec.Args}
+	}
+	if spec.User != "" {
+		t.command.User = &spec.User
+	}
+	for _, f := range spec.Fetch {
+		t.command.URIs = append(t.command.URIs, protos.CommandInfo_URI{Value: f.URI, Extract: f.Extract, Executable: &f.Executable, Cache: &f.Cache})
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
+		t.env = append(t.env, variable(name, spec.Env[name]))
+	}
+	t.env = append(t.env, variable("TENDER_JOB", spec.Name),
+		variable("TENDER_VERSION", strconv.FormatUint(v.number, 10)), variable("TENDER_INSTANCES", strconv.Itoa(*spec.Instances)))
+	for i, port := range spec.Ports {
+		names := []string{"PORT" + strconv.Itoa(i)}
+		if port.Name != "" {
+			names = append(names, port.Variable())
+		}
+		t.portVariables = append(t.portVariables, names)
+	}
+	return t
+}
+
+// own is the part of a TaskInfo that is reached through pointers, and is the task's own.
+type own struct {
+	command                      protos.CommandInfo
+	environment                  protos.Environment
+	ranges                       protos.Value_Ranges
+	instance, attempt, run, port string
+}
+
+// taskInfos builds the TaskInfos of an ACCEPT. Allocating is most of the cost of
+// a launch, so the tasks share a few arrays.
+func (a *acceptance) taskInfos() []protos.TaskInfo {
+	var variables, resources, ports int
+	for i, l := range a.launches {
+		n := len(a.tasks[i].Ports)
+		variables, resources, ports = variables+len(l.template.env)+5+2*n, resources+len(l.template.scalars)+min(n, 1), ports+n
+	}
+	infos, owns := make([]protos.TaskInfo, len(a.tasks)), make([]own, len(a.tasks))
+	env, list, ranges := make([]protos.Environment_Variable, 0, variables), make([]protos.Resource, 0, resources), make([]protos.Value_Range, 0, ports)
+	for i, t := range a.tasks {
+		shared, info, own := a.launches[i].template, &infos[i], &owns[i]
+		*info, own.command = shared.info, shared.command
+		info.TaskID.Value, info.AgentID.Value, info.Command, own.command.Environment = t.ID, t.AgentID, &own.command, &own.environment
+
+		env = shared.appendEnv(env[len(env):], t, own)
+		own.environment.Variables = slices.Clip(env)
+
+		if reserved := a.launches[i].reserved; reserved != nil {
+			info.Resources = reserved.Proto(shared.ports.AllocationInfo.GetRole())
+			continue
+		}
+		list = append(list[len(list):], shared.scalars...)
+		if len(t.Ports) > 0 {
+			ranges = appendRanges(ranges[len(ranges):], t)
+			own.ranges.Range = slices.Clip(ranges)
+			list = append(list, shared.ports)
+			list[len(list)-1].Ranges = &own.ranges
+		}
+		info.Resources = slices.Clip(list)
+	}
+	return infos
+}
+
+func (shared *template) appendEnv(env []protos.Environment_Variable, t *task, own *own) []protos.Environment_Variable {
+	add := func(name string, value *string) {
+		env = append(env, protos.Environment_Variable{Name: name, Value: value})
+	}
+	env = append(env, shared.env...)
+	own.instance, own.attempt = strconv.Itoa(int(t.Instance)), strconv.Itoa(int(t.Attempt))
+	// A task's ID and hostname never change, so the call may point at them.
+	add("TENDER_TASK_ID", &t.ID)
+	add("HOST", &t.Hostname)
+	add("TENDER_INSTANCE", &own.instance)
+	add("TENDER_ATTEMPT", &own.attempt)
+	if t.Run != 0 {
+		own.run = strconv.FormatUint(t.Run, 10)
+		add("TENDER_RUN", &own.run)
+	}
+	for i, port := range t.Ports {
+		number := &own.port
+		if i > 0 {
+			number = new(string)
+		}
+		*number = strconv.Itoa(int(port.Host))
+		for _, name := range shared.portVariables[i] {
+			add(name, number)
+		}
+	}
+	return env
+}
+
+// appendRanges gives a task's ports as sorted and joined ranges. The list must be empty.
+func appendRanges(list []protos.Value_Range, t *task) []protos.Value_Range {
+	for _, port := range t.Ports {
+		list = append(list, protos.Value_Range{Begin: uint64(port.Host), End: uint64(port.Host)})
+	}
+	slices.SortFunc(list, func(a, b protos.Value_Range) int { return cmp.Compare(a.Begin, b.Begin) })
+	joined := list[:1]
+	for _, next := range list[1:] {
+		if last := &joined[len(joined)-1]; last.End+1 == next.Begin {
+			last.End = next.End
+		} else {
+			joined = append(joined, next)
+		}
+	}
+	return joined
+}
