@@ -41,6 +41,7 @@ func newRoot() *cobra.Command {
 	group("Serve:", newDev(), newServer(), newLocalCluster())
 	group("Act:", newApply(), newRun(), newScale(), newKill(), newDelete())
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newAgents(), newUsage())
+	group("Simulate:", newSim())
 	return root
 }
 

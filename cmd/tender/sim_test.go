@@ -1,0 +1,107 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tender/tender/internal/sim"
+)
+
+func runSim(stdin string, args ...string) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	root := newRoot()
+	root.SetArgs(append([]string{"sim"}, args...))
+	root.SetIn(strings.NewReader(stdin))
+	root.SetOut(&out)
+	root.SetErr(&errs)
+	return execute(root), out.String(), errs.String()
+}
+
+func simJSON(t *testing.T, args ...string) sim.Result {
+	t.Helper()
+	status, stdout, stderr := runSim("", append(args, "-o", "json")...)
+	var result sim.Result
+	if err := json.Unmarshal([]byte(stdout), &result); status != 0 || err != nil {
+		t.Fatalf("status %d, %v: %s", status, err, stderr)
+	}
+	return result
+}
+
+const simDay = "../../examples/sim/day.yaml"
+
+func TestSimExamples(t *testing.T) {
+	if r := simJSON(t, simDay); r.Placed != 296 || r.Pending != 1 || r.Waiting[0].Job != "graph" || r.Latency != nil {
+		t.Errorf("day: %d placed, %d pending, waiting %v, latency %v", r.Placed, r.Pending, r.Waiting, r.Latency)
+	}
+	if r := simJSON(t, simDay, "--until", "10m", "--latency"); r.Placed != 8 || !r.CutShort || r.Latency == nil {
+		t.Errorf("ten minutes: %d placed, cut short %v, latency %v", r.Placed, r.CutShort, r.Latency)
+	}
+	if r := simJSON(t, "../../examples/sim/packing.yaml"); r.Placed != 170 || r.AgentsUsed >= r.Agents {
+		t.Errorf("packing: %d placed on %d agents", r.Placed, r.AgentsUsed)
+	}
+}
+
+func TestSimSameSeedSameOutput(t *testing.T) {
+	output := func(args ...string) string {
+		path := filepath.Join(t.TempDir(), "placements.csv")
+		status, stdout, stderr := runSim("", append(args, simDay, "--at-once", "--shuffle", "--placements", path)...)
+		placements, err := os.ReadFile(path)
+		if status != 0 || err != nil || !strings.Contains(stderr, "Decision latency") {
+			t.Fatalf("status %d, %v: %s", status, err, stderr)
+		}
+		return stdout + string(placements)
+	}
+	for _, format := range []string{"table", "json"} {
+		if first, second := output("-o", format), output("-o", format); first != second {
+			t.Errorf("two runs differ:\n%s\n%s", first, second)
+		}
+	}
+	if output("--seed", "1") == output("--seed", "2") {
+		t.Error("the seed changes nothing")
+	}
+}
+
+func TestSimTraceFromStandardInput(t *testing.T) {
+	const pods = "name,cpu_milli,memory_mib,num_gpu,gpu_spec,\x1b[2J\na,1000,1,1,T4,\nb,1000,1,1,K80,\n"
+	dir := t.TempDir()
+	page, csv := filepath.Join(dir, "report.html"), filepath.Join(dir, "placements.csv")
+	status, stdout, stderr := runSim(pods, "-", "--agents", "../../internal/sim/workload/testdata/nodes.csv", "--report", page, "--placements", csv)
+	if status != 0 || !strings.Contains(stdout, "model is K80") || !strings.Contains(stderr, `standard input: not carried over: \x1b[2j`) {
+		t.Errorf("status %d:\n%s\n%s", status, stdout, stderr)
+	}
+	for path, want := range map[string]string{page: "model is K80", csv: "time,job,instance,hostname,ports\n0,a,0,small,\n"} {
+		if got, err := os.ReadFile(path); err != nil || !strings.Contains(string(got), want) {
+			t.Errorf("%s lacks %q: %v", path, want, err)
+		}
+	}
+}
+
+func TestSimRefusals(t *testing.T) {
+	dir := t.TempDir()
+	input := filepath.Join(dir, "input.yaml")
+	if err := os.WriteFile(input, []byte("queues: []\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		args   []string
+		status int
+		want   string
+	}{
+		{[]string{simDay, "--until", "5"}, 2, "is not a duration"},
+		{[]string{simDay, "--until", "-1s"}, 2, "must be from 0s"},
+		{[]string{simDay, "--format", "xml"}, 2, "use one of scenario, sls"},
+		{[]string{simDay, "-o", "xml"}, 2, "use table or json"},
+		{[]string{"-", "--agents", "-"}, 2, "only one"},
+		{[]string{input, "--report", input}, 2, "would be overwritten"},
+		{[]string{simDay, "--report", input, "--placements", input}, 2, "its own file"},
+		{[]string{input}, 1, "input.yaml:1: queues: not supported"},
+		{[]string{simDay, "--report", filepath.Join(dir, "no", "such.html")}, 1, "such.html"},
+	} {
+		if status, stdout, stderr := runSim("", c.args...); status != c.status || stdout != "" || !strings.Contains(stderr, c.want) {
+			t.Errorf("%v: status %d, %q, %q", c.args, status, stdout, stderr)
+		}
+	}
+}

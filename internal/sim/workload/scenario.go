@@ -1,0 +1,120 @@
+package workload
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/yamlfile"
+	"github.com/tender/tender/jobs"
+)
+
+type scenario struct {
+	Agents agentfile.List `json:"agents"`
+	Queues yamlfile.Node  `json:"queues"`
+	Jobs   []arrival      `json:"jobs"`
+	Until  *jobs.Duration `json:"until"`
+}
+
+type arrival struct {
+	At       jobs.Duration  `json:"at"`
+	Duration *jobs.Duration `json:"duration"`
+	Job      *jobs.Spec     `json:"job"`
+}
+
+func readScenario(filename string, text []byte, agents []agentfile.Agent) (*Workload, error) {
+	file := yamlfile.Parse(filename, text)
+	var w *Workload
+	for _, document := range file.Documents() {
+		if w != nil {
+			document.Errorf("", "a scenario is one YAML document; put all jobs in one list")
+			break
+		}
+		var s scenario
+		document.Decode(&s)
+		w = s.workload(document, agents)
+	}
+	if err := file.Err(); err != nil {
+		return nil, err
+	}
+	if w == nil {
+		return nil, &yamlfile.Error{File: filename, Cause: "the file is empty"}
+	}
+	for i, note := range w.Notes {
+		w.Notes[i] = filename + ": " + note
+	}
+	return w, nil
+}
+
+func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *Workload {
+	w := &Workload{Agents: s.Agents.Expand(document)}
+	switch {
+	case agents != nil && len(s.Agents) > 0:
+		w.Notes = append(w.Notes, "its agents are replaced by those of --agents")
+	case agents == nil && len(s.Agents) == 0:
+		document.Errorf("agents", "the scenario lists no agent; add some, or give them with --agents")
+	}
+	if agents != nil {
+		w.Agents = agents
+	}
+	if s.Queues != (yamlfile.Node{}) {
+		s.Queues.Errorf("", "not supported by this version of Tender")
+	}
+	if len(s.Jobs) == 0 {
+		document.Errorf("jobs", "the scenario lists no job; write jobs: [{at: 0s, duration: 10m, job: {name: web, command: serve}}]")
+	}
+	span := func(key string, d jobs.Duration) time.Duration {
+		if d < 0 || time.Duration(d) > Horizon {
+			document.Errorf(key, "is %v, and must be from 0s to %d years", d, Horizon/year)
+		}
+		return time.Duration(d)
+	}
+	if s.Until != nil {
+		w.Until = new(span("until", *s.Until))
+	}
+
+	type version struct {
+		name string
+		at   jobs.Duration
+	}
+	firstOf, versions, tasks := map[string]int{}, map[version]bool{}, 0
+	for i, a := range s.Jobs {
+		key := fmt.Sprintf("jobs[%d].", i)
+		if a.Job == nil {
+			document.Errorf(key+"job", "is missing; write job: {name: web, command: serve}")
+			continue
+		}
+		if a.Job.Instances == nil {
+			continue // it is invalid, and that has been reported
+		}
+		job := Job{Spec: *a.Job, At: span(key+"at", a.At)}
+		name := job.Spec.Name
+		if a.Duration != nil && *job.Spec.Instances > 0 {
+			job.Durations = []time.Duration{span(key+"duration", *a.Duration)}
+			// A service would be started again for ever. It keeps its placement.
+			job.Spec.Kind = jobs.Batch
+		}
+		if job.Spec.OnDemand {
+			w.Notes = append(w.Notes, fmt.Sprintf("job %s is on_demand, and is run when it arrives", name))
+			job.Spec.OnDemand = false
+		}
+		first, again := firstOf[name]
+		switch {
+		case !again:
+			firstOf[name] = i
+		case versions[version{name, a.At}]:
+			document.Errorf(key+"job.name", "the job %q arrives twice at %v; give each its own name", name, a.At)
+		case !a.updatable() || !s.Jobs[first].updatable():
+			document.Errorf(key+"job.name", "jobs[%d] is %q too, and only a service without a duration can be updated; give each its own name", first, name)
+		}
+		versions[version{name, a.At}] = true
+		if tasks += *job.Spec.Instances; tasks > maxTasks {
+			document.Errorf(key+"job.instances", "the scenario has more than %d tasks", maxTasks)
+			break
+		}
+		w.Jobs = append(w.Jobs, job)
+	}
+	return w
+}
+
+func (a arrival) updatable() bool { return a.Duration == nil && a.Job.Kind == jobs.Service }
