@@ -1,0 +1,32 @@
+# Everything here needs Go alone, except for the targets that say otherwise.
+TOOL := go tool -modfile=tools/go.mod
+# The race detector needs a C compiler. Without one, the tests run without it.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build test test-more lint generate soak bench
+
+build:
+	go build -o bin/tender ./cmd/tender
+
+test:
+	go test $(RACE) ./...
+
+# The tests that need ../shared and the packages that .ci/run installs.
+test-more:
+	.ci/test-more
+
+lint:
+	go vet -tags ci ./...
+	GOOS=darwin go vet ./...
+	$(TOOL) golangci-lint run ./...
+	cd tools && go vet ./... && go tool golangci-lint run ./...
+
+generate:
+	cd tools && go run ./protogen ../protos
+
+soak:
+	GOGC=800 go test ./internal/sim/faults -run Invariants -seeds 100000 -timeout 0
+
+# The Alibaba benchmark needs ../shared.
+bench:
+	go test ./bench -tags ci -run '^$$' -bench . -benchtime 3x -timeout 0
