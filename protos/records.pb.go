@@ -42,9 +42,16 @@ type Changes struct {
 	Agents       []AgentRecord    `protobuf:"bytes,10,rep,name=agents,proto3" json:"agents"`
 	Tasks        []*TaskRecord    `protobuf:"bytes,11,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// These two are appended to their job's capped history.
-	EndedTasks []*TaskRecord `protobuf:"bytes,12,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty"`
-	EndedRuns  []RunRecord   `protobuf:"bytes,13,rep,name=ended_runs,json=endedRuns,proto3" json:"ended_runs"`
-	Epilogues  []Epilogue    `protobuf:"bytes,14,rep,name=epilogues,proto3" json:"epilogues"`
+	EndedTasks     []*TaskRecord  `protobuf:"bytes,12,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty"`
+	EndedRuns      []RunRecord    `protobuf:"bytes,13,rep,name=ended_runs,json=endedRuns,proto3" json:"ended_runs"`
+	Epilogues      []Epilogue     `protobuf:"bytes,14,rep,name=epilogues,proto3" json:"epilogues"`
+	RemovedSecrets []SecretKey    `protobuf:"bytes,15,rep,name=removed_secrets,json=removedSecrets,proto3" json:"removed_secrets"`
+	Secrets        []SecretRecord `protobuf:"bytes,16,rep,name=secrets,proto3" json:"secrets"`
+	// Volumes, known by their IDs, outlive their job.
+	RemovedVolumes []string       `protobuf:"bytes,17,rep,name=removed_volumes,json=removedVolumes,proto3" json:"removed_volumes,omitempty"`
+	Volumes        []VolumeRecord `protobuf:"bytes,18,rep,name=volumes,proto3" json:"volumes"`
+	// Events are appended to a capped log, and are not part of the live state.
+	Events []EventRecord `protobuf:"bytes,19,rep,name=events,proto3" json:"events"`
 }
 
 func (m *Changes) Reset()         { *m = Changes{} }
@@ -85,6 +92,8 @@ type FrameworkRecord struct {
 	// The sequence number of the newest task.
 	LastSeq uint64  `protobuf:"varint,2,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
 	Epochs  []Epoch `protobuf:"bytes,3,rep,name=epochs,proto3" json:"epochs"`
+	// The sequence number of the newest event.
+	LastEvent uint64 `protobuf:"varint,4,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 }
 
 func (m *FrameworkRecord) Reset()         { *m = FrameworkRecord{} }
@@ -168,14 +177,18 @@ type JobRecord struct {
 	// Tasks with a lower sequence number belong to a deleted job of the same name.
 	FirstSeq uint64 `protobuf:"varint,4,opt,name=first_seq,json=firstSeq,proto3" json:"first_seq,omitempty"`
 	Deleting bool   `protobuf:"varint,5,opt,name=deleting,proto3" json:"deleting,omitempty"`
-	// 1 + the instance of a service whose task is being replaced, or 0.
-	Replacing uint32 `protobuf:"varint,6,opt,name=replacing,proto3" json:"replacing,omitempty"`
+	Paused   bool   `protobuf:"varint,6,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The run of a batch job that is under way, or else its last.
 	Run *RunRecord `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
 	// The run that starts when that one has ended.
 	NextRun *RunRecord `protobuf:"bytes,8,opt,name=next_run,json=nextRun,proto3" json:"next_run,omitempty"`
 	// The number of the newest run.
 	LastRun uint64 `protobuf:"varint,9,opt,name=last_run,json=lastRun,proto3" json:"last_run,omitempty"`
+	// The newest version of a service whose rollout has succeeded, or 0.
+	Stable uint64 `protobuf:"varint,10,opt,name=stable,proto3" json:"stable,omitempty"`
+	// While a rollout waits to be promoted, only instances below this number get
+	// the new version. Otherwise it is 0.
+	CanariesBelow uint32 `protobuf:"varint,11,opt,name=canaries_below,json=canariesBelow,proto3" json:"canaries_below,omitempty"`
 }
 
 func (m *JobRecord) Reset()         { *m = JobRecord{} }
@@ -256,6 +269,13 @@ type VersionRecord struct {
 	Spec []byte `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Equal for versions whose tasks are interchangeable.
 	Fingerprint uint64 `protobuf:"fixed64,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// The user who made the version, and how: apply, scale, restart, rollback or revert.
+	By    string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	Cause string `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The rollout of a service's version: running, succeeded, failed or superseded.
+	Rollout string `protobuf:"bytes,7,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	// Why it failed, or why it was reverted to.
+	Message string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 }
 
 func (m *VersionRecord) Reset()         { *m = VersionRecord{} }
@@ -308,6 +328,8 @@ type RunRecord struct {
 	Next      uint32 `protobuf:"varint,10,opt,name=next,proto3" json:"next,omitempty"`
 	Succeeded uint32 `protobuf:"varint,11,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
 	Failed    uint32 `protobuf:"varint,12,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The user who started it.
+	By string `protobuf:"bytes,13,opt,name=by,proto3" json:"by,omitempty"`
 }
 
 func (m *RunRecord) Reset()         { *m = RunRecord{} }
@@ -433,9 +455,10 @@ type AgentRecord struct {
 	ID       string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Hostname string `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Such as http://10.0.0.7:5051.
-	URL        string      `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
-	Attributes []Attribute `protobuf:"bytes,4,rep,name=attributes,proto3" json:"attributes"`
-	Total      []Resource  `protobuf:"bytes,5,rep,name=total,proto3" json:"total"`
+	URL        string       `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	Attributes []Attribute  `protobuf:"bytes,4,rep,name=attributes,proto3" json:"attributes"`
+	Total      []Resource   `protobuf:"bytes,5,rep,name=total,proto3" json:"total"`
+	Drain      *DrainRecord `protobuf:"bytes,6,opt,name=drain,proto3" json:"drain,omitempty"`
 }
 
 func (m *AgentRecord) Reset()         { *m = AgentRecord{} }
@@ -471,6 +494,227 @@ func (m *AgentRecord) XXX_DiscardUnknown() {
 
 var xxx_messageInfo_AgentRecord proto.InternalMessageInfo
 
+type DrainRecord struct {
+	Started  int64  `protobuf:"varint,1,opt,name=started,proto3" json:"started,omitempty"`
+	Deadline int64  `protobuf:"varint,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	By       string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	// Whether a maintenance window of Mesos began it, and when that ends, if it says.
+	Maintenance bool  `protobuf:"varint,4,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	Until       int64 `protobuf:"varint,5,opt,name=until,proto3" json:"until,omitempty"`
+}
+
+func (m *DrainRecord) Reset()         { *m = DrainRecord{} }
+func (m *DrainRecord) String() string { return proto.CompactTextString(m) }
+func (*DrainRecord) ProtoMessage()    {}
+func (*DrainRecord) Descriptor() ([]byte, []int) {
+	return fileDescriptor_6ae0159314830e16, []int{10}
+}
+func (m *DrainRecord) XXX_Unmarshal(b []byte) error {
+	return m.Unmarshal(b)
+}
+func (m *DrainRecord) XXX_Marshal(b []byte, deterministic bool) ([]byte, error) {
+	if deterministic {
+		return xxx_messageInfo_DrainRecord.Marshal(b, m, deterministic)
+	} else {
+		b = b[:cap(b)]
+		n, err := m.MarshalToSizedBuffer(b)
+		if err != nil {
+			return nil, err
+		}
+		return b[:n], nil
+	}
+}
+func (m *DrainRecord) XXX_Merge(src proto.Message) {
+	xxx_messageInfo_DrainRecord.Merge(m, src)
+}
+func (m *DrainRecord) XXX_Size() int {
+	return m.Size()
+}
+func (m *DrainRecord) XXX_DiscardUnknown() {
+	xxx_messageInfo_DrainRecord.DiscardUnknown(m)
+}
+
+var xxx_messageInfo_DrainRecord proto.InternalMessageInfo
+
+type SecretKey struct {
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Name  string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+}
+
+func (m *SecretKey) Reset()         { *m = SecretKey{} }
+func (m *SecretKey) String() string { return proto.CompactTextString(m) }
+func (*SecretKey) ProtoMessage()    {}
+func (*SecretKey) Descriptor() ([]byte, []int) {
+	return fileDescriptor_6ae0159314830e16, []int{11}
+}
+func (m *SecretKey) XXX_Unmarshal(b []byte) error {
+	return m.Unmarshal(b)
+}
+func (m *SecretKey) XXX_Marshal(b []byte, deterministic bool) ([]byte, error) {
+	if deterministic {
+		return xxx_messageInfo_SecretKey.Marshal(b, m, deterministic)
+	} else {
+		b = b[:cap(b)]
+		n, err := m.MarshalToSizedBuffer(b)
+		if err != nil {
+			return nil, err
+		}
+		return b[:n], nil
+	}
+}
+func (m *SecretKey) XXX_Merge(src proto.Message) {
+	xxx_messageInfo_SecretKey.Merge(m, src)
+}
+func (m *SecretKey) XXX_Size() int {
+	return m.Size()
+}
+func (m *SecretKey) XXX_DiscardUnknown() {
+	xxx_messageInfo_SecretKey.DiscardUnknown(m)
+}
+
+var xxx_messageInfo_SecretKey proto.InternalMessageInfo
+
+type SecretRecord struct {
+	Key SecretKey `protobuf:"bytes,1,opt,name=key,proto3" json:"key"`
+	// The value, encrypted.
+	Sealed  []byte `protobuf:"bytes,2,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Updated int64  `protobuf:"varint,3,opt,name=updated,proto3" json:"updated,omitempty"`
+	By      string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
+}
+
+func (m *SecretRecord) Reset()         { *m = SecretRecord{} }
+func (m *SecretRecord) String() string { return proto.CompactTextString(m) }
+func (*SecretRecord) ProtoMessage()    {}
+func (*SecretRecord) Descriptor() ([]byte, []int) {
+	return fileDescriptor_6ae0159314830e16, []int{12}
+}
+func (m *SecretRecord) XXX_Unmarshal(b []byte) error {
+	return m.Unmarshal(b)
+}
+func (m *SecretRecord) XXX_Marshal(b []byte, deterministic bool) ([]byte, error) {
+	if deterministic {
+		return xxx_messageInfo_SecretRecord.Marshal(b, m, deterministic)
+	} else {
+		b = b[:cap(b)]
+		n, err := m.MarshalToSizedBuffer(b)
+		if err != nil {
+			return nil, err
+		}
+		return b[:n], nil
+	}
+}
+func (m *SecretRecord) XXX_Merge(src proto.Message) {
+	xxx_messageInfo_SecretRecord.Merge(m, src)
+}
+func (m *SecretRecord) XXX_Size() int {
+	return m.Size()
+}
+func (m *SecretRecord) XXX_DiscardUnknown() {
+	xxx_messageInfo_SecretRecord.DiscardUnknown(m)
+}
+
+var xxx_messageInfo_SecretRecord proto.InternalMessageInfo
+
+// VolumeRecord is the persistent volume of one instance, with the resources
+// that are reserved beside it.
+type VolumeRecord struct {
+	ID       string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Job      string `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Instance uint32 `protobuf:"varint,3,opt,name=instance,proto3" json:"instance,omitempty"`
+	Owner    string `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	AgentID  string `protobuf:"bytes,5,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	Hostname string `protobuf:"bytes,6,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	Role     string `protobuf:"bytes,7,opt,name=role,proto3" json:"role,omitempty"`
+	// In thousandths of a MiB.
+	Amount int64 `protobuf:"varint,8,opt,name=size,proto3" json:"size,omitempty"`
+	// creating, ready or destroying.
+	State   string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
+	Created int64  `protobuf:"varint,10,opt,name=created,proto3" json:"created,omitempty"`
+}
+
+func (m *VolumeRecord) Reset()         { *m = VolumeRecord{} }
+func (m *VolumeRecord) String() string { return proto.CompactTextString(m) }
+func (*VolumeRecord) ProtoMessage()    {}
+func (*VolumeRecord) Descriptor() ([]byte, []int) {
+	return fileDescriptor_6ae0159314830e16, []int{13}
+}
+func (m *VolumeRecord) XXX_Unmarshal(b []byte) error {
+	return m.Unmarshal(b)
+}
+func (m *VolumeRecord) XXX_Marshal(b []byte, deterministic bool) ([]byte, error) {
+	if deterministic {
+		return xxx_messageInfo_VolumeRecord.Marshal(b, m, deterministic)
+	} else {
+		b = b[:cap(b)]
+		n, err := m.MarshalToSizedBuffer(b)
+		if err != nil {
+			return nil, err
+		}
+		return b[:n], nil
+	}
+}
+func (m *VolumeRecord) XXX_Merge(src proto.Message) {
+	xxx_messageInfo_VolumeRecord.Merge(m, src)
+}
+func (m *VolumeRecord) XXX_Size() int {
+	return m.Size()
+}
+func (m *VolumeRecord) XXX_DiscardUnknown() {
+	xxx_messageInfo_VolumeRecord.DiscardUnknown(m)
+}
+
+var xxx_messageInfo_VolumeRecord proto.InternalMessageInfo
+
+// EventRecord tells of something that has happened. Sequence numbers have no gaps.
+type EventRecord struct {
+	Seq  uint64 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	Time int64  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	// Such as job.updated or task.state.
+	Type    string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
+	Job     string `protobuf:"bytes,4,opt,name=job,proto3" json:"job,omitempty"`
+	Version uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	TaskID  string `protobuf:"bytes,6,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	AgentID string `protobuf:"bytes,7,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	// The state of the task or run.
+	State string `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
+	// The user who caused it, if one did.
+	By      string `protobuf:"bytes,9,opt,name=by,proto3" json:"by,omitempty"`
+	Message string `protobuf:"bytes,10,opt,name=message,proto3" json:"message,omitempty"`
+}
+
+func (m *EventRecord) Reset()         { *m = EventRecord{} }
+func (m *EventRecord) String() string { return proto.CompactTextString(m) }
+func (*EventRecord) ProtoMessage()    {}
+func (*EventRecord) Descriptor() ([]byte, []int) {
+	return fileDescriptor_6ae0159314830e16, []int{14}
+}
+func (m *EventRecord) XXX_Unmarshal(b []byte) error {
+	return m.Unmarshal(b)
+}
+func (m *EventRecord) XXX_Marshal(b []byte, deterministic bool) ([]byte, error) {
+	if deterministic {
+		return xxx_messageInfo_EventRecord.Marshal(b, m, deterministic)
+	} else {
+		b = b[:cap(b)]
+		n, err := m.MarshalToSizedBuffer(b)
+		if err != nil {
+			return nil, err
+		}
+		return b[:n], nil
+	}
+}
+func (m *EventRecord) XXX_Merge(src proto.Message) {
+	xxx_messageInfo_EventRecord.Merge(m, src)
+}
+func (m *EventRecord) XXX_Size() int {
+	return m.Size()
+}
+func (m *EventRecord) XXX_DiscardUnknown() {
+	xxx_messageInfo_EventRecord.DiscardUnknown(m)
+}
+
+var xxx_messageInfo_EventRecord proto.InternalMessageInfo
+
 type TaskRecord struct {
 	ID          string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Seq         uint64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -493,13 +737,17 @@ type TaskRecord struct {
 	Stop string `protobuf:"bytes,15,opt,name=stop,proto3" json:"stop,omitempty"`
 	// Whether an unreachable task has given up its instance.
 	Released bool `protobuf:"varint,16,opt,name=released,proto3" json:"released,omitempty"`
+	// Since when the task has passed its health check, or has run if it has none.
+	HealthySince int64 `protobuf:"varint,17,opt,name=healthy_since,json=healthySince,proto3" json:"healthy_since,omitempty"`
+	// Whether Mesos checks its health.
+	Checked bool `protobuf:"varint,18,opt,name=checked,proto3" json:"checked,omitempty"`
 }
 
 func (m *TaskRecord) Reset()         { *m = TaskRecord{} }
 func (m *TaskRecord) String() string { return proto.CompactTextString(m) }
 func (*TaskRecord) ProtoMessage()    {}
 func (*TaskRecord) Descriptor() ([]byte, []int) {
-	return fileDescriptor_6ae0159314830e16, []int{10}
+	return fileDescriptor_6ae0159314830e16, []int{15}
 }
 func (m *TaskRecord) XXX_Unmarshal(b []byte) error {
 	return m.Unmarshal(b)
@@ -537,7 +785,7 @@ func (m *TaskRecord_Port) Reset()         { *m = TaskRecord_Port{} }
 func (m *TaskRecord_Port) String() string { return proto.CompactTextString(m) }
 func (*TaskRecord_Port) ProtoMessage()    {}
 func (*TaskRecord_Port) Descriptor() ([]byte, []int) {
-	return fileDescriptor_6ae0159314830e16, []int{10, 0}
+	return fileDescriptor_6ae0159314830e16, []int{15, 0}
 }
 func (m *TaskRecord_Port) XXX_Unmarshal(b []byte) error {
 	return m.Unmarshal(b)
@@ -577,7 +825,7 @@ func (m *TaskRecord_Step) Reset()         { *m = TaskRecord_Step{} }
 func (m *TaskRecord_Step) String() string { return proto.CompactTextString(m) }
 func (*TaskRecord_Step) ProtoMessage()    {}
 func (*TaskRecord_Step) Descriptor() ([]byte, []int) {
-	return fileDescriptor_6ae0159314830e16, []int{10, 1}
+	return fileDescriptor_6ae0159314830e16, []int{15, 1}
 }
 func (m *TaskRecord_Step) XXX_Unmarshal(b []byte) error {
 	return m.Unmarshal(b)
@@ -621,7 +869,7 @@ func (m *Epilogue) Reset()         { *m = Epilogue{} }
 func (m *Epilogue) String() string { return proto.CompactTextString(m) }
 func (*Epilogue) ProtoMessage()    {}
 func (*Epilogue) Descriptor() ([]byte, []int) {
-	return fileDescriptor_6ae0159314830e16, []int{11}
+	return fileDescriptor_6ae0159314830e16, []int{16}
 }
 func (m *Epilogue) XXX_Unmarshal(b []byte) error {
 	return m.Unmarshal(b)
@@ -661,6 +909,11 @@ func init() {
 	proto.RegisterType((*InstanceKey)(nil), "tender.InstanceKey")
 	proto.RegisterType((*InstanceRecord)(nil), "tender.InstanceRecord")
 	proto.RegisterType((*AgentRecord)(nil), "tender.AgentRecord")
+	proto.RegisterType((*DrainRecord)(nil), "tender.DrainRecord")
+	proto.RegisterType((*SecretKey)(nil), "tender.SecretKey")
+	proto.RegisterType((*SecretRecord)(nil), "tender.SecretRecord")
+	proto.RegisterType((*VolumeRecord)(nil), "tender.VolumeRecord")
+	proto.RegisterType((*EventRecord)(nil), "tender.EventRecord")
 	proto.RegisterType((*TaskRecord)(nil), "tender.TaskRecord")
 	proto.RegisterType((*TaskRecord_Port)(nil), "tender.TaskRecord.Port")
 	proto.RegisterType((*TaskRecord_Step)(nil), "tender.TaskRecord.Step")
@@ -670,90 +923,120 @@ func init() {
 func init() { proto.RegisterFile("records.proto", fileDescriptor_6ae0159314830e16) }
 
 var fileDescriptor_6ae0159314830e16 = []byte{
-	// 1322 bytes of a gzipped FileDescriptorProto
-	0x1f, 0x8b, 0x08, 0x00, 0x00, 0x00, 0x00, 0x00, 0x02, 0xff, 0x7c, 0x57, 0x4d, 0x73, 0x1b, 0x45,
-	0x13, 0xf6, 0x6a, 0x57, 0x1f, 0xdb, 0xb2, 0x1c, 0x67, 0xde, 0xbc, 0xc9, 0x46, 0xef, 0x8b, 0x2c,
-	0x94, 0x22, 0xa5, 0x22, 0xc1, 0x26, 0x1f, 0xc4, 0x09, 0xb7, 0x28, 0x26, 0x55, 0x0a, 0x50, 0x45,
-	0x4d, 0x80, 0x03, 0x17, 0xd7, 0x4a, 0x1a, 0x4b, 0x9b, 0x48, 0x3b, 0xf2, 0xcc, 0x28, 0x24, 0x3f,
-	0x81, 0xe2, 0x42, 0x71, 0xe2, 0x6f, 0xf0, 0x1b, 0xb8, 0xe4, 0x98, 0x23, 0x27, 0x17, 0x28, 0x37,
-	0x7e, 0x05, 0x35, 0x3d, 0x33, 0xda, 0x5d, 0x47, 0xca, 0xc9, 0xd3, 0xdd, 0x4f, 0xef, 0x4c, 0x3f,
-	0xfd, 0x65, 0x41, 0x43, 0xb0, 0x21, 0x17, 0x23, 0xb9, 0x3f, 0x17, 0x5c, 0x71, 0x52, 0x51, 0x2c,
-	0x1d, 0x31, 0xd1, 0xbc, 0x34, 0xe6, 0x63, 0x8e, 0xaa, 0x03, 0x7d, 0x32, 0xd6, 0x66, 0x7d, 0xc6,
-	0x24, 0xb7, 0xd0, 0xce, 0x59, 0x19, 0xaa, 0x8f, 0x26, 0x71, 0x3a, 0x66, 0x92, 0x7c, 0x08, 0xdb,
-	0x82, 0xcd, 0xf8, 0x0b, 0x36, 0x3a, 0x7e, 0xc6, 0x07, 0x32, 0xf2, 0xda, 0x7e, 0x37, 0xa4, 0x75,
-	0xab, 0x7b, 0xc2, 0x07, 0x92, 0x3c, 0x82, 0x5d, 0x07, 0x79, 0xc1, 0x84, 0x4c, 0x78, 0x2a, 0xa3,
-	0x52, 0xdb, 0xef, 0xd6, 0x6f, 0x93, 0x7d, 0x73, 0xe9, 0xfe, 0xf7, 0x46, 0xff, 0x25, 0x7b, 0xd5,
-	0x0b, 0x5e, 0x9f, 0xed, 0x6d, 0xd1, 0x0b, 0xd6, 0xc3, 0x1a, 0x24, 0x79, 0x0c, 0x17, 0xdd, 0x47,
-	0x92, 0x54, 0xaa, 0x38, 0x1d, 0x32, 0x19, 0xf9, 0xf8, 0x95, 0xff, 0xb8, 0xaf, 0xf4, 0xad, 0x21,
-	0xfb, 0x8c, 0xbb, 0xd8, 0x59, 0x24, 0xf9, 0x08, 0x76, 0xdc, 0x77, 0xe2, 0x31, 0x4b, 0x95, 0x8c,
-	0x02, 0x7c, 0x71, 0xc3, 0x6a, 0x1f, 0xa2, 0x92, 0x5c, 0x03, 0xa7, 0x38, 0x56, 0xb1, 0x7c, 0x2e,
-	0xa3, 0x72, 0xdb, 0xef, 0x06, 0xd4, 0xc5, 0xfa, 0xad, 0xd6, 0x91, 0xcf, 0x20, 0x3c, 0x11, 0xf1,
-	0x8c, 0xfd, 0xc8, 0xc5, 0xf3, 0xa8, 0xd2, 0xf6, 0xba, 0xf5, 0xdb, 0x57, 0xdc, 0x5b, 0x1e, 0x3b,
-	0x03, 0x45, 0x96, 0x69, 0x86, 0x24, 0x37, 0x20, 0x40, 0xaa, 0xaa, 0xf8, 0xfa, 0x8b, 0xce, 0xe3,
-	0x09, 0x1f, 0x18, 0xac, 0x7d, 0x3b, 0x82, 0xc8, 0x21, 0xd4, 0x56, 0xa4, 0xd5, 0xd0, 0xe1, 0xbf,
-	0xe7, 0x48, 0x2b, 0x38, 0xad, 0xc0, 0xe4, 0x73, 0x08, 0x33, 0xa2, 0x42, 0xf4, 0xbc, 0x7c, 0x9e,
-	0xa8, 0x82, 0x6b, 0x06, 0x27, 0xb7, 0xa0, 0x62, 0xc9, 0x81, 0x22, 0xc3, 0xc8, 0x4e, 0xc1, 0xcb,
-	0x02, 0x49, 0x17, 0xca, 0x86, 0xa8, 0x7a, 0x31, 0xb3, 0x9a, 0x29, 0x4b, 0x81, 0x01, 0x90, 0x3b,
-	0x50, 0xd7, 0x26, 0x47, 0xec, 0xf6, 0x46, 0x3c, 0x20, 0xcc, 0x50, 0x7d, 0x0f, 0x8c, 0x74, 0x2c,
-	0x16, 0xa9, 0x8c, 0x1a, 0x45, 0xe6, 0xe8, 0xa2, 0x48, 0x42, 0x88, 0x50, 0xba, 0x48, 0x25, 0xb9,
-	0x0b, 0x21, 0x9b, 0x27, 0x53, 0x3e, 0x5e, 0x30, 0x19, 0xed, 0xa0, 0xdb, 0xae, 0x73, 0xfb, 0xc2,
-	0x1a, 0x56, 0x5e, 0x0e, 0xd8, 0x39, 0x85, 0x0b, 0xe7, 0xf2, 0x47, 0x2e, 0x43, 0x29, 0x19, 0x45,
-	0x5e, 0xdb, 0xeb, 0x86, 0xbd, 0xca, 0xf2, 0x6c, 0xaf, 0xd4, 0x3f, 0xa2, 0xa5, 0x64, 0x44, 0xae,
-	0x42, 0x6d, 0x1a, 0x4b, 0x75, 0x2c, 0xd9, 0x69, 0x54, 0x6a, 0x7b, 0xdd, 0x80, 0x56, 0xb5, 0xfc,
-	0x94, 0x9d, 0x92, 0x1b, 0x50, 0x61, 0x73, 0x3e, 0x9c, 0xb8, 0x3a, 0x6d, 0x64, 0x17, 0xf3, 0xe1,
-	0xc4, 0xf1, 0x67, 0x20, 0x9d, 0xfb, 0x50, 0x46, 0x35, 0x21, 0x10, 0xa4, 0xf1, 0x8c, 0x99, 0xab,
-	0x28, 0x9e, 0xc9, 0xff, 0x20, 0x3c, 0x49, 0x44, 0xe1, 0x96, 0x1a, 0x2a, 0x9e, 0xb2, 0xd3, 0xce,
-	0x6f, 0x25, 0x08, 0x57, 0xb5, 0xb3, 0xd6, 0x3d, 0x82, 0xaa, 0x2d, 0x0b, 0xf7, 0x44, 0x2b, 0x6a,
-	0xcb, 0x50, 0xb0, 0x58, 0xb1, 0x51, 0xe4, 0xb7, 0xbd, 0xae, 0x4f, 0x9d, 0x58, 0xbc, 0x32, 0x28,
-	0x5e, 0x49, 0x9a, 0x50, 0x1b, 0xb1, 0x29, 0x53, 0x49, 0x3a, 0x8e, 0xca, 0x6d, 0xaf, 0x5b, 0xa3,
-	0x2b, 0x99, 0xfc, 0x1f, 0x42, 0xc1, 0xe6, 0xd3, 0x78, 0xa8, 0x8d, 0xba, 0x29, 0x1a, 0x34, 0x53,
-	0x90, 0x6b, 0xe0, 0x8b, 0x45, 0x1a, 0x55, 0xb1, 0x59, 0xde, 0x4d, 0x20, 0xd5, 0x56, 0x72, 0x13,
-	0x6a, 0x29, 0x7b, 0xa9, 0x74, 0xae, 0xa3, 0xda, 0x26, 0x64, 0x55, 0x43, 0xe8, 0x22, 0x5d, 0x65,
-	0x40, 0xa3, 0xc3, 0x2c, 0x03, 0x74, 0x91, 0x76, 0xee, 0x03, 0x64, 0x93, 0x85, 0xec, 0x82, 0xff,
-	0x8c, 0x0f, 0x2c, 0x33, 0xfa, 0xb8, 0x99, 0x98, 0xce, 0xcf, 0x1e, 0x34, 0x0a, 0xfd, 0x45, 0x3e,
-	0x06, 0xff, 0x39, 0x7b, 0x85, 0xde, 0xef, 0x1b, 0x5c, 0x1a, 0x94, 0xa7, 0xb5, 0x54, 0xa4, 0x95,
-	0x40, 0x20, 0xe7, 0x6c, 0x88, 0x6c, 0x6f, 0x53, 0x3c, 0x93, 0x36, 0xd4, 0x4f, 0x92, 0x74, 0xcc,
-	0xc4, 0x5c, 0x24, 0xa9, 0x42, 0xb2, 0x2b, 0x34, 0xaf, 0xea, 0xfc, 0x5e, 0x82, 0x70, 0x15, 0xf9,
-	0x9a, 0x38, 0x2e, 0x43, 0x25, 0x5d, 0xcc, 0x06, 0x4c, 0xd8, 0x30, 0xac, 0x94, 0x8f, 0xcf, 0x2f,
-	0x26, 0xfe, 0x12, 0x94, 0xa5, 0x8a, 0x15, 0xc3, 0xdb, 0x42, 0x6a, 0x04, 0x8d, 0x57, 0x22, 0x19,
-	0x8f, 0x99, 0xc0, 0xb4, 0x86, 0xd4, 0x89, 0xf9, 0x88, 0x2a, 0xc5, 0x88, 0x22, 0xa8, 0x4a, 0x15,
-	0x0b, 0x6d, 0xa9, 0x1a, 0x8b, 0x15, 0xf5, 0x1d, 0xd8, 0x88, 0x98, 0x43, 0x9f, 0x1a, 0x41, 0xd7,
-	0x47, 0x7e, 0x2e, 0x61, 0x7d, 0x64, 0x93, 0x47, 0x97, 0x2f, 0x7b, 0xa9, 0x22, 0x40, 0x03, 0x9e,
-	0xb5, 0x87, 0x5c, 0x0c, 0x87, 0x8c, 0xe9, 0x6f, 0xd5, 0x8d, 0xc7, 0x4a, 0xa1, 0x63, 0x3f, 0x89,
-	0x93, 0x29, 0x1b, 0x45, 0xdb, 0x68, 0xb2, 0x52, 0xa7, 0x0f, 0xf5, 0xdc, 0x3e, 0x58, 0x43, 0xda,
-	0xae, 0x29, 0x45, 0xc3, 0x18, 0xd6, 0x5d, 0x46, 0xa3, 0x6f, 0x3e, 0x65, 0xa4, 0xce, 0x3f, 0x1e,
-	0xec, 0x14, 0x47, 0x26, 0xb9, 0x91, 0xaf, 0x86, 0xf7, 0x2c, 0x20, 0x2c, 0x87, 0x26, 0xd4, 0x62,
-	0xa5, 0xd8, 0x6c, 0xae, 0x24, 0x5e, 0xd7, 0xa0, 0x2b, 0xd9, 0x10, 0x1b, 0xcb, 0x09, 0x6e, 0x33,
-	0x6d, 0x72, 0x22, 0xf9, 0x00, 0x20, 0xe5, 0xea, 0x78, 0xc0, 0x4e, 0xb8, 0x30, 0x79, 0xf2, 0x69,
-	0x98, 0x72, 0xd5, 0x43, 0x45, 0x2e, 0x6e, 0xd3, 0x81, 0x56, 0xd2, 0x8d, 0x8b, 0xed, 0xa0, 0xa7,
-	0x2b, 0xe6, 0x2a, 0xa4, 0xd8, 0x1f, 0x7a, 0x8e, 0xea, 0x6d, 0x8d, 0xc6, 0x19, 0x93, 0x32, 0x1e,
-	0x33, 0xcc, 0x58, 0x48, 0xeb, 0x5a, 0xf7, 0xb5, 0x51, 0x75, 0xfe, 0xf0, 0xa0, 0x9e, 0x1b, 0xf3,
-	0x1b, 0x07, 0x5f, 0x13, 0x6a, 0x13, 0x2e, 0x15, 0x0e, 0x9b, 0x92, 0xb9, 0xc6, 0xc9, 0xe4, 0x2a,
-	0xf8, 0x0b, 0x31, 0xc5, 0x80, 0xc2, 0x5e, 0x75, 0x79, 0xb6, 0xe7, 0x7f, 0x47, 0xbf, 0xa2, 0x5a,
-	0x47, 0x0e, 0x01, 0x62, 0xa5, 0x44, 0x32, 0x58, 0x28, 0x66, 0x76, 0x6f, 0xae, 0xbb, 0x1f, 0x3a,
-	0x8b, 0x65, 0x2f, 0x07, 0x25, 0x37, 0xa1, 0xac, 0xb8, 0x8a, 0xa7, 0xb8, 0x89, 0x73, 0x53, 0x9c,
-	0x32, 0xc9, 0x17, 0x62, 0xe8, 0x5c, 0x0c, 0xa8, 0xf3, 0x6b, 0x19, 0x20, 0x5b, 0x25, 0x1b, 0x83,
-	0xd8, 0x05, 0x3f, 0x1b, 0xa9, 0xfa, 0xe8, 0xea, 0xc4, 0x5f, 0x3b, 0x24, 0x82, 0x62, 0x13, 0x9d,
-	0x6b, 0xdc, 0xf2, 0x3b, 0x8d, 0xeb, 0x6a, 0xac, 0x92, 0xd5, 0x58, 0x13, 0x6a, 0xae, 0xda, 0x91,
-	0xfd, 0x06, 0x5d, 0xc9, 0xfa, 0x26, 0x5b, 0x17, 0xd8, 0x32, 0x0d, 0xea, 0x44, 0x72, 0x1d, 0x6a,
-	0xb8, 0x67, 0x8f, 0x93, 0x11, 0xf6, 0x4c, 0xd8, 0xab, 0x2f, 0xcf, 0xf6, 0xaa, 0x98, 0xa7, 0xfe,
-	0x11, 0xad, 0xa2, 0xb1, 0x5f, 0x4c, 0x0a, 0x9c, 0x4b, 0xca, 0x5d, 0x3d, 0x98, 0x0d, 0x57, 0x6e,
-	0x4b, 0x6f, 0x22, 0x31, 0x03, 0x92, 0x3b, 0x50, 0x9e, 0x73, 0xa1, 0xdc, 0x9e, 0xbe, 0xf2, 0xee,
-	0x9e, 0xde, 0xff, 0x86, 0x0b, 0xe5, 0xd8, 0x47, 0x2c, 0x39, 0x84, 0xea, 0x24, 0x91, 0x8a, 0x8b,
-	0x57, 0x76, 0x55, 0xaf, 0x73, 0x7b, 0xaa, 0xd8, 0xdc, 0xba, 0x39, 0x74, 0x7e, 0x98, 0xec, 0x14,
-	0x87, 0x89, 0x1e, 0x9c, 0x8a, 0xcf, 0xa3, 0x0b, 0x66, 0xaf, 0xe9, 0xb3, 0x8e, 0x56, 0xb0, 0x29,
-	0x8b, 0x25, 0x1b, 0x45, 0xbb, 0x66, 0x0d, 0x39, 0xb9, 0xb9, 0x0f, 0x81, 0x7e, 0xd7, 0xda, 0x7d,
-	0x48, 0x20, 0xd0, 0xac, 0xd8, 0x5e, 0xc4, 0x73, 0x73, 0x00, 0x81, 0x7e, 0x50, 0x36, 0x18, 0x3d,
-	0x34, 0xda, 0xc1, 0x48, 0x20, 0x50, 0x89, 0x2d, 0x74, 0x9f, 0xe2, 0x59, 0x37, 0xa0, 0x60, 0xb1,
-	0xb4, 0xb3, 0x35, 0xa4, 0x56, 0xd2, 0x31, 0xb8, 0xf6, 0x32, 0xc3, 0xd5, 0x89, 0x9d, 0x9f, 0x3c,
-	0xa8, 0xb9, 0x7f, 0x3a, 0xd6, 0x0c, 0xa4, 0x6b, 0x50, 0xd5, 0x4d, 0xab, 0x73, 0x8c, 0x0d, 0xd5,
-	0x83, 0xe5, 0xd9, 0x5e, 0x45, 0x33, 0xd6, 0x3f, 0xa2, 0x15, 0x6d, 0xea, 0x8f, 0xb2, 0xf7, 0xf9,
-	0xf9, 0xf7, 0x65, 0x6f, 0x09, 0x36, 0xbd, 0xa5, 0x5c, 0x78, 0x4b, 0xef, 0xe8, 0xf5, 0xdf, 0xad,
-	0xad, 0xd7, 0xcb, 0x96, 0xf7, 0x66, 0xd9, 0xf2, 0xfe, 0x5a, 0xb6, 0xbc, 0x5f, 0xde, 0xb6, 0xb6,
-	0xde, 0xbc, 0x6d, 0x6d, 0xfd, 0xf9, 0xb6, 0xb5, 0xf5, 0xc3, 0xf5, 0x71, 0xa2, 0x26, 0x8b, 0xc1,
-	0xfe, 0x90, 0xcf, 0x0e, 0x24, 0x63, 0xa3, 0x4f, 0xee, 0xdd, 0xfa, 0x34, 0x3e, 0x79, 0x70, 0xf8,
-	0xe0, 0xc0, 0xe4, 0xf1, 0x00, 0x7f, 0x08, 0xc8, 0x41, 0x05, 0xff, 0xde, 0xf9, 0x37, 0x00, 0x00,
-	0xff, 0xff, 0xac, 0xa1, 0xfa, 0x5c, 0x4c, 0x0c, 0x00, 0x00,
+	// 1793 bytes of a gzipped FileDescriptorProto
+	0x1f, 0x8b, 0x08, 0x00, 0x00, 0x00, 0x00, 0x00, 0x02, 0xff, 0x8c, 0x58, 0x4f, 0x73, 0x23, 0x47,
+	0x15, 0xf7, 0x68, 0x46, 0x1a, 0xcd, 0x93, 0xe5, 0xf5, 0x76, 0x16, 0x67, 0xe2, 0x80, 0x2d, 0xb4,
+	0x45, 0x50, 0xd8, 0xe0, 0x25, 0xd9, 0x24, 0x9b, 0x70, 0x62, 0x1d, 0x27, 0x55, 0x0e, 0x50, 0x45,
+	0xb5, 0x21, 0x07, 0x2e, 0xaa, 0x91, 0xd4, 0x96, 0x26, 0x3b, 0x9a, 0xd6, 0x76, 0xf7, 0x78, 0x63,
+	0xb8, 0x70, 0xa5, 0xb8, 0xa4, 0xf8, 0x46, 0xdc, 0xf6, 0x98, 0xbd, 0x71, 0x72, 0x81, 0xb7, 0xa8,
+	0xa2, 0x38, 0xf0, 0x19, 0xa8, 0x7e, 0xdd, 0x3d, 0x7f, 0xbc, 0x92, 0x8b, 0x93, 0xe7, 0xfd, 0xeb,
+	0xee, 0xf7, 0x7b, 0xbf, 0x7e, 0xfd, 0x64, 0xe8, 0x0b, 0x36, 0xe5, 0x62, 0x26, 0x8f, 0x56, 0x82,
+	0x2b, 0x4e, 0x3a, 0x8a, 0xe5, 0x33, 0x26, 0xf6, 0xef, 0xcd, 0xf9, 0x9c, 0xa3, 0xea, 0xa1, 0xfe,
+	0x32, 0xd6, 0xfd, 0xde, 0x92, 0x49, 0x6e, 0x5d, 0x87, 0xff, 0x0e, 0x21, 0xfc, 0x6c, 0x91, 0xe4,
+	0x73, 0x26, 0xc9, 0x0f, 0x61, 0x5b, 0xb0, 0x25, 0xbf, 0x60, 0xb3, 0xf1, 0xd7, 0x7c, 0x22, 0x63,
+	0x6f, 0xe0, 0x8f, 0x22, 0xda, 0xb3, 0xba, 0x2f, 0xf9, 0x44, 0x92, 0xcf, 0x60, 0xd7, 0xb9, 0x5c,
+	0x30, 0x21, 0x53, 0x9e, 0xcb, 0xb8, 0x35, 0xf0, 0x47, 0xbd, 0x0f, 0xc8, 0x91, 0xd9, 0xf4, 0xe8,
+	0x2b, 0xa3, 0xff, 0x25, 0xbb, 0x3c, 0x0e, 0x5e, 0x5c, 0x1d, 0x6e, 0xd1, 0x3b, 0x36, 0xc2, 0x1a,
+	0x24, 0xf9, 0x02, 0xee, 0xba, 0x45, 0xd2, 0x5c, 0xaa, 0x24, 0x9f, 0x32, 0x19, 0xfb, 0xb8, 0xca,
+	0x1b, 0x6e, 0x95, 0x53, 0x6b, 0xa8, 0x96, 0x71, 0x1b, 0x3b, 0x8b, 0x24, 0x3f, 0x82, 0x1d, 0xb7,
+	0x4e, 0x32, 0x67, 0xb9, 0x92, 0x71, 0x80, 0x27, 0xee, 0x5b, 0xed, 0x13, 0x54, 0x92, 0xfb, 0xe0,
+	0x14, 0x63, 0x95, 0xc8, 0xa7, 0x32, 0x6e, 0x0f, 0xfc, 0x51, 0x40, 0x5d, 0xae, 0xbf, 0xd5, 0x3a,
+	0xf2, 0x11, 0x44, 0xe7, 0x22, 0x59, 0xb2, 0xe7, 0x5c, 0x3c, 0x8d, 0x3b, 0x03, 0x6f, 0xd4, 0xfb,
+	0xe0, 0x4d, 0x77, 0x96, 0x2f, 0x9c, 0x81, 0x22, 0xca, 0xb4, 0xf2, 0x24, 0x0f, 0x20, 0x40, 0xa8,
+	0x42, 0x3c, 0xfd, 0x5d, 0x17, 0xf1, 0x25, 0x9f, 0x18, 0x5f, 0x7b, 0x76, 0x74, 0x22, 0x8f, 0xa1,
+	0x5b, 0x82, 0xd6, 0xc5, 0x80, 0xef, 0xdd, 0x00, 0xad, 0x11, 0x54, 0x3a, 0x93, 0x9f, 0x43, 0x54,
+	0x01, 0x15, 0x61, 0xe4, 0xde, 0x4d, 0xa0, 0x1a, 0xa1, 0x95, 0x3b, 0x79, 0x1f, 0x3a, 0x16, 0x1c,
+	0x68, 0x22, 0x8c, 0xe8, 0x34, 0xa2, 0xac, 0x23, 0x19, 0x41, 0xdb, 0x00, 0xd5, 0x6b, 0x56, 0x56,
+	0x23, 0x65, 0x21, 0x30, 0x0e, 0xe4, 0x11, 0xf4, 0xb4, 0xc9, 0x01, 0xbb, 0xbd, 0xd1, 0x1f, 0xd0,
+	0xcd, 0x40, 0xfd, 0x31, 0x18, 0x69, 0x2c, 0x8a, 0x5c, 0xc6, 0xfd, 0x26, 0x72, 0xb4, 0x68, 0x82,
+	0x10, 0xa1, 0x2b, 0x2d, 0x72, 0x49, 0x3e, 0x84, 0x88, 0xad, 0xd2, 0x8c, 0xcf, 0x0b, 0x26, 0xe3,
+	0x1d, 0x0c, 0xdb, 0x75, 0x61, 0x9f, 0x5b, 0x43, 0x19, 0xe5, 0x1c, 0xc9, 0x2f, 0xc0, 0xf1, 0x6f,
+	0x2c, 0xd9, 0x54, 0x30, 0x25, 0xe3, 0x3b, 0xcd, 0x2d, 0xcf, 0x50, 0x5d, 0x11, 0xcd, 0x91, 0xca,
+	0xe8, 0xf5, 0xbe, 0xa1, 0x8b, 0xdc, 0xc5, 0xc8, 0x7b, 0xcd, 0xc8, 0xc6, 0x79, 0x9d, 0x2b, 0xf9,
+	0x71, 0xb5, 0xef, 0x05, 0xcf, 0x8a, 0x25, 0x93, 0xf1, 0x5d, 0x64, 0xa7, 0x5b, 0xfe, 0x2b, 0xa3,
+	0xd5, 0xcb, 0x3b, 0x07, 0xd2, 0x5c, 0xde, 0x78, 0x34, 0x97, 0xb7, 0xae, 0xba, 0xac, 0xec, 0x02,
+	0xcb, 0xfa, 0x46, 0xb3, 0xac, 0x9f, 0x5f, 0xbc, 0x56, 0x56, 0xe3, 0x38, 0xfc, 0xd6, 0x83, 0x3b,
+	0x37, 0xa8, 0x4c, 0xf6, 0xa0, 0x95, 0xce, 0x62, 0x6f, 0xe0, 0x8d, 0xa2, 0xe3, 0xce, 0xf5, 0xd5,
+	0x61, 0xeb, 0xf4, 0x84, 0xb6, 0xd2, 0x19, 0x79, 0x0b, 0xba, 0x59, 0x22, 0xd5, 0x58, 0xb2, 0x67,
+	0x71, 0x6b, 0xe0, 0x8d, 0x02, 0x1a, 0x6a, 0xf9, 0x8c, 0x3d, 0x23, 0x0f, 0xa0, 0xc3, 0x56, 0x7c,
+	0xba, 0x70, 0x57, 0xb6, 0x5f, 0xd5, 0x80, 0x4f, 0x17, 0xe5, 0x9e, 0xe8, 0x42, 0x7e, 0x00, 0x80,
+	0xeb, 0xe0, 0x11, 0xe2, 0x00, 0x57, 0x8a, 0xb4, 0x06, 0x8f, 0x39, 0xfc, 0x04, 0xda, 0x18, 0x45,
+	0x08, 0x04, 0x79, 0xb2, 0x64, 0xe6, 0x24, 0x14, 0xbf, 0xc9, 0xdb, 0x10, 0x9d, 0xa7, 0xa2, 0x71,
+	0x88, 0x2e, 0x2a, 0xce, 0xd8, 0xb3, 0xe1, 0xcb, 0x16, 0x44, 0xe5, 0x2d, 0x5b, 0x1b, 0x1e, 0x43,
+	0x68, 0x2f, 0x90, 0xcb, 0xc0, 0x8a, 0xda, 0x32, 0x15, 0x2c, 0x51, 0x6c, 0x16, 0xfb, 0x03, 0x6f,
+	0xe4, 0x53, 0x27, 0x36, 0xb7, 0x0c, 0x9a, 0x5b, 0x92, 0x7d, 0xe8, 0xce, 0x58, 0xc6, 0x54, 0x9a,
+	0xcf, 0xe3, 0xf6, 0xc0, 0x1b, 0x75, 0x69, 0x29, 0x93, 0x3d, 0xe8, 0xac, 0x92, 0x42, 0xb2, 0x19,
+	0xf6, 0x8e, 0x2e, 0xb5, 0x12, 0xb9, 0x0f, 0xbe, 0x28, 0xf2, 0x38, 0xc4, 0x86, 0xf2, 0x3a, 0xc9,
+	0xa9, 0xb6, 0x92, 0xf7, 0xa0, 0x9b, 0xb3, 0x6f, 0x94, 0xbe, 0x0f, 0x71, 0x77, 0x93, 0x67, 0xa8,
+	0x5d, 0x68, 0x91, 0x97, 0xa5, 0xd1, 0xde, 0x51, 0x55, 0x1a, 0x6d, 0xda, 0x83, 0x8e, 0x54, 0xc9,
+	0x24, 0x63, 0x31, 0xa0, 0xc1, 0x4a, 0xba, 0x51, 0x4e, 0x93, 0x3c, 0x11, 0x29, 0x93, 0xe3, 0x09,
+	0xcb, 0xf8, 0xf3, 0xb8, 0x37, 0xf0, 0x46, 0x7d, 0xda, 0x77, 0xda, 0x63, 0xad, 0x1c, 0x7e, 0x02,
+	0x50, 0x35, 0x6f, 0xb2, 0x0b, 0xfe, 0xd7, 0x7c, 0x62, 0x21, 0xd5, 0x9f, 0x9b, 0x11, 0x1d, 0xfe,
+	0xcb, 0x83, 0x7e, 0xa3, 0x85, 0x91, 0x9f, 0x80, 0xff, 0x94, 0x5d, 0x62, 0xf4, 0x6d, 0x6f, 0x83,
+	0x76, 0xaa, 0xd7, 0xa3, 0xd5, 0xac, 0x07, 0x81, 0x40, 0xae, 0xd8, 0x14, 0xcb, 0xb4, 0x4d, 0xf1,
+	0x9b, 0x0c, 0xa0, 0x77, 0x9e, 0xe6, 0x73, 0x26, 0x56, 0x22, 0xb5, 0x9c, 0xea, 0xd0, 0xba, 0x8a,
+	0xec, 0x40, 0x6b, 0x72, 0x89, 0x25, 0x8a, 0x68, 0x6b, 0x72, 0x49, 0xee, 0x41, 0x7b, 0xaa, 0xcb,
+	0x81, 0xb5, 0x89, 0xa8, 0x11, 0xf4, 0xae, 0x82, 0x67, 0x19, 0x2f, 0x14, 0x96, 0x27, 0xa2, 0x4e,
+	0xd4, 0x96, 0x25, 0x93, 0x32, 0x99, 0x33, 0x2c, 0x47, 0x44, 0x9d, 0x38, 0xfc, 0x5b, 0x0b, 0xa2,
+	0xb2, 0x24, 0x6b, 0x10, 0xda, 0x83, 0x4e, 0x5e, 0x2c, 0x27, 0x4c, 0x58, 0x80, 0xac, 0x54, 0x47,
+	0xce, 0x6f, 0x72, 0xf1, 0x1e, 0xb4, 0xa5, 0x4a, 0x14, 0xc3, 0x3c, 0x22, 0x6a, 0x04, 0xed, 0xaf,
+	0x44, 0x3a, 0x9f, 0x33, 0x61, 0xd3, 0x70, 0x62, 0x1d, 0xab, 0x4e, 0x13, 0xab, 0x18, 0x42, 0xa9,
+	0x12, 0xa1, 0x2d, 0xa1, 0xb1, 0x58, 0x51, 0xef, 0x81, 0x5d, 0x14, 0xb3, 0xf1, 0xa9, 0x11, 0xc8,
+	0xf7, 0x9b, 0x8f, 0x8a, 0xe6, 0x43, 0xed, 0xd9, 0xd0, 0x37, 0x8a, 0x7d, 0xa3, 0x90, 0x48, 0x7d,
+	0x8a, 0xdf, 0x3a, 0x42, 0x16, 0xd3, 0x29, 0x63, 0x7a, 0x2d, 0xc3, 0xa0, 0x4a, 0xa1, 0x73, 0x3f,
+	0x4f, 0xd2, 0x8c, 0xcd, 0xe2, 0x6d, 0x34, 0x59, 0xc9, 0x56, 0xa3, 0xef, 0xaa, 0x31, 0x3c, 0x85,
+	0x5e, 0xed, 0x71, 0x5f, 0x03, 0xe2, 0xae, 0xb9, 0x33, 0x06, 0x41, 0xbc, 0x20, 0x15, 0xac, 0xbe,
+	0x59, 0xda, 0x48, 0xc3, 0xff, 0x78, 0xb0, 0xd3, 0x7c, 0xff, 0xc8, 0x83, 0x3a, 0xef, 0x6e, 0x99,
+	0x26, 0x90, 0x78, 0xfb, 0xd0, 0x4d, 0x94, 0x62, 0xcb, 0x95, 0x92, 0xb8, 0x5d, 0x9f, 0x96, 0xb2,
+	0x01, 0x3a, 0x91, 0x0b, 0x1c, 0x4d, 0xb4, 0xc9, 0x89, 0xba, 0xa7, 0xe5, 0x5c, 0x8d, 0x27, 0xec,
+	0x9c, 0x0b, 0x53, 0x37, 0x9f, 0x46, 0x39, 0x57, 0xc7, 0xa8, 0xa8, 0xe1, 0x60, 0x9a, 0x84, 0xc3,
+	0xe1, 0x6d, 0xc0, 0xc6, 0x87, 0x4f, 0xa5, 0x65, 0x22, 0x5e, 0x64, 0xfd, 0x28, 0xea, 0xd1, 0x0b,
+	0x8d, 0x8e, 0x77, 0x86, 0x91, 0x3d, 0xad, 0xfb, 0xb5, 0xe5, 0xde, 0x7f, 0x3d, 0xe8, 0xd5, 0xde,
+	0xec, 0x8d, 0xad, 0x7b, 0x1f, 0xba, 0x0b, 0x2e, 0x15, 0xf6, 0xc3, 0x96, 0xd9, 0xc6, 0xc9, 0xe4,
+	0x2d, 0xf0, 0x0b, 0x91, 0x61, 0x42, 0xd1, 0x71, 0x78, 0x7d, 0x75, 0xe8, 0xff, 0x8e, 0xfe, 0x8a,
+	0x6a, 0x1d, 0x79, 0x0c, 0x90, 0x28, 0x25, 0xd2, 0x49, 0xa1, 0x98, 0x19, 0xa4, 0x6a, 0x6d, 0xe8,
+	0x89, 0xb3, 0x58, 0xf4, 0x6a, 0xae, 0xe4, 0x3d, 0x68, 0x2b, 0xae, 0x92, 0x0c, 0xc7, 0xaa, 0xda,
+	0x93, 0x4c, 0x99, 0xe4, 0x85, 0x98, 0xba, 0x10, 0xe3, 0x44, 0xde, 0x85, 0xf6, 0x4c, 0x24, 0x69,
+	0x6e, 0x67, 0xac, 0xb2, 0x42, 0x27, 0x5a, 0xe9, 0x86, 0x0b, 0xf4, 0x18, 0xfe, 0xc5, 0x83, 0x5e,
+	0x4d, 0x5d, 0x27, 0xb8, 0xd7, 0x24, 0x38, 0x76, 0xe6, 0x64, 0x96, 0xa5, 0x39, 0xb3, 0x1d, 0xa4,
+	0x94, 0x2d, 0xfd, 0xfc, 0xb2, 0x19, 0x0c, 0xa0, 0xb7, 0x4c, 0xd2, 0x5c, 0xb1, 0x5c, 0x13, 0x02,
+	0xcb, 0xd7, 0xa5, 0x75, 0x95, 0xbe, 0x2e, 0x45, 0xae, 0xd2, 0x0c, 0xeb, 0xe7, 0x53, 0x23, 0x0c,
+	0x3f, 0x82, 0xa8, 0x1c, 0x14, 0xb4, 0x0b, 0x7f, 0x9e, 0x33, 0x61, 0x69, 0x6b, 0x84, 0xf2, 0x15,
+	0x6a, 0x55, 0xaf, 0xd0, 0xf0, 0x8f, 0xb0, 0x5d, 0x9f, 0x12, 0xc8, 0xbb, 0x75, 0x7e, 0x6e, 0x1c,
+	0x41, 0x90, 0x9d, 0xba, 0x9b, 0xb3, 0x24, 0xb3, 0x5d, 0x71, 0x9b, 0x5a, 0x49, 0xe3, 0x50, 0xac,
+	0x66, 0xf5, 0xe7, 0xcb, 0x8a, 0x36, 0xd7, 0xa0, 0xbc, 0x6a, 0x7f, 0x6d, 0xc1, 0x76, 0x7d, 0x88,
+	0xd8, 0xc8, 0x19, 0x7b, 0x09, 0x5b, 0xd5, 0x25, 0xdc, 0x87, 0xae, 0x6b, 0x06, 0x96, 0xff, 0xa5,
+	0x5c, 0x65, 0x1f, 0xd4, 0xb3, 0x7f, 0x07, 0xba, 0x38, 0x3f, 0x8e, 0x53, 0xc3, 0xfc, 0xe8, 0xb8,
+	0x77, 0x7d, 0x75, 0x18, 0x22, 0x65, 0x4f, 0x4f, 0x68, 0x88, 0xc6, 0xd3, 0x26, 0x3f, 0x3b, 0x37,
+	0xf8, 0x49, 0x20, 0x10, 0x3c, 0x73, 0xf4, 0xc7, 0x6f, 0x72, 0x00, 0x81, 0x4c, 0xff, 0x60, 0x5a,
+	0xb1, 0x7f, 0x0c, 0xd7, 0x57, 0x87, 0x9d, 0x27, 0x4b, 0x5e, 0xe4, 0x8a, 0xa2, 0xbe, 0xea, 0xa0,
+	0xd1, 0x8d, 0x0e, 0xea, 0xfa, 0x24, 0x34, 0xfa, 0xe4, 0xf0, 0x4f, 0x2d, 0xe8, 0xd5, 0x86, 0x24,
+	0x9d, 0xbb, 0x7e, 0xed, 0x3d, 0xd3, 0x6e, 0x24, 0x7b, 0xa6, 0x4f, 0xa1, 0xd2, 0xa5, 0xa3, 0x12,
+	0x7e, 0xa3, 0xee, 0x72, 0xc5, 0x2c, 0x91, 0xf0, 0xdb, 0xa1, 0x16, 0xac, 0x7d, 0x21, 0xdb, 0xcd,
+	0x3e, 0x7f, 0x1f, 0x42, 0x7d, 0xf1, 0x35, 0x38, 0x98, 0xb4, 0x49, 0x44, 0xdf, 0xfd, 0xd3, 0x13,
+	0xda, 0xd1, 0xa6, 0xd3, 0x59, 0x03, 0xc2, 0xf0, 0x16, 0x08, 0xcb, 0x94, 0xbb, 0xf5, 0x94, 0x4d,
+	0xf5, 0xa3, 0x92, 0xe9, 0xb5, 0x67, 0x0c, 0x9a, 0xcf, 0xd8, 0xcb, 0x36, 0x40, 0x35, 0x9c, 0xdf,
+	0xc6, 0x8a, 0x6a, 0xf4, 0x42, 0x64, 0x6c, 0xc6, 0xfe, 0xda, 0x8c, 0x83, 0x66, 0xc6, 0x37, 0xde,
+	0xe9, 0xf6, 0xeb, 0xef, 0xb4, 0x6d, 0xf4, 0x9d, 0xaa, 0xd1, 0xd7, 0x59, 0x17, 0xde, 0x60, 0x5d,
+	0x0c, 0xa1, 0x6d, 0xce, 0x98, 0x76, 0x9f, 0x3a, 0xb1, 0x01, 0x5b, 0xf4, 0x7f, 0x32, 0x0f, 0x6e,
+	0x30, 0xef, 0x43, 0x88, 0x84, 0x6d, 0x58, 0xee, 0x77, 0xcf, 0xa6, 0x4e, 0x56, 0x39, 0x92, 0x47,
+	0xd0, 0x5e, 0x71, 0xa1, 0xdc, 0x2f, 0x9f, 0x37, 0x5f, 0xff, 0xe5, 0x73, 0xf4, 0x1b, 0x2e, 0x94,
+	0x6b, 0x81, 0xe8, 0x4b, 0x1e, 0x43, 0xb8, 0x48, 0xa5, 0xe2, 0xe2, 0xd2, 0xfe, 0xf8, 0x59, 0x17,
+	0x76, 0xa6, 0xd8, 0xca, 0xcd, 0xfc, 0xd6, 0xbb, 0xde, 0x00, 0x77, 0x9a, 0x0d, 0x50, 0xcf, 0x49,
+	0x8a, 0xaf, 0xe2, 0x3b, 0x86, 0x9d, 0xfa, 0x5b, 0x67, 0x2b, 0x58, 0xc6, 0x12, 0x3d, 0x94, 0xee,
+	0x9a, 0x71, 0xd5, 0xc9, 0xfa, 0x27, 0xf1, 0x82, 0x25, 0x99, 0x5a, 0x5c, 0x8e, 0x65, 0xaa, 0xc1,
+	0xbe, 0x8b, 0xeb, 0x6d, 0x5b, 0xe5, 0x59, 0x6a, 0x01, 0x9f, 0x2e, 0xd8, 0xf4, 0x29, 0x9b, 0xc5,
+	0x04, 0xe3, 0x9d, 0xb8, 0x7f, 0x04, 0x81, 0x4e, 0x6b, 0xed, 0xd8, 0x4d, 0x20, 0xd0, 0xa0, 0xda,
+	0xf7, 0x14, 0xbf, 0xf7, 0x27, 0x10, 0xe8, 0x7c, 0x2a, 0xde, 0x7a, 0x68, 0xb4, 0xbc, 0x5d, 0x77,
+	0xdd, 0xf6, 0xa0, 0x23, 0x58, 0x22, 0xed, 0xbc, 0x14, 0x51, 0x2b, 0xd5, 0x39, 0x1d, 0x34, 0x39,
+	0xfd, 0x67, 0x0f, 0xba, 0xee, 0x57, 0xe0, 0x9a, 0xa1, 0xa2, 0x76, 0xff, 0x5a, 0x1b, 0xef, 0x5f,
+	0x79, 0x3e, 0xbf, 0x7e, 0xbe, 0xea, 0x2c, 0xc1, 0xa6, 0xb3, 0xb4, 0x1b, 0x67, 0x39, 0x3e, 0x79,
+	0xf1, 0xcf, 0x83, 0xad, 0x17, 0xd7, 0x07, 0xde, 0x77, 0xd7, 0x07, 0xde, 0x3f, 0xae, 0x0f, 0xbc,
+	0x6f, 0x5f, 0x1d, 0x6c, 0x7d, 0xf7, 0xea, 0x60, 0xeb, 0xef, 0xaf, 0x0e, 0xb6, 0x7e, 0xff, 0xce,
+	0x3c, 0x55, 0x8b, 0x62, 0x72, 0x34, 0xe5, 0xcb, 0x87, 0x92, 0xb1, 0xd9, 0x4f, 0x3f, 0x7e, 0xff,
+	0x67, 0xc9, 0xf9, 0xa7, 0x8f, 0x3f, 0x7d, 0x68, 0x68, 0xf0, 0x10, 0xff, 0x33, 0x23, 0x27, 0x1d,
+	0xfc, 0xfb, 0xe8, 0x7f, 0x01, 0x00, 0x00, 0xff, 0xff, 0xcd, 0xe6, 0xa3, 0x15, 0xdd, 0x11, 0x00,
+	0x00,
 }
 
 func (m *Changes) Marshal() (dAtA []byte, err error) {
@@ -776,6 +1059,79 @@ func (m *Changes) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if len(m.Events) > 0 {
+		for iNdEx := len(m.Events) - 1; iNdEx >= 0; iNdEx-- {
+			{
+				size, err := m.Events[iNdEx].MarshalToSizedBuffer(dAtA[:i])
+				if err != nil {
+					return 0, err
+				}
+				i -= size
+				i = encodeVarintRecords(dAtA, i, uint64(size))
+			}
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0x9a
+		}
+	}
+	if len(m.Volumes) > 0 {
+		for iNdEx := len(m.Volumes) - 1; iNdEx >= 0; iNdEx-- {
+			{
+				size, err := m.Volumes[iNdEx].MarshalToSizedBuffer(dAtA[:i])
+				if err != nil {
+					return 0, err
+				}
+				i -= size
+				i = encodeVarintRecords(dAtA, i, uint64(size))
+			}
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0x92
+		}
+	}
+	if len(m.RemovedVolumes) > 0 {
+		for iNdEx := len(m.RemovedVolumes) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.RemovedVolumes[iNdEx])
+			copy(dAtA[i:], m.RemovedVolumes[iNdEx])
+			i = encodeVarintRecords(dAtA, i, uint64(len(m.RemovedVolumes[iNdEx])))
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0x8a
+		}
+	}
+	if len(m.Secrets) > 0 {
+		for iNdEx := len(m.Secrets) - 1; iNdEx >= 0; iNdEx-- {
+			{
+				size, err := m.Secrets[iNdEx].MarshalToSizedBuffer(dAtA[:i])
+				if err != nil {
+					return 0, err
+				}
+				i -= size
+				i = encodeVarintRecords(dAtA, i, uint64(size))
+			}
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0x82
+		}
+	}
+	if len(m.RemovedSecrets) > 0 {
+		for iNdEx := len(m.RemovedSecrets) - 1; iNdEx >= 0; iNdEx-- {
+			{
+				size, err := m.RemovedSecrets[iNdEx].MarshalToSizedBuffer(dAtA[:i])
+				if err != nil {
+					return 0, err
+				}
+				i -= size
+				i = encodeVarintRecords(dAtA, i, uint64(size))
+			}
+			i--
+			dAtA[i] = 0x7a
+		}
+	}
 	if len(m.Epilogues) > 0 {
 		for iNdEx := len(m.Epilogues) - 1; iNdEx >= 0; iNdEx-- {
 			{
@@ -987,6 +1343,11 @@ func (m *FrameworkRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if m.LastEvent != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.LastEvent))
+		i--
+		dAtA[i] = 0x20
+	}
 	if len(m.Epochs) > 0 {
 		for iNdEx := len(m.Epochs) - 1; iNdEx >= 0; iNdEx-- {
 			{
@@ -1071,6 +1432,16 @@ func (m *JobRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if m.CanariesBelow != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.CanariesBelow))
+		i--
+		dAtA[i] = 0x58
+	}
+	if m.Stable != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Stable))
+		i--
+		dAtA[i] = 0x50
+	}
 	if m.LastRun != 0 {
 		i = encodeVarintRecords(dAtA, i, uint64(m.LastRun))
 		i--
@@ -1100,8 +1471,13 @@ func (m *JobRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x3a
 	}
-	if m.Replacing != 0 {
-		i = encodeVarintRecords(dAtA, i, uint64(m.Replacing))
+	if m.Paused {
+		i--
+		if m.Paused {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
 		i--
 		dAtA[i] = 0x30
 	}
@@ -1195,6 +1571,34 @@ func (m *VersionRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if len(m.Message) > 0 {
+		i -= len(m.Message)
+		copy(dAtA[i:], m.Message)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Message)))
+		i--
+		dAtA[i] = 0x42
+	}
+	if len(m.Rollout) > 0 {
+		i -= len(m.Rollout)
+		copy(dAtA[i:], m.Rollout)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Rollout)))
+		i--
+		dAtA[i] = 0x3a
+	}
+	if len(m.Cause) > 0 {
+		i -= len(m.Cause)
+		copy(dAtA[i:], m.Cause)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Cause)))
+		i--
+		dAtA[i] = 0x32
+	}
+	if len(m.By) > 0 {
+		i -= len(m.By)
+		copy(dAtA[i:], m.By)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.By)))
+		i--
+		dAtA[i] = 0x2a
+	}
 	if m.Fingerprint != 0 {
 		i -= 8
 		encoding_binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Fingerprint))
@@ -1246,6 +1650,13 @@ func (m *RunRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if len(m.By) > 0 {
+		i -= len(m.By)
+		copy(dAtA[i:], m.By)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.By)))
+		i--
+		dAtA[i] = 0x6a
+	}
 	if m.Failed != 0 {
 		i = encodeVarintRecords(dAtA, i, uint64(m.Failed))
 		i--
@@ -1447,6 +1858,18 @@ func (m *AgentRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if m.Drain != nil {
+		{
+			size, err := m.Drain.MarshalToSizedBuffer(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = encodeVarintRecords(dAtA, i, uint64(size))
+		}
+		i--
+		dAtA[i] = 0x32
+	}
 	if len(m.Total) > 0 {
 		for iNdEx := len(m.Total) - 1; iNdEx >= 0; iNdEx-- {
 			{
@@ -1499,6 +1922,324 @@ func (m *AgentRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
+func (m *DrainRecord) Marshal() (dAtA []byte, err error) {
+	size := m.Size()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBuffer(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *DrainRecord) MarshalTo(dAtA []byte) (int, error) {
+	size := m.Size()
+	return m.MarshalToSizedBuffer(dAtA[:size])
+}
+
+func (m *DrainRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if m.Until != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Until))
+		i--
+		dAtA[i] = 0x28
+	}
+	if m.Maintenance {
+		i--
+		if m.Maintenance {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x20
+	}
+	if len(m.By) > 0 {
+		i -= len(m.By)
+		copy(dAtA[i:], m.By)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.By)))
+		i--
+		dAtA[i] = 0x1a
+	}
+	if m.Deadline != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Deadline))
+		i--
+		dAtA[i] = 0x10
+	}
+	if m.Started != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Started))
+		i--
+		dAtA[i] = 0x8
+	}
+	return len(dAtA) - i, nil
+}
+
+func (m *SecretKey) Marshal() (dAtA []byte, err error) {
+	size := m.Size()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBuffer(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *SecretKey) MarshalTo(dAtA []byte) (int, error) {
+	size := m.Size()
+	return m.MarshalToSizedBuffer(dAtA[:size])
+}
+
+func (m *SecretKey) MarshalToSizedBuffer(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if len(m.Name) > 0 {
+		i -= len(m.Name)
+		copy(dAtA[i:], m.Name)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Name)))
+		i--
+		dAtA[i] = 0x12
+	}
+	if len(m.Owner) > 0 {
+		i -= len(m.Owner)
+		copy(dAtA[i:], m.Owner)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Owner)))
+		i--
+		dAtA[i] = 0xa
+	}
+	return len(dAtA) - i, nil
+}
+
+func (m *SecretRecord) Marshal() (dAtA []byte, err error) {
+	size := m.Size()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBuffer(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *SecretRecord) MarshalTo(dAtA []byte) (int, error) {
+	size := m.Size()
+	return m.MarshalToSizedBuffer(dAtA[:size])
+}
+
+func (m *SecretRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if len(m.By) > 0 {
+		i -= len(m.By)
+		copy(dAtA[i:], m.By)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.By)))
+		i--
+		dAtA[i] = 0x22
+	}
+	if m.Updated != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Updated))
+		i--
+		dAtA[i] = 0x18
+	}
+	if len(m.Sealed) > 0 {
+		i -= len(m.Sealed)
+		copy(dAtA[i:], m.Sealed)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Sealed)))
+		i--
+		dAtA[i] = 0x12
+	}
+	{
+		size, err := m.Key.MarshalToSizedBuffer(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = encodeVarintRecords(dAtA, i, uint64(size))
+	}
+	i--
+	dAtA[i] = 0xa
+	return len(dAtA) - i, nil
+}
+
+func (m *VolumeRecord) Marshal() (dAtA []byte, err error) {
+	size := m.Size()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBuffer(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *VolumeRecord) MarshalTo(dAtA []byte) (int, error) {
+	size := m.Size()
+	return m.MarshalToSizedBuffer(dAtA[:size])
+}
+
+func (m *VolumeRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if m.Created != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Created))
+		i--
+		dAtA[i] = 0x50
+	}
+	if len(m.State) > 0 {
+		i -= len(m.State)
+		copy(dAtA[i:], m.State)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.State)))
+		i--
+		dAtA[i] = 0x4a
+	}
+	if m.Amount != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Amount))
+		i--
+		dAtA[i] = 0x40
+	}
+	if len(m.Role) > 0 {
+		i -= len(m.Role)
+		copy(dAtA[i:], m.Role)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Role)))
+		i--
+		dAtA[i] = 0x3a
+	}
+	if len(m.Hostname) > 0 {
+		i -= len(m.Hostname)
+		copy(dAtA[i:], m.Hostname)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Hostname)))
+		i--
+		dAtA[i] = 0x32
+	}
+	if len(m.AgentID) > 0 {
+		i -= len(m.AgentID)
+		copy(dAtA[i:], m.AgentID)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.AgentID)))
+		i--
+		dAtA[i] = 0x2a
+	}
+	if len(m.Owner) > 0 {
+		i -= len(m.Owner)
+		copy(dAtA[i:], m.Owner)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Owner)))
+		i--
+		dAtA[i] = 0x22
+	}
+	if m.Instance != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Instance))
+		i--
+		dAtA[i] = 0x18
+	}
+	if len(m.Job) > 0 {
+		i -= len(m.Job)
+		copy(dAtA[i:], m.Job)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Job)))
+		i--
+		dAtA[i] = 0x12
+	}
+	if len(m.ID) > 0 {
+		i -= len(m.ID)
+		copy(dAtA[i:], m.ID)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.ID)))
+		i--
+		dAtA[i] = 0xa
+	}
+	return len(dAtA) - i, nil
+}
+
+func (m *EventRecord) Marshal() (dAtA []byte, err error) {
+	size := m.Size()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBuffer(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *EventRecord) MarshalTo(dAtA []byte) (int, error) {
+	size := m.Size()
+	return m.MarshalToSizedBuffer(dAtA[:size])
+}
+
+func (m *EventRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if len(m.Message) > 0 {
+		i -= len(m.Message)
+		copy(dAtA[i:], m.Message)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Message)))
+		i--
+		dAtA[i] = 0x52
+	}
+	if len(m.By) > 0 {
+		i -= len(m.By)
+		copy(dAtA[i:], m.By)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.By)))
+		i--
+		dAtA[i] = 0x4a
+	}
+	if len(m.State) > 0 {
+		i -= len(m.State)
+		copy(dAtA[i:], m.State)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.State)))
+		i--
+		dAtA[i] = 0x42
+	}
+	if len(m.AgentID) > 0 {
+		i -= len(m.AgentID)
+		copy(dAtA[i:], m.AgentID)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.AgentID)))
+		i--
+		dAtA[i] = 0x3a
+	}
+	if len(m.TaskID) > 0 {
+		i -= len(m.TaskID)
+		copy(dAtA[i:], m.TaskID)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.TaskID)))
+		i--
+		dAtA[i] = 0x32
+	}
+	if m.Version != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Version))
+		i--
+		dAtA[i] = 0x28
+	}
+	if len(m.Job) > 0 {
+		i -= len(m.Job)
+		copy(dAtA[i:], m.Job)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Job)))
+		i--
+		dAtA[i] = 0x22
+	}
+	if len(m.Type) > 0 {
+		i -= len(m.Type)
+		copy(dAtA[i:], m.Type)
+		i = encodeVarintRecords(dAtA, i, uint64(len(m.Type)))
+		i--
+		dAtA[i] = 0x1a
+	}
+	if m.Time != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Time))
+		i--
+		dAtA[i] = 0x10
+	}
+	if m.Seq != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.Seq))
+		i--
+		dAtA[i] = 0x8
+	}
+	return len(dAtA) - i, nil
+}
+
 func (m *TaskRecord) Marshal() (dAtA []byte, err error) {
 	size := m.Size()
 	dAtA = make([]byte, size)
@@ -1519,6 +2260,25 @@ func (m *TaskRecord) MarshalToSizedBuffer(dAtA []byte) (int, error) {
 	_ = i
 	var l int
 	_ = l
+	if m.Checked {
+		i--
+		if m.Checked {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x90
+	}
+	if m.HealthySince != 0 {
+		i = encodeVarintRecords(dAtA, i, uint64(m.HealthySince))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x88
+	}
 	if m.Released {
 		i--
 		if m.Released {
@@ -1885,6 +2645,36 @@ func (m *Changes) Size() (n int) {
 			n += 1 + l + sovRecords(uint64(l))
 		}
 	}
+	if len(m.RemovedSecrets) > 0 {
+		for _, e := range m.RemovedSecrets {
+			l = e.Size()
+			n += 1 + l + sovRecords(uint64(l))
+		}
+	}
+	if len(m.Secrets) > 0 {
+		for _, e := range m.Secrets {
+			l = e.Size()
+			n += 2 + l + sovRecords(uint64(l))
+		}
+	}
+	if len(m.RemovedVolumes) > 0 {
+		for _, s := range m.RemovedVolumes {
+			l = len(s)
+			n += 2 + l + sovRecords(uint64(l))
+		}
+	}
+	if len(m.Volumes) > 0 {
+		for _, e := range m.Volumes {
+			l = e.Size()
+			n += 2 + l + sovRecords(uint64(l))
+		}
+	}
+	if len(m.Events) > 0 {
+		for _, e := range m.Events {
+			l = e.Size()
+			n += 2 + l + sovRecords(uint64(l))
+		}
+	}
 	return n
 }
 
@@ -1906,6 +2696,9 @@ func (m *FrameworkRecord) Size() (n int) {
 			l = e.Size()
 			n += 1 + l + sovRecords(uint64(l))
 		}
+	}
+	if m.LastEvent != 0 {
+		n += 1 + sovRecords(uint64(m.LastEvent))
 	}
 	return n
 }
@@ -1948,8 +2741,8 @@ func (m *JobRecord) Size() (n int) {
 	if m.Deleting {
 		n += 2
 	}
-	if m.Replacing != 0 {
-		n += 1 + sovRecords(uint64(m.Replacing))
+	if m.Paused {
+		n += 2
 	}
 	if m.Run != nil {
 		l = m.Run.Size()
@@ -1961,6 +2754,12 @@ func (m *JobRecord) Size() (n int) {
 	}
 	if m.LastRun != 0 {
 		n += 1 + sovRecords(uint64(m.LastRun))
+	}
+	if m.Stable != 0 {
+		n += 1 + sovRecords(uint64(m.Stable))
+	}
+	if m.CanariesBelow != 0 {
+		n += 1 + sovRecords(uint64(m.CanariesBelow))
 	}
 	return n
 }
@@ -1998,6 +2797,22 @@ func (m *VersionRecord) Size() (n int) {
 	}
 	if m.Fingerprint != 0 {
 		n += 9
+	}
+	l = len(m.By)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Cause)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Rollout)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Message)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
 	}
 	return n
 }
@@ -2046,6 +2861,10 @@ func (m *RunRecord) Size() (n int) {
 	}
 	if m.Failed != 0 {
 		n += 1 + sovRecords(uint64(m.Failed))
+	}
+	l = len(m.By)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
 	}
 	return n
 }
@@ -2130,6 +2949,166 @@ func (m *AgentRecord) Size() (n int) {
 			n += 1 + l + sovRecords(uint64(l))
 		}
 	}
+	if m.Drain != nil {
+		l = m.Drain.Size()
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	return n
+}
+
+func (m *DrainRecord) Size() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.Started != 0 {
+		n += 1 + sovRecords(uint64(m.Started))
+	}
+	if m.Deadline != 0 {
+		n += 1 + sovRecords(uint64(m.Deadline))
+	}
+	l = len(m.By)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	if m.Maintenance {
+		n += 2
+	}
+	if m.Until != 0 {
+		n += 1 + sovRecords(uint64(m.Until))
+	}
+	return n
+}
+
+func (m *SecretKey) Size() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.Owner)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Name)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	return n
+}
+
+func (m *SecretRecord) Size() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = m.Key.Size()
+	n += 1 + l + sovRecords(uint64(l))
+	l = len(m.Sealed)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	if m.Updated != 0 {
+		n += 1 + sovRecords(uint64(m.Updated))
+	}
+	l = len(m.By)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	return n
+}
+
+func (m *VolumeRecord) Size() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.ID)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Job)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	if m.Instance != 0 {
+		n += 1 + sovRecords(uint64(m.Instance))
+	}
+	l = len(m.Owner)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.AgentID)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Hostname)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Role)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	if m.Amount != 0 {
+		n += 1 + sovRecords(uint64(m.Amount))
+	}
+	l = len(m.State)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	if m.Created != 0 {
+		n += 1 + sovRecords(uint64(m.Created))
+	}
+	return n
+}
+
+func (m *EventRecord) Size() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.Seq != 0 {
+		n += 1 + sovRecords(uint64(m.Seq))
+	}
+	if m.Time != 0 {
+		n += 1 + sovRecords(uint64(m.Time))
+	}
+	l = len(m.Type)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Job)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	if m.Version != 0 {
+		n += 1 + sovRecords(uint64(m.Version))
+	}
+	l = len(m.TaskID)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.AgentID)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.State)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.By)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
+	l = len(m.Message)
+	if l > 0 {
+		n += 1 + l + sovRecords(uint64(l))
+	}
 	return n
 }
 
@@ -2199,6 +3178,12 @@ func (m *TaskRecord) Size() (n int) {
 		n += 1 + l + sovRecords(uint64(l))
 	}
 	if m.Released {
+		n += 3
+	}
+	if m.HealthySince != 0 {
+		n += 2 + sovRecords(uint64(m.HealthySince))
+	}
+	if m.Checked {
 		n += 3
 	}
 	return n
@@ -2822,6 +3807,174 @@ func (m *Changes) Unmarshal(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RemovedSecrets", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.RemovedSecrets = append(m.RemovedSecrets, SecretKey{})
+			if err := m.RemovedSecrets[len(m.RemovedSecrets)-1].Unmarshal(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 16:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Secrets", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Secrets = append(m.Secrets, SecretRecord{})
+			if err := m.Secrets[len(m.Secrets)-1].Unmarshal(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 17:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RemovedVolumes", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.RemovedVolumes = append(m.RemovedVolumes, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
+		case 18:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Volumes", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Volumes = append(m.Volumes, VolumeRecord{})
+			if err := m.Volumes[len(m.Volumes)-1].Unmarshal(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 19:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Events", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Events = append(m.Events, EventRecord{})
+			if err := m.Events[len(m.Events)-1].Unmarshal(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := skipRecords(dAtA[iNdEx:])
@@ -2957,6 +4110,25 @@ func (m *FrameworkRecord) Unmarshal(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LastEvent", wireType)
+			}
+			m.LastEvent = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LastEvent |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := skipRecords(dAtA[iNdEx:])
@@ -3219,9 +4391,9 @@ func (m *JobRecord) Unmarshal(dAtA []byte) error {
 			m.Deleting = bool(v != 0)
 		case 6:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Replacing", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Paused", wireType)
 			}
-			m.Replacing = 0
+			var v int
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return ErrIntOverflowRecords
@@ -3231,11 +4403,12 @@ func (m *JobRecord) Unmarshal(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Replacing |= uint32(b&0x7F) << shift
+				v |= int(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
+			m.Paused = bool(v != 0)
 		case 7:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Run", wireType)
@@ -3323,6 +4496,44 @@ func (m *JobRecord) Unmarshal(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.LastRun |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Stable", wireType)
+			}
+			m.Stable = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Stable |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CanariesBelow", wireType)
+			}
+			m.CanariesBelow = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.CanariesBelow |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -3574,6 +4785,134 @@ func (m *VersionRecord) Unmarshal(dAtA []byte) error {
 			}
 			m.Fingerprint = uint64(encoding_binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 5:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.By = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 6:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Cause", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Cause = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Rollout", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Rollout = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Message", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Message = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := skipRecords(dAtA[iNdEx:])
@@ -3891,6 +5230,38 @@ func (m *RunRecord) Unmarshal(dAtA []byte) error {
 					break
 				}
 			}
+		case 13:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.By = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := skipRecords(dAtA[iNdEx:])
@@ -4449,6 +5820,1145 @@ func (m *AgentRecord) Unmarshal(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 6:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Drain", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Drain == nil {
+				m.Drain = &DrainRecord{}
+			}
+			if err := m.Drain.Unmarshal(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		default:
+			iNdEx = preIndex
+			skippy, err := skipRecords(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *DrainRecord) Unmarshal(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return ErrIntOverflowRecords
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: DrainRecord: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: DrainRecord: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Started", wireType)
+			}
+			m.Started = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Started |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 2:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Deadline", wireType)
+			}
+			m.Deadline = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Deadline |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.By = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Maintenance", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Maintenance = bool(v != 0)
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Until", wireType)
+			}
+			m.Until = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Until |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		default:
+			iNdEx = preIndex
+			skippy, err := skipRecords(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *SecretKey) Unmarshal(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return ErrIntOverflowRecords
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: SecretKey: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: SecretKey: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Owner", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Owner = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 2:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Name", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Name = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		default:
+			iNdEx = preIndex
+			skippy, err := skipRecords(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *SecretRecord) Unmarshal(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return ErrIntOverflowRecords
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: SecretRecord: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: SecretRecord: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Key", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if err := m.Key.Unmarshal(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 2:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sealed", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Sealed = append(m.Sealed[:0], dAtA[iNdEx:postIndex]...)
+			if m.Sealed == nil {
+				m.Sealed = []byte{}
+			}
+			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Updated", wireType)
+			}
+			m.Updated = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Updated |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.By = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		default:
+			iNdEx = preIndex
+			skippy, err := skipRecords(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *VolumeRecord) Unmarshal(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return ErrIntOverflowRecords
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: VolumeRecord: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: VolumeRecord: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ID", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ID = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 2:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Job", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Job = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Instance", wireType)
+			}
+			m.Instance = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Instance |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Owner", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Owner = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 5:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AgentID", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.AgentID = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 6:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Hostname", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Hostname = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Role", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Role = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Amount", wireType)
+			}
+			m.Amount = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Amount |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 9:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field State", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.State = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Created", wireType)
+			}
+			m.Created = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Created |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		default:
+			iNdEx = preIndex
+			skippy, err := skipRecords(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *EventRecord) Unmarshal(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return ErrIntOverflowRecords
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: EventRecord: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: EventRecord: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Seq", wireType)
+			}
+			m.Seq = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Seq |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 2:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Time", wireType)
+			}
+			m.Time = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Time |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Type", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Type = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Job", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Job = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Version", wireType)
+			}
+			m.Version = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Version |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field TaskID", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.TaskID = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AgentID", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.AgentID = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field State", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.State = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 9:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.By = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 10:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Message", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return ErrInvalidLengthRecords
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return ErrInvalidLengthRecords
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Message = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := skipRecords(dAtA[iNdEx:])
@@ -4905,6 +7415,45 @@ func (m *TaskRecord) Unmarshal(dAtA []byte) error {
 				}
 			}
 			m.Released = bool(v != 0)
+		case 17:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HealthySince", wireType)
+			}
+			m.HealthySince = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HealthySince |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 18:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Checked", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return ErrIntOverflowRecords
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Checked = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := skipRecords(dAtA[iNdEx:])

@@ -150,7 +150,7 @@ func (c *Core) Delete(name string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	j.record.Deleting, j.record.Replacing, j.record.NextRun = true, 0, nil
+	j.record.Deleting, j.replacing, j.record.NextRun = true, 0, nil
 	if underWay(j.record.Run) {
 		c.endRun(j, j.record.Run, runCancelled)
 	}

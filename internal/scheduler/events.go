@@ -89,6 +89,11 @@ func (c *Core) refused(message string) {
 
 func (c *Core) offer(o *protos.Offer) {
 	c.totals.offersReceived++
+	if o.AgentID.Value == "" {
+		c.warn(fmt.Sprintf("offer %q names no agent, and is declined", o.ID.Value))
+		c.decline(c.roleNamed(o.AllocationInfo.GetRole()), []protos.OfferID{o.ID}, refuseUseless)
+		return
+	}
 	a := c.offeringAgent(o)
 	m := c.pool.Add(o, offers.Agent{Number: a.number, HasGPUs: a.hasGPUs})
 	if r := c.roleNamed(m.Role); r != nil {

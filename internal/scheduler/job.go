@@ -18,7 +18,7 @@ type job struct {
 	// instances are the service's, or the present run's. Those from *next() on have
 	// had no task, and cost nothing.
 	instances   table[instance]
-	serviceNext uint32
+	serviceNext, replacing uint32
 	// ready may start now, in this order, unless their flag has been cleared since.
 	ready []*instance
 	// These count instances.

@@ -23,8 +23,8 @@ func (c *Core) updateService(j *job) {
 	c.activate(j, j.newest)
 	size := j.size()
 	j.serviceNext = min(j.serviceNext, size)
-	if j.record.Replacing > size {
-		j.record.Replacing = 0
+	if j.replacing > size {
+		j.replacing = 0
 	}
 	instances := j.instances.sorted()
 	for _, in := range instances {
@@ -62,7 +62,7 @@ func (c *Core) settleService(in *instance) {
 	j := in.job
 	current := c.keepOne(in, func(t *task) bool { return t.Fingerprint == j.active.fingerprint })
 	old := c.keepOne(in, func(t *task) bool { return t.Fingerprint != j.active.fingerprint })
-	turn := j.record.Replacing == in.number+1
+	turn := j.replacing == in.number+1
 
 	if current != nil && current.State() == tasks.Cleaning && current.Stop == "" {
 		c.move(current, tasks.Step{State: tasks.Running, Message: "its version is wanted again"})
@@ -83,7 +83,7 @@ func (c *Core) settleService(in *instance) {
 		(current == nil || current.Attempt > 1 || current.State() == tasks.Unreachable || current.Stop != ""))
 
 	if turn && proven {
-		j.record.Replacing = 0
+		j.replacing = 0
 		c.jobChanged(j)
 	}
 	c.takeTurn(j)
@@ -91,11 +91,11 @@ func (c *Core) settleService(in *instance) {
 
 // takeTurn picks the next instance to replace, unless one is being replaced.
 func (c *Core) takeTurn(j *job) {
-	for j.record.Replacing == 0 && len(j.toReplace) > 0 {
+	for j.replacing == 0 && len(j.toReplace) > 0 {
 		in := j.toReplace[0]
 		j.toReplace, in.toReplace = j.toReplace[1:], false
 		if slices.ContainsFunc(in.tasks, func(t *task) bool { return t.counted.outdated && !t.Released }) {
-			j.record.Replacing = in.number + 1
+			j.replacing = in.number + 1
 			c.jobChanged(j)
 			c.settle(in)
 		}
@@ -134,6 +134,12 @@ func (c *Core) inTheWay(old *task) bool {
 	j := old.job
 	if j.active.role == nil || !old.State().Live() || len(j.obstacles(old.agent, old)) > 0 {
 		return false
+	}
+	for t := range j.tasks.after(0) {
+		// The room of a task that is on its way out is worth waiting for.
+		if t.Stop != "" && t.State().Live() && len(j.obstacles(t.agent, t)) == 0 {
+			return false
+		}
 	}
 	return !slices.ContainsFunc(c.agents.byNumber, func(a *agent) bool { return a != nil && len(j.obstacles(a, nil)) == 0 })
 }

@@ -126,7 +126,7 @@ func (c *Core) whyInstances(j *job, why *Why, now moment) {
 		}
 		why.add("crash_loop", message)
 	}
-	if n := j.record.Replacing; n != 0 {
+	if n := j.replacing; n != 0 {
 		why.add("replacing", fmt.Sprintf("%s of an older version left; they are replaced one at a time, and the new task of instance %d has yet to run for %s",
 			counted(j.outdated, "task"), n-1, provenAfter))
 	}
