@@ -4,6 +4,7 @@ package mesos
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -41,10 +42,14 @@ var defaultTiming = timing{
 
 // Config says whom to subscribe to, and as what.
 type Config struct {
-	Masters    []string // host:port or URLs
+	Masters    []string // host:port or URLs, or one zk:// or zk+https:// URL, whole or split at its commas
 	Name, User string
 	Roles      []string
 	Logger     *slog.Logger
+
+	Principal, Secret           string         // for masters; without a secret the principal is only stated
+	AgentPrincipal, AgentSecret string         // for agents
+	CA                          *x509.CertPool // nil: the system's
 }
 
 // Handler receives what happens on the streams, in order and from one
