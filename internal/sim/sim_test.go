@@ -231,18 +231,23 @@ func TestSmallestSizesMissNoFit(t *testing.T) {
 	}
 }
 
-// BenchmarkRun places 100,000 tasks on 10,000 agents, and sees them end.
+// BenchmarkRun places 100,000 tasks on 10,000 agents, and sees them end. Each
+// arrival on its own costs a round of offers from all agents.
 func BenchmarkRun(b *testing.B) {
-	var text strings.Builder
-	text.WriteString("agents: [{count: 10000, resources: 'cpus:32;mem:131072;disk:1000000;ports:[31000-32000]'}]\njobs:\n")
-	for j := range 1000 {
-		fmt.Fprintf(&text, "- {duration: %dm, job: {name: j%d, kind: batch, command: x, instances: 100, ports: [{name: http}], resources: {cpus: %v, mem: %d, disk: 1024}}}\n",
-			1+j%60, j, []float64{0.5, 1, 2, 4}[j%4], []int{512, 2048, 4096, 8192}[j/4%4])
-	}
-	w := mustRead(b, text.String())
-	for b.Loop() {
-		if r, err := Run(b.Context(), w, Options{}); err != nil || r.Ended != 100_000 {
-			b.Fatal(r, err)
-		}
+	for _, arrivals := range []int{1, 100} {
+		b.Run(fmt.Sprintf("arrivals=%d", arrivals), func(b *testing.B) {
+			var text strings.Builder
+			text.WriteString("agents: [{count: 10000, resources: 'cpus:32;mem:131072;disk:1000000;ports:[31000-32000]'}]\njobs:\n")
+			for j := range 1000 {
+				fmt.Fprintf(&text, "- {at: %dm, duration: %dm, job: {name: j%d, kind: batch, command: x, instances: 100, ports: [{name: http}], resources: {cpus: %v, mem: %d, disk: 1024}}}\n",
+					j*arrivals/1000, 1+j%60, j, []float64{0.5, 1, 2, 4}[j%4], []int{512, 2048, 4096, 8192}[j/4%4])
+			}
+			w := mustRead(b, text.String())
+			for b.Loop() {
+				if r, err := Run(b.Context(), w, Options{}); err != nil || r.Ended != 100_000 {
+					b.Fatal(r, err)
+				}
+			}
+		})
 	}
 }

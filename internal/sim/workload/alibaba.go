@@ -39,7 +39,10 @@ func (t *trace) readPods() error {
 			r.check(errors.New("name: the pod has none"))
 		}
 		job.At, job.Durations = t.podTimes(r)
-		_, err := t.addJob(job)
+		name, err := t.addJob(job)
+		if name != job.Spec.Name {
+			t.count("pods renamed, as their names repeat or are not valid for a job")
+		}
 		r.check(err)
 	})
 }

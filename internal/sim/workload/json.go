@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -96,7 +97,9 @@ type object struct {
 	trace   *trace
 	start   int
 	members map[string]member
-	fault   *error
+	// nulls are the keys without a value, which read as absent.
+	nulls []string
+	fault *error
 }
 
 type member struct {
@@ -119,8 +122,11 @@ func (t *trace) object(v value, fault *error) *object {
 		}
 		m := member{key: fmt.Sprint(token)}
 		m.value, err = nextValue(decoder, v.start)
-		if err == nil && t.text[m.start] != 'n' { // null is as good as absent
-			name := strings.ToLower(m.key)
+		switch name := strings.ToLower(m.key); {
+		case err != nil:
+		case t.text[m.start] == 'n':
+			o.nulls = append(o.nulls, name)
+		default:
 			earlier, twice := o.members[name]
 			if o.members[name] = m; twice && earlier.key == m.key {
 				o.failf(m.key, "is there twice")
@@ -198,6 +204,9 @@ func (o *object) text(key string) string {
 
 func (o *object) number(key string, standard float64) float64 {
 	if !o.has(key) {
+		if slices.Contains(o.nulls, strings.ToLower(key)) {
+			o.trace.remark(key + " is null in places, and is taken as absent there")
+		}
 		return standard
 	}
 	text := o.text(key)

@@ -124,7 +124,7 @@ var (
 
 func detect(text []byte) Format {
 	start := bytes.TrimSpace(text[:min(len(text), 1<<20)])
-	if len(start) > 0 && strings.Contains("{[/", string(start[:1])) {
+	if bytes.IndexAny(start, "{[/") == 0 {
 		var key string
 		if found := tellingKey.FindSubmatch(start); found != nil {
 			key = strings.ToLower(string(found[1]))

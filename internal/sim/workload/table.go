@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -59,7 +60,10 @@ type row struct {
 	fault error
 }
 
-// eachRow visits the rows that are not blank, until one has a fault.
+var totalRow = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum):?$`)
+
+// eachRow visits the rows that are not blank, until one has a fault. The first
+// required column names a row.
 func (t *trace) eachRow(required, optional []string, visit func(*row)) error {
 	h, found := findHeader(t.text)
 	if !found {
@@ -94,9 +98,12 @@ func (t *trace) eachRow(required, optional []string, visit func(*row)) error {
 			continue
 		}
 		r := row{header: h, cells: cells}
-		if len(cells) < filled(h.columns) || filled(cells) > filled(h.columns) {
+		switch {
+		case len(cells) < filled(h.columns) || filled(cells) > filled(h.columns):
 			r.fault = fmt.Errorf("the row has %d cells, and the header %d", len(cells), filled(h.columns))
-		} else {
+		case totalRow.MatchString(r.text(required[0])):
+			t.count("rows of totals, left out")
+		default:
 			visit(&r)
 		}
 		if r.fault != nil {
@@ -124,30 +131,30 @@ func (r *row) check(err error) {
 // noValue is what pandas, R, databases and people write in an empty cell.
 var noValue = []string{"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 
-// text returns "" for a cell that is empty or a column that is absent.
-func (r *row) text(column string) string {
-	i := slices.Index(r.columns, column)
-	if i < 0 {
-		return ""
+// cell returns "" for a column that is absent.
+func (r *row) cell(column string) string {
+	if i := slices.Index(r.columns, column); i >= 0 {
+		return strings.TrimSpace(r.cells[i])
 	}
-	text := strings.TrimSpace(r.cells[i])
-	if slices.Contains(noValue, strings.ToLower(text)) {
-		return ""
-	}
-	return text
+	return ""
 }
 
-// wholeNumber takes 12.0, as pandas writes it, but not 12.000, which may be thousands.
-var wholeNumber = regexp.MustCompile(`^\+?(\d{1,15})([.,]00?)?$`)
+func (r *row) text(column string) string {
+	if text := r.cell(column); !slices.Contains(noValue, strings.ToLower(text)) {
+		return text
+	}
+	return ""
+}
+
+// wholeNumber takes 12.0 and 1.2E+04, but not 12.000, which may be thousands.
+var wholeNumber = regexp.MustCompile(`^\+?\d+([.,]00?|([.,]\d+)?[eE]\+?\d+)?$`)
 
 func (r *row) number(column string) float64 {
-	var digits string
-	if parts := wholeNumber.FindStringSubmatch(r.text(column)); parts != nil {
-		digits = parts[1]
-	}
-	n, err := strconv.ParseFloat(digits, 64)
-	if err != nil {
-		r.check(fmt.Errorf("%s: expected a whole number in plain digits, such as 12000, found %.40q", column, r.text(column)))
+	text := r.cell(column)
+	n, err := strconv.ParseFloat(strings.ReplaceAll(text, ",", "."), 64)
+	if err != nil || !wholeNumber.MatchString(text) || n != math.Trunc(n) {
+		r.check(fmt.Errorf("%s: expected a whole number in plain digits, such as 12000, found %.40q", column, text))
+		return 0
 	}
 	return n
 }

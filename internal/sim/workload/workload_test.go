@@ -164,6 +164,7 @@ func TestFormatsAsPeopleSaveThem(t *testing.T) {
 		{"semicolons under a title", ".csv", func(s string) string { return "Export;;\n;;\n" + strings.ReplaceAll(s, ",", ";") + ";;;\n" }},
 		{"tabs", ".csv", replace(",", "\t")},
 		{"pandas", ".csv", replace(",\n", ",nan\n", ",,", ",nan,", "2000,", "2000.0,")},
+		{"exponents", ".csv", replace("1500,", "1.500E+03,", "96000,", "9.6e4,")},
 		{"headings", ".csv", replace("cpu_milli", " CPU Milli", "name", `"Name"`)},
 		{"one list", ".json", func(s string) string { return "[" + strings.ReplaceAll(s, "}\n{", "},\n{") + "]" }},
 		{"letter case", ".json", replace("job.tasks", "Job.Tasks", "mapTasks", "maptasks", `"reduce"`, `"REDUCE"`)},
@@ -243,6 +244,20 @@ func TestFaults(t *testing.T) {
 		if _, err := read(c.jobs, c.nodes); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q with %q: got %v, want %q", c.jobs, c.nodes, err, c.want)
 		}
+	}
+}
+
+func TestTotalsAreNoNode(t *testing.T) {
+	agents, notes, err := ReadAgents("nodes", strings.NewReader(fixture(t, "nodes.csv")+"Total,144500,360448,10,\n"))
+	if err != nil || len(agents) != 3 || !slices.Equal(notes, []string{"nodes: rows of totals, left out: 1"}) {
+		t.Errorf("%d agents, %q, %v", len(agents), notes, err)
+	}
+}
+
+func TestNullIsNotSilent(t *testing.T) {
+	agents, notes, err := ReadAgents("nodes", strings.NewReader(`{"nodes": [{"node": "a", "vcores": null}]}`))
+	if err != nil || len(agents) != 1 || len(notes) != 1 || !strings.Contains(notes[0], "vcores is null") {
+		t.Errorf("%d agents, %q, %v", len(agents), notes, err)
 	}
 }
 
