@@ -22,11 +22,15 @@ type specKey struct {
 var keys = func() []specKey {
 	var all []specKey
 	for field := range reflect.TypeFor[Spec]().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		all = append(all, specKey{name, field.Index[0], Kind(field.Tag.Get("only")), field.Tag.Get("task") != "no"})
+		all = append(all, specKey{jsonName(field), field.Index[0], Kind(field.Tag.Get("only")), field.Tag.Get("task") != "no"})
 	}
 	return all
 }()
+
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
+}
 
 func (k specKey) of(s *Spec) reflect.Value { return reflect.ValueOf(s).Elem().Field(k.index) }
 
@@ -35,7 +39,8 @@ func (s Spec) Equal(other Spec) bool { return reflect.DeepEqual(s, other) }
 
 // Fingerprint is equal for specs whose tasks are interchangeable. It covers what
 // a task sees and where it may run, and so not instances, placement,
-// replace_after or on_demand.
+// replace_after, rollout, leave_delay or on_demand. It covers the owner only if
+// the job has secrets, as those are the owner's.
 func (s Spec) Fingerprint() uint64 {
 	// Fingerprints are stored. Hashing sorted keys and leaving out unset ones
 	// keeps them the same when Spec gains a field or its fields move.
@@ -44,6 +49,9 @@ func (s Spec) Fingerprint() uint64 {
 		if value := k.of(&s); k.shapeTask && !value.IsZero() {
 			lines = append(lines, k.name+"="+jsonText(value))
 		}
+	}
+	if len(s.Secrets) > 0 {
+		lines = append(lines, "owner="+s.Owner)
 	}
 	slices.Sort(lines)
 	sum := sha256.Sum256([]byte(strings.Join(lines, "\n")))
@@ -60,7 +68,7 @@ type Change struct {
 }
 
 // Diff lists what differs between two specs, in the order of Spec's fields.
-// Maps are compared entry by entry, and lists as a whole.
+// Mappings are compared entry by entry, and lists as a whole.
 func Diff(from, to Spec) []Change {
 	var changes []Change
 	for _, k := range keys {
@@ -78,11 +86,18 @@ func Diff(from, to Spec) []Change {
 
 func entries(name string, value reflect.Value) map[string]string {
 	texts := map[string]string{}
-	if value.Kind() == reflect.Map {
+	switch inner := reflect.Indirect(value); {
+	case inner.Kind() == reflect.Map:
 		for entry, v := range value.Seq2() {
 			texts[name+"."+entry.String()] = jsonText(v)
 		}
-	} else if !value.IsZero() {
+	case inner.Kind() == reflect.Struct:
+		for field, v := range inner.Fields() {
+			if !v.IsZero() {
+				texts[name+"."+jsonName(field)] = jsonText(v)
+			}
+		}
+	case !value.IsZero():
 		texts[name] = jsonText(value)
 	}
 	return texts

@@ -19,23 +19,42 @@ var ownVariables = []string{
 var validVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
 func (c *checker) env(env map[string]string, ports []Port) map[string]string {
-	if len(env) == 0 {
+	return c.variables("env", env, ports, func(key, _, value string) { c.text(key, value) })
+}
+
+func (c *checker) secrets(secrets, env map[string]string, ports []Port) map[string]string {
+	return c.variables("secrets", secrets, ports, func(key, variable, name string) {
+		if _, twice := env[variable]; twice {
+			c.fail(key, "env sets this variable too; remove one of them")
+		}
+		// What stands here by mistake may be the secret itself, so it is not quoted.
+		if !validSecretName.MatchString(name) {
+			c.fail(key, `must be the name of a stored secret, not its value: at most 128 letters, digits, "-", "_" and "."`)
+		}
+	})
+}
+
+var validSecretName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+
+// variables checks the names of variables, and leaves their values to check.
+func (c *checker) variables(parent string, variables map[string]string, ports []Port, check func(key, name, value string)) map[string]string {
+	if len(variables) == 0 {
 		return nil
 	}
 	ofPorts := map[string]bool{}
 	for i, port := range ports {
 		ofPorts["PORT"+strconv.Itoa(i)], ofPorts[port.Variable()] = true, true
 	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		key := yamlfile.Key("env", name)
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		key := yamlfile.Key(parent, name)
 		if !validVariable.MatchString(name) {
 			c.fail(key, `a variable's name is letters, digits, "_", "." and "-", and starts with a letter or "_"; write NAME: value`)
 		} else if ofPorts[name] || slices.Contains(ownVariables, name) {
 			c.fail(key, "Tender sets this variable itself; choose another name, or set it in the command")
 		}
-		c.text(key, env[name])
+		check(key, name, variables[name])
 	}
-	return maps.Clone(env)
+	return maps.Clone(variables)
 }
 
 func (c *checker) labels(labels map[string]string) map[string]string {

@@ -25,8 +25,8 @@ const (
 
 const maxName = 128
 
-// Normalize returns the spec with its defaults filled in, so that no pointer is
-// nil, and with one spelling for each value. The result shares no memory with s.
+// Normalize returns the spec with its defaults filled in, and with one spelling
+// for each value. The result shares no memory with s.
 // If the spec is invalid, the error lists its faults.
 func (s Spec) Normalize() (Spec, error) {
 	return s.normalize(func(k specKey) bool { return !k.of(&s).IsZero() })
@@ -36,12 +36,16 @@ func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
 	var c checker
 	c.name(s.Name)
 	s.Kind = c.kind(s.Kind, given)
-	s.Args = c.command(s.Command, s.Args)
+	s.Args = c.command(s.Command, s.Args, s.Image)
+	c.image(s.Image)
+	s.Volumes = c.volumes(s)
+	s.Network = c.network(s)
 	s.Instances = c.instances(s.Instances, s.Kind)
 	s.Resources = c.resources(s.Resources)
 	s.Ports = c.ports(s.Ports)
 	s.Role = c.role(s.Role, s.ReservedOnly)
 	s.Env = c.env(s.Env, s.Ports)
+	s.Secrets = c.secrets(s.Secrets, s.Env, s.Ports)
 	s.Fetch = c.fetch(s.Fetch)
 	c.word("user", s.User)
 	s.Labels = c.labels(s.Labels)
@@ -49,6 +53,13 @@ func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
 	s.Placement = c.placement(s.Placement, s.Kind)
 	s.KillGrace = c.duration("kill_grace", s.KillGrace, 10*time.Second)
 	s.ReplaceAfter = c.duration("replace_after", s.ReplaceAfter, 5*time.Minute)
+	c.owner(s.Owner)
+	if s.Kind == Service {
+		s.Health = c.health(s.Health, s.Ports)
+		s.Rollout = c.rollout(s.Rollout, s.Persistent != nil)
+		s.LeaveDelay = c.duration("leave_delay", s.LeaveDelay, 2*time.Second)
+		s.Persistent = c.persistent(s)
+	}
 	c.size(s)
 	if len(c.faults) > 0 {
 		return Spec{}, errors.Join(c.faults...)
@@ -121,14 +132,14 @@ func (c *checker) kind(kind Kind, given func(specKey) bool) Kind {
 	return kind
 }
 
-func (c *checker) command(command string, args []string) []string {
+func (c *checker) command(command string, args []string, image string) []string {
 	switch {
 	case command != "" && len(args) > 0:
 		c.fail("args", "a job has either command or args, not both")
 	case len(args) > 0 && args[0] == "":
 		c.fail("args[0]", "the program's name is empty")
-	case len(args) == 0 && strings.TrimSpace(command) == "":
-		c.fail("command", "a job needs a command, or args")
+	case len(args) == 0 && strings.TrimSpace(command) == "" && (image == "" || command != ""):
+		c.fail("command", "a job needs a command, args or an image")
 	}
 	c.text("command", command)
 	for i, arg := range args {
@@ -166,6 +177,14 @@ func (c *checker) role(role string, reservedOnly bool) string {
 		c.fail("role", "%v", err)
 	}
 	return role
+}
+
+func (c *checker) owner(owner string) {
+	if len(owner) > maxName {
+		c.fail("owner", "has %d bytes, and at most %d are allowed", len(owner), maxName)
+	} else {
+		c.word("owner", owner)
+	}
 }
 
 func (c *checker) fetch(files []Fetch) []Fetch {
@@ -206,6 +225,15 @@ func (c *checker) duration(key string, given *Duration, standard time.Duration) 
 		c.fail(key, "is %v, and must be from 0s to %v", d, longest)
 	}
 	return &d
+}
+
+// span is a duration for which 0s would make no sense.
+func (c *checker) span(key string, given *Duration, standard time.Duration) *Duration {
+	if given != nil && *given < Duration(time.Millisecond) {
+		c.fail(key, "is %v, and must be at least 1ms", *given)
+		return new(Duration(standard))
+	}
+	return c.duration(key, given, standard)
 }
 
 func (c *checker) size(s Spec) {

@@ -10,13 +10,7 @@ import (
 // unsupported are the keys that are set aside for later versions. They are
 // refused as such, since a job that has one must not run as if it had not.
 var unsupported = []string{
-	"image", "network", "ports.container", "secrets",
-	"volumes", "volumes.read_only",
-	"queue", "owner", "partition", "priority",
-	"health", "health.http", "health.tcp", "health.interval", "health.grace", "health.failures",
-	"rollout", "rollout.max_surge", "rollout.max_unavailable", "rollout.canary",
-	"rollout.min_healthy", "rollout.deadline", "rollout.auto_revert",
-	"leave_delay", "shuffle",
+	"queue", "partition", "priority", "shuffle",
 	"retries", "timeout", "parallelism", "gang", "schedule", "timezone", "overlap", "after",
 }
 

@@ -19,13 +19,19 @@ type Spec struct {
 	//   only:    the one kind of job that may have the key.
 	//   task:    "no" if a change leaves running tasks as they are.
 	//   amounts: the map holds resources, so sizes may have a unit.
+	//   size:    the number is MiB, and may have a unit.
 
 	Name string `json:"name,omitempty"`
 	Kind Kind   `json:"kind,omitempty"`
-	// Command is run by sh -c. Args is a program and its arguments. A job has one of the two.
-	Command   string   `json:"command,omitempty"`
-	Args      []string `json:"args,omitempty"`
-	Instances *int     `json:"instances,omitempty" task:"no"`
+	// Command is run by sh -c. Args is a program and its arguments. A job has one
+	// of the two, or neither and runs what its image does.
+	Command string   `json:"command,omitempty"`
+	Args    []string `json:"args,omitempty"`
+	Image   string   `json:"image,omitempty"`
+	Volumes []Volume `json:"volumes,omitempty"`
+	// Network is empty for a job without an image.
+	Network   Network `json:"network,omitempty"`
+	Instances *int    `json:"instances,omitempty" task:"no"`
 	// Resources are those of one task, with mem and disk in MiB.
 	Resources map[string]float64 `json:"resources,omitempty" amounts:"yes"`
 	Ports     []Port             `json:"ports,omitempty"`
@@ -33,15 +39,27 @@ type Spec struct {
 	Role         string            `json:"role,omitempty"`
 	ReservedOnly bool              `json:"reserved_only,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
-	Fetch        []Fetch           `json:"fetch,omitempty"`
-	User         string            `json:"user,omitempty"`
-	Labels       map[string]string `json:"labels,omitempty"`
-	Constraints  []Constraint      `json:"constraints,omitempty"`
-	Placement    Placement         `json:"placement,omitempty" task:"no"`
+	// Secrets maps a variable to the name of one of the owner's stored secrets.
+	Secrets     map[string]string `json:"secrets,omitempty"`
+	Fetch       []Fetch           `json:"fetch,omitempty"`
+	User        string            `json:"user,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Constraints []Constraint      `json:"constraints,omitempty"`
+	Placement   Placement         `json:"placement,omitempty" task:"no"`
 	// KillGrace is the time from SIGTERM to SIGKILL.
 	KillGrace *Duration `json:"kill_grace,omitempty"`
 	// ReplaceAfter is how long a task may be unreachable before it is replaced.
 	ReplaceAfter *Duration `json:"replace_after,omitempty" task:"no"`
+	// Owner is the user whom the job belongs to. The server fills in the caller.
+	Owner string `json:"owner,omitempty" task:"no"`
+
+	Health *Health `json:"health,omitempty" only:"service"`
+	// Rollout and LeaveDelay are set in every normalized service.
+	Rollout *Rollout `json:"rollout,omitempty" task:"no" only:"service"`
+	// LeaveDelay is the time from leaving discovery to SIGTERM.
+	LeaveDelay *Duration   `json:"leave_delay,omitempty" task:"no" only:"service"`
+	Persistent *Persistent `json:"persistent,omitempty" only:"service"`
+
 	// OnDemand keeps a batch job from running until it is asked to.
 	OnDemand bool `json:"on_demand,omitempty" task:"no" only:"batch"`
 }
@@ -69,6 +87,8 @@ type Port struct {
 	Name string `json:"name,omitempty"`
 	// Host is the port's number, or 0 for any that is offered.
 	Host uint32 `json:"host,omitempty"`
+	// Container is the port that Host leads to on a bridge network, or 0 for the same number.
+	Container uint32 `json:"container,omitempty"`
 }
 
 // Variable returns the name under which a task finds the port's number, such
@@ -138,7 +158,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Request returns what one task of the job needs from an offer.
+// Request returns what one task of the job needs from an offer, apart from its
+// persistent volume.
 func (s Spec) Request() offers.Request {
 	request := offers.Request{Scalars: offers.QuantitiesOf(s.Resources), Role: s.Role, ReservedOnly: s.ReservedOnly}
 	for _, port := range s.Ports {

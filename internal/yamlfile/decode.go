@@ -34,8 +34,8 @@ type Unmarshaler interface {
 //   - Text is taken as written, so 1.10 and yes stay "1.10" and "yes". Numbers
 //     and booleans may be quoted.
 //   - A map[string]float64 with the tag `amounts:"yes"` holds resources: mem and
-//     disk may have a unit, and come out in MiB.
-//   - A string's tag `want` tells what to write instead of a list or a mapping.
+//     disk may have a unit, and come out in MiB. So does a float64 with `size:"yes"`.
+//   - The tag `want` of text tells what to write instead of a list or a mapping.
 //   - An Unmarshaler or an encoding.TextUnmarshaler reads itself.
 func (n Node) Decode(into any) {
 	target := reflect.ValueOf(into).Elem()
@@ -59,7 +59,7 @@ func (s scope) decode(n Node, target reflect.Value) {
 		unmarshal(n, self)
 		return
 	case encoding.TextUnmarshaler:
-		n.scalar("text", func(text string) error { return self.UnmarshalText([]byte(text)) })
+		n.scalar(cmp.Or(s.field.want, "text"), func(text string) error { return self.UnmarshalText([]byte(text)) })
 		return
 	}
 	switch target.Kind() {
@@ -77,7 +77,11 @@ func (s scope) decode(n Node, target reflect.Value) {
 	case reflect.Bool:
 		n.scalar("true or false", func(text string) error { return setBool(target, text) })
 	default:
-		n.scalar("a number", func(text string) error { return setNumber(target, text) })
+		if s.field.size {
+			n.scalar("a size", func(text string) error { return setSize(target, text) })
+		} else {
+			n.scalar("a number", func(text string) error { return setNumber(target, text) })
+		}
 	}
 }
 

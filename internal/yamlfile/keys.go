@@ -14,6 +14,7 @@ type field struct {
 	name    string
 	index   int
 	amounts bool
+	size    bool
 	want    string
 }
 
@@ -26,7 +27,7 @@ func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for f := range t.Fields() {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields = append(fields, field{name, f.Index[0], f.Tag.Get("amounts") == "yes", f.Tag.Get("want")})
+			fields = append(fields, field{name, f.Index[0], f.Tag.Get("amounts") == "yes", f.Tag.Get("size") == "yes", f.Tag.Get("want")})
 		}
 	}
 	fieldCache.Store(t, fields)

@@ -1,0 +1,141 @@
+package jobs
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tender/tender/offers"
+)
+
+// Network says whose network a container uses.
+type Network string
+
+// The networks.
+const (
+	Host   Network = "host"   // the agent's
+	Bridge Network = "bridge" // its own, reached through the job's ports
+)
+
+// Volume is a path of the agent that a task sees at a path of its own.
+type Volume struct {
+	// Host is an absolute path, or the path of the job's persistent volume.
+	Host      string `json:"host"`
+	Container string `json:"container"`
+	ReadOnly  bool   `json:"read_only,omitempty"`
+}
+
+// Persistent is a directory that each instance of a service keeps from task to task.
+type Persistent struct {
+	// Path is the directory's name in the sandbox.
+	Path string `json:"path"`
+	// Size is in MiB.
+	Size float64 `json:"size" size:"yes"`
+}
+
+// An image's name reaches the command line of docker, so it never starts with "-".
+var validImage = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?/)?` + // registry
+	`[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*` + // repository
+	`(:\w[\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$`) // tag and digest
+
+func (c *checker) image(image string) {
+	const longest = 1024
+	if image != "" && (len(image) > longest || !validImage.MatchString(image)) {
+		c.fail("image", "%.60q is not an image's name; write [registry/]name[:tag][@digest] with the name in lower case, such as nginx:1.27", image)
+	}
+}
+
+func (c *checker) network(s Spec) Network {
+	network := s.Network
+	if network == "" && s.Image != "" && slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Container != 0 }) {
+		network = Bridge
+	}
+	network = choose(c, "network", cmp.Or(network, Host), Host, Bridge)
+	if network == Bridge && s.Image == "" {
+		c.fail("network", "bridge needs an image; without one a task uses its agent's network")
+	}
+	for i, port := range s.Ports {
+		switch key := fmt.Sprintf("ports[%d].container", i); {
+		case port.Container > math.MaxUint16:
+			c.fail(key, "is %d, and the highest port is %d", port.Container, math.MaxUint16)
+		case port.Container != 0 && network == Host:
+			c.fail(key, "needs an image and network: bridge; on the agent's network a task listens on the host port itself")
+		}
+	}
+	if s.Image == "" {
+		return ""
+	}
+	return network
+}
+
+func (c *checker) volumes(s Spec) []Volume {
+	var normal []Volume
+	mounted := map[string]int{}
+	for i, volume := range s.Volumes {
+		key := fmt.Sprintf("volumes[%d]", i)
+		volume.Host, volume.Container = c.path(key+".host", volume.Host), c.path(key+".container", volume.Container)
+		if volume.Host != "" && !path.IsAbs(volume.Host) && (s.Persistent == nil || volume.Host != path.Clean(s.Persistent.Path)) {
+			c.fail(key+".host", "%.60q must be an absolute path on the agent, or the path of the job's persistent volume", volume.Host)
+		}
+		switch first, taken := mounted[volume.Container]; {
+		case volume.Container == "":
+		case volume.Container == "/" || volume.Container == ".":
+			c.fail(key+".container", "a volume cannot replace %q; choose a path below it", volume.Container)
+		case taken:
+			c.fail(key+".container", "volumes[%d] is at %.60q already", first, volume.Container)
+		case s.Persistent != nil && volume.Container == path.Clean(s.Persistent.Path):
+			c.fail(key+".container", "the persistent volume is at %.60q already", volume.Container)
+		default:
+			mounted[volume.Container] = i
+		}
+		normal = append(normal, volume)
+	}
+	return normal
+}
+
+// path returns the path in its shortest form, or "" if it is refused.
+func (c *checker) path(key, name string) string {
+	before := len(c.faults)
+	switch {
+	case strings.TrimSpace(name) == "":
+		c.fail(key, "needs a path")
+	case strings.Contains(name, ":") || strings.ContainsFunc(name, unicode.IsControl):
+		// Mesos joins a volume's paths and its mode with colons for docker.
+		c.fail(key, `%.60q must not hold ":" or control characters`, name)
+	case slices.Contains(strings.Split(name, "/"), ".."):
+		c.fail(key, `%.60q must not hold ".."`, name)
+	default:
+		c.text(key, name)
+	}
+	if len(c.faults) > before {
+		return ""
+	}
+	return path.Clean(name)
+}
+
+func (c *checker) persistent(s Spec) *Persistent {
+	if s.Persistent == nil {
+		return nil
+	}
+	if s.Role == "" {
+		c.fail("persistent", `needs a role, as a volume lives on reserved resources and Mesos reserves nothing for "*"`)
+	} else if s.ReservedOnly {
+		c.fail("persistent", "cannot go with reserved_only, as Tender makes the reservation itself from unreserved resources")
+	}
+	p := Persistent{Path: c.path("persistent.path", s.Persistent.Path), Size: s.Persistent.Size}
+	// Mesos starts the task without its volume if the path has a slash.
+	if strings.Contains(p.Path, "/") || p.Path == "." {
+		c.fail("persistent.path", `%.60q must be a relative path without "/", such as data, as Mesos puts the volume right in the sandbox; volumes can mount it elsewhere`, p.Path)
+	}
+	if p.Size >= 1 && p.Size <= maxAmount {
+		p.Size = offers.AmountOf(p.Size).Float()
+	} else {
+		c.fail("persistent.size", "is %v, and must be from 1 to %d MiB, such as 512 or 10GiB", p.Size, int(maxAmount))
+	}
+	return &p
+}
