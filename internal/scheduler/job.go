@@ -17,7 +17,7 @@ type job struct {
 
 	// instances are the service's, or the present run's. Those from *next() on have
 	// had no task, and cost nothing.
-	instances   table[instance]
+	instances              table[instance]
 	serviceNext, replacing uint32
 	// ready may start now, in this order, unless their flag has been cleared since.
 	ready []*instance

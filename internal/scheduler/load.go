@@ -51,6 +51,7 @@ func (c *Core) load(stored *protos.Changes) error {
 		instances := j.instances.sorted()
 		if j.service() && len(instances) > 0 {
 			j.serviceNext = instances[len(instances)-1].number + 1
+			c.resumeTurn(j, instances)
 		}
 		for _, in := range instances {
 			c.settle(in)

@@ -102,6 +102,21 @@ func (c *Core) takeTurn(j *job) {
 	}
 }
 
+// resumeTurn finds the instance that was being replaced before a restart: the one
+// whose old task is marked, or else one that has nothing to rely on. Otherwise a
+// bad version would take one more task's place at each restart.
+func (c *Core) resumeTurn(j *job, instances []*instance) {
+	marked := func(t *task) bool { return t.serving() && t.State() == tasks.Cleaning }
+	reliable := func(t *task) bool { return t.serving() && (t.counted.outdated || t.since.after(provenAfter) <= c.now) }
+	i := slices.IndexFunc(instances, func(in *instance) bool { return slices.ContainsFunc(in.tasks, marked) })
+	if i < 0 {
+		i = slices.IndexFunc(instances, func(in *instance) bool { return !slices.ContainsFunc(in.tasks, reliable) })
+	}
+	if i >= 0 && j.outdated > 0 {
+		j.replacing = instances[i].number + 1
+	}
+}
+
 // proven reports whether t has run for long enough, or else sets its instance's timer.
 func (c *Core) proven(t *task) bool {
 	if !t.serving() {

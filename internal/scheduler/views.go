@@ -86,7 +86,7 @@ func (j *job) state() string {
 		return j.record.Run.State
 	case !j.service():
 		return "idle"
-	case j.outdated > 0 || j.replacing != 0:
+	case j.outdated > 0:
 		return "deploying"
 	case j.troubled > 0:
 		return "degraded"

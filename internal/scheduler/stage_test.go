@@ -1,0 +1,244 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/store"
+	"github.com/tender/tender/tasks"
+)
+
+// stage runs a core on a real store, and keeps the books of a master that says
+// only what it is told to. Whatever the story, it checks that launches are stored
+// and inside their offers, and that exactly the updates with a uuid are acknowledged.
+type stage struct {
+	t      *testing.T
+	core   *scheduler.Core
+	store  *store.Store
+	backup *protos.Changes
+	roles  []string
+	lives  int
+	now    time.Time
+	wake   time.Time
+
+	agents   map[string]protos.Offer // with all their resources
+	offers   map[string]protos.Offer // not yet accepted
+	offered  int
+	launched map[string]protos.TaskInfo
+	ended    map[string]bool
+	newTasks []string // since the last offer
+	toAck    []protos.Call_Acknowledge
+	holding  bool
+	held     []scheduler.Call
+
+	out   strings.Builder
+	stamp string            // the time, to be printed before the next line
+	shown map[string]string // what was last printed of each record
+}
+
+func newStage(t *testing.T) *stage {
+	s := &stage{
+		t: t, roles: []string{"dev"}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
+		agents: map[string]protos.Offer{}, offers: map[string]protos.Offer{}, launched: map[string]protos.TaskInfo{}, ended: map[string]bool{},
+	}
+	s.openStore(nil)
+	s.start()
+	return s
+}
+
+func (s *stage) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *stage) openStore(contents *protos.Changes) {
+	opened, err := store.Open(s.t.TempDir(), store.Options{})
+	s.must(err)
+	s.t.Cleanup(func() { s.must(opened.Close()) })
+	s.must(opened.Commit(contents))
+	s.store, s.shown = opened, map[string]string{}
+}
+
+func (s *stage) load() *protos.Changes {
+	stored, err := s.store.Load()
+	s.must(err)
+	return stored
+}
+
+func (s *stage) rebuild() *scheduler.Core {
+	core, err := scheduler.New(scheduler.Config{Roles: s.roles, Epoch: string(rune('a' + s.lives))}, s.load(), s.now)
+	s.must(err)
+	return core
+}
+
+func (s *stage) start() {
+	s.core, s.held, s.holding = s.rebuild(), nil, false
+	s.lives++
+}
+
+// checkStore checks that a crash at this moment would lose nothing that users see.
+func (s *stage) checkStore() {
+	describe := func(c *scheduler.Core) (lines []string) {
+		for _, j := range c.Jobs("", 1000) {
+			lines = append(lines, describeJob(j))
+		}
+		for _, t := range c.Tasks("", 0, 10_000, false) {
+			lines = append(lines, t.Record().String())
+		}
+		totals := c.Totals()
+		return append(lines, fmt.Sprint(c.Status().FrameworkID, totals.Pending, totals.Tasks, totals.Allocated))
+	}
+	if before, after := describe(s.core), describe(s.rebuild()); !slices.Equal(before, after) {
+		s.t.Errorf("a restart would turn\n%s\ninto\n%s", strings.Join(before, "\n"), strings.Join(after, "\n"))
+	}
+}
+
+func (s *stage) event(e *protos.Event) {
+	for _, o := range e.Offers.GetOffers() {
+		s.offers[o.ID.Value] = o
+	}
+	if e.Update != nil {
+		status := e.Update.Status
+		state, _ := tasks.FromMesos(status.State)
+		s.ended[status.TaskID.Value] = s.ended[status.TaskID.Value] || state.Ended()
+		if status.UUID != nil && status.AgentID != nil {
+			s.toAck = append(s.toAck, protos.Call_Acknowledge{AgentID: *status.AgentID, TaskID: status.TaskID, UUID: status.UUID})
+		}
+	}
+	s.core.Event(e, s.now)
+}
+
+func (s *stage) declareAgents(text string, listed bool) {
+	var list protos.MasterResponse_GetAgents
+	for line := range strings.Lines(text) {
+		fields := append(strings.Fields(line), "")
+		total, err := offers.Parse(fields[1])
+		s.must(err)
+		attributes, err := offers.ParseAttributes(fields[2])
+		s.must(err)
+		o := protos.Offer{AgentID: protos.AgentID{Value: fields[0]}, Hostname: fields[0], Resources: total.Proto(""), Attributes: attributes}
+		s.agents[fields[0]] = o
+		list.Agents = append(list.Agents, protos.MasterResponse_GetAgents_Agent{
+			AgentInfo: protos.AgentInfo{ID: &o.AgentID, Hostname: o.Hostname, Attributes: attributes}, Active: true, TotalResources: o.Resources,
+		})
+	}
+	if listed {
+		s.core.AgentsListed(&list, s.now)
+	}
+}
+
+func (s *stage) offer(agents []string, role, only string) {
+	var list []protos.Offer
+	for _, agent := range agents {
+		o := s.agents[agent]
+		free := offers.Read(o.Resources).For(role)
+		for id, info := range s.launched {
+			if info.AgentID == o.AgentID && !s.ended[id] {
+				free = free.Sub(offers.Read(info.Resources))
+			}
+		}
+		if only != "" {
+			var err error
+			free, err = offers.Parse(only)
+			s.must(err)
+		}
+		s.offered++
+		o.ID.Value, o.Resources, o.AllocationInfo = fmt.Sprint("o", s.offered), free.Proto(role), &protos.Resource_AllocationInfo{Role: &role}
+		list = append(list, o)
+	}
+	s.newTasks = nil
+	s.event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: list}})
+}
+
+func (s *stage) answer(callType string, accepted bool) {
+	i := slices.IndexFunc(s.held, func(c scheduler.Call) bool { return c.Call.Type.String() == callType })
+	if i < 0 {
+		s.t.Fatalf("no %s waits for an answer", callType)
+	}
+	s.core.Answered(s.held[i].ID, accepted, s.now)
+	s.held = slices.Delete(s.held, i, i+1)
+}
+
+// turn is one turn of the server's loop.
+func (s *stage) turn() {
+	out := s.core.Flush(s.now)
+	s.wake = out.Wake
+	s.must(s.store.Commit(out.Changes))
+	var acks []protos.Call_Acknowledge
+	for _, c := range out.Calls {
+		if got := c.Call.FrameworkID.GetValue(); got == "" || got != s.core.Status().FrameworkID {
+			s.t.Errorf("%s names framework %q", c.Call.Type, got)
+		}
+		if c.ID != 0 {
+			s.held = append(s.held, c)
+		}
+		if c.Call.Accept != nil {
+			s.accept(c.Call.Accept)
+		}
+		if c.Call.Acknowledge != nil {
+			acks = append(acks, *c.Call.Acknowledge)
+		}
+	}
+	if !reflect.DeepEqual(acks, s.toAck) {
+		s.t.Errorf("acknowledged %v, want %v", acks, s.toAck)
+	}
+	s.toAck = nil
+	s.sayOutput(out)
+}
+
+// flush turns the loop until it has nothing more to do at this time.
+func (s *stage) flush() {
+	for range 1000 {
+		s.turn()
+		if (s.holding || len(s.held) == 0) && (s.wake.IsZero() || s.wake.After(s.now)) {
+			return
+		}
+		for !s.holding && len(s.held) > 0 {
+			s.answer(s.held[0].Call.Type.String(), true)
+		}
+	}
+	s.t.Fatal("the core never comes to rest")
+}
+
+func (s *stage) wait(d time.Duration) {
+	start, end := s.now, s.now.Add(d)
+	for !s.wake.IsZero() && !s.wake.After(end) {
+		s.now = s.wake
+		s.stamp = fmt.Sprintf("+%s ", s.now.Sub(start).Round(time.Millisecond))
+		s.flush()
+	}
+	s.now, s.stamp = end, ""
+}
+
+func (s *stage) accept(accept *protos.Call_Accept) {
+	first := s.offers[accept.OfferIDs[0].Value]
+	var free offers.Resources
+	for _, id := range accept.OfferIDs {
+		o, open := s.offers[id.Value]
+		if !open || o.AgentID != first.AgentID || o.AllocationInfo.GetRole() != first.AllocationInfo.GetRole() {
+			s.t.Errorf("offer %s is used already, or is of another agent or role", id.Value)
+		}
+		free = free.Add(offers.Read(o.Resources))
+		delete(s.offers, id.Value)
+	}
+	stored := s.load().Tasks
+	for _, info := range accept.Operations[0].Launch.TaskInfos {
+		id, used := info.TaskID.Value, offers.Read(info.Resources)
+		if !free.Contains(used) || info.AgentID != first.AgentID || info.Resources[0].AllocationInfo.GetRole() != first.AllocationInfo.GetRole() {
+			s.t.Errorf("%s takes %s, but its offers have %s", id, used, free)
+		}
+		if _, again := s.launched[id]; again || !slices.ContainsFunc(stored, func(r *protos.TaskRecord) bool { return r.ID == id }) {
+			s.t.Errorf("%s is launched twice, or before it is stored", id)
+		}
+		free, s.launched[id], s.newTasks = free.Sub(used), info, append(s.newTasks, id)
+	}
+}
