@@ -163,7 +163,7 @@ func (o *offer) proto() protos.Offer {
 	}
 	return protos.Offer{
 		ID: protos.OfferID{Value: o.id}, FrameworkID: protos.FrameworkID{Value: f.id}, AgentID: protos.AgentID{Value: a.id},
-		Hostname: a.Hostname, URL: a.url(f.stream.address.Addr()), Resources: resources, Attributes: a.Attributes,
+		Hostname: a.Hostname, URL: a.url(f.agentsAt), Resources: resources, Attributes: a.Attributes,
 		Unavailability: a.unavailability, AllocationInfo: &protos.Resource_AllocationInfo{Role: new(o.claim.role)},
 	}
 }

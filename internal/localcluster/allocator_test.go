@@ -137,7 +137,7 @@ func TestMaintenanceRescindsAndAsksUntilItIsCalledOff(t *testing.T) {
 			p.others = nil
 		}
 		schedule := func(ids ...protos.MachineID) *refusal {
-			return m.updateSchedule(&protos.MaintenanceSchedule{Windows: []protos.MaintenanceWindow{{MachineIDs: ids}}}, p.stream.address.Addr())
+			return m.updateSchedule(&protos.MaintenanceSchedule{Windows: []protos.MaintenanceWindow{{MachineIDs: ids}}}, p.f.agentsAt)
 		}
 		if schedule() == nil || schedule(protos.MachineID{Hostname: new("host")}) != nil {
 			t.Fatal("a window needs a machine, which need not be an agent's")

@@ -35,6 +35,9 @@ type Config struct {
 	// Listen is the master's host:port. Without a host it is 127.0.0.1, and
 	// without a port a free one. Agents listen on free ports of the same host.
 	Listen string
+	// Advertise is the host name or IP address at which offers and GET_AGENTS place
+	// the agents. By default it is the IP address that the caller connected to.
+	Advertise string
 	// DataDir holds the sandboxes, in its subdirectory "sandboxes".
 	DataDir string
 	// Agents defaults to two that suit the examples.
@@ -62,12 +65,16 @@ func Start(config Config) (*Cluster, error) {
 		return nil, fmt.Errorf("local cluster: %w; give host:port, such as 127.0.0.1:5050", err)
 	}
 	host = cmp.Or(host, "127.0.0.1")
+	if err := checkAdvertised(config.Advertise); err != nil {
+		return nil, fmt.Errorf("local cluster: %w", err)
+	}
 	if config.Agents == nil {
 		if config.Agents, err = defaultAgents(); err != nil {
 			return nil, err
 		}
 	}
 	m := newMaster(config.Agents, cmp.Or(config.Logger, slog.New(slog.DiscardHandler)))
+	m.advertised = config.Advertise
 	if !config.NoExec {
 		if m.machine, err = openMachine(config.DataDir, m.log); err != nil {
 			return nil, fmt.Errorf("local cluster: %w", err)
@@ -93,7 +100,7 @@ func (c *Cluster) listen(host, port string) error {
 	}
 	address := listener.Addr().(*net.TCPAddr).AddrPort()
 	ip := address.Addr().Unmap().String()
-	hosts := hostPolicy{name: host, shortNames: !address.Addr().IsLoopback()}
+	hosts := hostPolicy{names: []string{host, c.master.advertised}, shortNames: !address.Addr().IsLoopback()}
 	if err := c.listenForAgents(ip, hosts); err != nil {
 		return errors.Join(err, listener.Close())
 	}

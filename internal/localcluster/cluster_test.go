@@ -94,6 +94,27 @@ func TestWhatAWebPageCouldSendIsRefused(t *testing.T) {
 	}
 }
 
+func TestAgentsAreAnnouncedAtTheAdvertisedHost(t *testing.T) {
+	for host, ip := range map[string]string{"cluster.test": "", "192.0.2.7": "192.0.2.7"} {
+		cluster := started(t, Config{Advertise: host, NoExec: true, Agents: agentsWith(oneAgent...)})
+		at := connect(t, cluster.URL(), jsonEncoding).offer().URL.Address
+		pid := listedAgents(t, cluster, jsonEncoding)[0].GetPID()
+		if at.GetHostname() != host || at.GetIP() != ip || pid != fmt.Sprintf("slave(1)@%s:%d", host, at.Port) {
+			t.Errorf("%s: offered at %v, listed as %s", host, at, pid)
+		}
+		for name, want := range map[string]int{host + ":1": 200, "rebound.example": 403} {
+			if status, _ := send(http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d/health", at.Port), nil, "Host", name); status != want {
+				t.Errorf("%s called as %s: got %d, want %d", host, name, status, want)
+			}
+		}
+	}
+	for _, host := range []string{"0.0.0.0", "cluster:5050", "http://cluster", "a b"} {
+		if _, err := Start(Config{Advertise: host, NoExec: true}); err == nil || !strings.Contains(err.Error(), "cannot advertise") {
+			t.Errorf("%s: got %v", host, err)
+		}
+	}
+}
+
 func TestARestartedClusterTakesTheOldFrameworkAndKeepsItsLogs(t *testing.T) {
 	config := Config{DataDir: t.TempDir(), Agents: agentsWith(oneAgent...)}
 	first := started(t, config)

@@ -20,6 +20,7 @@ type framework struct {
 	id       string
 	info     *protos.FrameworkInfo
 	stream   *stream     // Nil while it is disconnected.
+	agentsAt location    // As its last subscription was told.
 	failover *time.Timer // Runs while it is disconnected.
 
 	claims        map[string]*claim // By role; also those of roles that it has left.
@@ -61,7 +62,7 @@ func (m *master) subscribe(call *protos.Call_Subscribe, s *stream) (*framework, 
 	// Filters outlast a failover from a live subscription, but not a disconnection.
 	m.voidOffers(f)
 	stopTimer(&f.failover)
-	f.info, f.stream = info, s
+	f.info, f.stream, f.agentsAt = info, s, m.locate(s.address)
 	m.setRoles(f, rolesOf(info), call.SuppressedRoles)
 	s.send(&protos.Event{Type: protos.Event_SUBSCRIBED, Subscribed: &protos.Event_Subscribed{
 		FrameworkID:              protos.FrameworkID{Value: f.id},

@@ -2,25 +2,25 @@ package localcluster
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 )
 
 // hostPolicy says by which names the cluster may be called. A web page can point
 // a domain of its own at this machine, but not an IP address or a name without a dot.
 type hostPolicy struct {
-	name       string // As given in Listen.
-	shortNames bool   // Such as a container's, for a cluster that listens beyond loopback.
+	names      []string // As given in Listen and Advertise.
+	shortNames bool     // Such as a container's, for a cluster that listens beyond loopback.
 }
 
 func (p hostPolicy) allows(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	_, err := netip.ParseAddr(name)
-	return err == nil || strings.EqualFold(name, "localhost") || strings.EqualFold(name, p.name) ||
-		p.shortNames && !strings.Contains(name, ".")
+	given := slices.ContainsFunc(p.names, func(n string) bool { return n != "" && strings.EqualFold(name, n) })
+	return err == nil || strings.EqualFold(name, "localhost") || given || p.shortNames && !strings.Contains(name, ".")
 }
 
 // guard refuses what a web page could send, since whoever can call the master can run commands.
@@ -37,11 +37,4 @@ func (p hostPolicy) guard(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-// reachedAt is the address that the caller connected to. Agents are announced at
-// its IP, which is right for that caller even when the cluster listens on all addresses.
-func reachedAt(r *http.Request) netip.AddrPort {
-	address := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort()
-	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }

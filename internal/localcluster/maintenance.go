@@ -48,12 +48,12 @@ func readSchedule(schedule *protos.MaintenanceSchedule) (map[machineID]*protos.U
 }
 
 // setSchedule replaces the schedule. A machine is an agent's only if both hostname and IP match.
-func (m *master) setSchedule(machines map[machineID]*protos.Unavailability, ip netip.Addr) {
+func (m *master) setSchedule(machines map[machineID]*protos.Unavailability, at location) {
 	for a := range m.maintained {
 		m.setUnavailability(a, nil)
 	}
 	for id, window := range machines {
-		if id.ip == ip.String() {
+		if id.ip == at.ip {
 			for _, a := range m.hostnames[id.hostname] {
 				m.setUnavailability(a, window)
 			}
@@ -96,7 +96,7 @@ func (m *master) makeInverseOffers(agents []*agent) {
 		m.inverseOffers[o.id], a.inverseOffers[f] = o, o
 		f.inverseOffers.add(o)
 		made[f] = append(made[f], protos.InverseOffer{
-			ID: protos.OfferID{Value: o.id}, URL: a.url(f.stream.address.Addr()), FrameworkID: protos.FrameworkID{Value: f.id},
+			ID: protos.OfferID{Value: o.id}, URL: a.url(f.agentsAt), FrameworkID: protos.FrameworkID{Value: f.id},
 			AgentID: &protos.AgentID{Value: a.id}, Unavailability: *a.unavailability,
 		})
 	}

@@ -2,12 +2,8 @@ package localcluster
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/netip"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -27,15 +23,16 @@ func (s set[T]) add(item T) { s[item] = struct{}{} }
 // master is the state of the master and of its agents.
 type master struct {
 	// These do not change once the cluster serves.
-	id        string
-	started   time.Time
-	log       *slog.Logger
-	machine   *machine // Nil under NoExec.
-	agentList []*agent
-	agents    map[string]*agent
-	hostnames map[string][]*agent // In lower case.
-	capacity  offers.Quantities
-	wake      chan struct{} // Wakes the allocator.
+	id         string
+	started    time.Time
+	advertised string
+	log        *slog.Logger
+	machine    *machine // Nil under NoExec.
+	agentList  []*agent
+	agents     map[string]*agent
+	hostnames  map[string][]*agent // In lower case.
+	capacity   offers.Quantities
+	wake       chan struct{} // Wakes the allocator.
 
 	mu            sync.Mutex
 	stopped       bool
@@ -102,29 +99,6 @@ func agentID(a agentfile.Agent, index int) string {
 		fmt.Fprintf(sum, "%q%q", attribute.Name, offers.AttributeText(attribute))
 	}
 	return fmt.Sprintf("%x-S%d", sum.Sum(nil)[:8], index)
-}
-
-// url has the IP for a hostname too, because an agent's hostname need not resolve.
-func (a *agent) url(ip netip.Addr) *protos.URL {
-	host := new(ip.String())
-	return &protos.URL{Scheme: "http", Address: protos.Address{Hostname: host, IP: host, Port: a.port}, Path: new("/slave(1)")}
-}
-
-func (a *agent) pid(ip netip.Addr) string {
-	return "slave(1)@" + net.JoinHostPort(ip.String(), strconv.Itoa(int(a.port)))
-}
-
-func (m *master) info(address netip.AddrPort) *protos.MasterInfo {
-	host := new(address.Addr().String())
-	info := &protos.MasterInfo{
-		ID: m.id, Port: new(uint32(address.Port())), PID: new("master@" + address.String()),
-		Hostname: host, Version: new(mesosVersion),
-		Address: &protos.Address{Hostname: host, IP: host, Port: int32(address.Port())},
-	}
-	if address.Addr().Is4() {
-		info.IP = binary.LittleEndian.Uint32(address.Addr().AsSlice())
-	}
-	return info
 }
 
 // after runs f under the lock. Stopping the timer cannot hold back an f that

@@ -2,7 +2,6 @@ package localcluster
 
 import (
 	"net/http"
-	"net/netip"
 
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -23,13 +22,13 @@ func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) *refusal 
 	if refused != nil {
 		return refused
 	}
-	ip := reachedAt(r).Addr()
+	at := m.locate(reachedAt(r))
 	switch {
 	case call.Type == protos.MasterCall_GET_AGENTS:
-		data, err := e.marshal(&protos.MasterResponse{Type: protos.MasterResponse_GET_AGENTS, GetAgents: m.listAgents(ip)})
+		data, err := e.marshal(&protos.MasterResponse{Type: protos.MasterResponse_GET_AGENTS, GetAgents: m.listAgents(at)})
 		return reply(w, e, data, err)
 	case call.Type == protos.MasterCall_UPDATE_MAINTENANCE_SCHEDULE && call.UpdateMaintenanceSchedule != nil:
-		return m.updateSchedule(&call.UpdateMaintenanceSchedule.Schedule, ip)
+		return m.updateSchedule(&call.UpdateMaintenanceSchedule.Schedule, at)
 	case call.Type == protos.MasterCall_TEARDOWN && call.Teardown != nil:
 		return m.tearDown(call.Teardown.FrameworkID.Value)
 	case call.Type == protos.MasterCall_UNKNOWN, call.Type == protos.MasterCall_TEARDOWN,
@@ -49,14 +48,14 @@ func reply(w http.ResponseWriter, e encoding, data []byte, err error) *refusal {
 	return nil
 }
 
-func (m *master) updateSchedule(schedule *protos.MaintenanceSchedule, ip netip.Addr) *refusal {
+func (m *master) updateSchedule(schedule *protos.MaintenanceSchedule, at location) *refusal {
 	machines, err := readSchedule(schedule)
 	if err != nil {
 		return refuse(http.StatusBadRequest, "The schedule is invalid: %v", err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setSchedule(machines, ip)
+	m.setSchedule(machines, at)
 	return nil
 }
 
@@ -71,7 +70,7 @@ func (m *master) tearDown(id string) *refusal {
 	return nil
 }
 
-func (m *master) listAgents(ip netip.Addr) *protos.MasterResponse_GetAgents {
+func (m *master) listAgents(at location) *protos.MasterResponse_GetAgents {
 	// Resources are values, so the lock is needed only to copy them.
 	free, used := make([]offers.Resources, len(m.agentList)), make([]offers.Resources, len(m.agentList))
 	m.mu.Lock()
@@ -86,7 +85,7 @@ func (m *master) listAgents(ip netip.Addr) *protos.MasterResponse_GetAgents {
 				ID: &protos.AgentID{Value: a.id}, Hostname: a.Hostname, Port: new(a.port),
 				Resources: a.Resources.Proto(""), Attributes: a.Attributes,
 			},
-			Active: true, Deactivated: new(false), Version: mesosVersion, PID: new(a.pid(ip)),
+			Active: true, Deactivated: new(false), Version: mesosVersion, PID: new(a.pid(at)),
 			RegisteredTime: &protos.TimeInfo{Nanoseconds: m.started.UnixNano()}, Capabilities: agentCapabilities,
 			TotalResources:     bothSpellings(a.Resources),
 			AllocatedResources: bothSpellings(used[i]),

@@ -108,7 +108,7 @@ func (t *task) describe(status *protos.TaskStatus, r executor.Report) {
 	if r.State == protos.TASK_STAGING || r.Cause >= executor.LaunchFailed {
 		return
 	}
-	ip := t.claim.framework.stream.address.Addr().String()
+	ip := t.claim.framework.agentsAt.ip
 	status.ContainerStatus = &protos.ContainerStatus{
 		ContainerID:  &protos.ContainerID{Value: t.container},
 		NetworkInfos: []protos.NetworkInfo{{IPAddresses: []protos.NetworkInfo_IPAddress{{IPAddress: &ip}}}},
