@@ -14,7 +14,8 @@ import (
 // Commit stores the changes whole or not at all, and returns once they are on
 // disk. Removals come first, and of two records with one key the later counts.
 // Removing what is not stored does nothing, and ended tasks and runs of a job
-// that is not stored are dropped. Commit neither changes nor keeps its argument.
+// that is not stored are dropped. Events must come by ascending Seq, above those
+// stored. Commit neither changes nor keeps its argument.
 func (s *Store) Commit(changes *protos.Changes) error {
 	if changes == nil {
 		return nil
@@ -23,7 +24,7 @@ func (s *Store) Commit(changes *protos.Changes) error {
 		return s.db.Update(func(tx *bolt.Tx) error {
 			b := batch{tx: tx, history: s.history}
 			// Each step reads what the steps before it wrote.
-			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend} {
+			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents} {
 				b.writes = map[bucket][]write{}
 				if err := step(changes); err != nil {
 					return err
@@ -132,6 +133,12 @@ func (b *batch) remove(changes *protos.Changes) error {
 	for _, seq := range changes.RemovedTasks {
 		b.delete(tasks, seqKey(seq))
 	}
+	for _, key := range changes.RemovedSecrets {
+		b.delete(secrets, secretKey(key))
+	}
+	for _, id := range changes.RemovedVolumes {
+		b.delete(volumes, []byte(id))
+	}
 	return nil
 }
 
@@ -153,6 +160,12 @@ func (b *batch) putLive(changes *protos.Changes) error {
 	}
 	for _, task := range changes.Tasks {
 		b.put(tasks, seqKey(task.Seq), task)
+	}
+	for i, secret := range changes.Secrets {
+		b.put(secrets, secretKey(secret.Key), &changes.Secrets[i])
+	}
+	for i, volume := range changes.Volumes {
+		b.put(volumes, []byte(volume.ID), &changes.Volumes[i])
 	}
 	return nil
 }

@@ -24,26 +24,27 @@ func goldenTask(id string, seq uint64) *protos.TaskRecord {
 		AgentID: "S1", Hostname: "a1", Resources: []protos.Resource{scalar("cpus", 0.5)},
 		Ports:   []protos.TaskRecord_Port{{Name: "http", Host: 31000}},
 		History: []protos.TaskRecord_Step{{State: 1, Time: 1001}, {State: 3, Time: 1002, Reason: "why", Message: "café"}},
-		Started: 1003, Stop: "scaled down", Released: true,
+		Started: 1003, Stop: "scaled down", Released: true, HealthySince: 1004, Checked: true,
 	}
 }
 
 func goldenRun(number uint64, state string) protos.RunRecord {
 	return protos.RunRecord{
 		Job: "web", Number: number, Version: 2, State: state, Trigger: "manual", Created: 2001, Started: 2002, Ended: 2003,
-		Instances: 10, Next: 9, Succeeded: 7, Failed: 1,
+		Instances: 10, Next: 9, Succeeded: 7, Failed: 1, By: "ana",
 	}
 }
 
 func goldenLive() *protos.Changes {
 	return &protos.Changes{
-		Framework: &protos.FrameworkRecord{ID: "F1", LastSeq: 301, Epochs: []protos.Epoch{{Name: "abcdefgh", FirstSeq: 1}}},
+		Framework: &protos.FrameworkRecord{ID: "F1", LastSeq: 301, Epochs: []protos.Epoch{{Name: "abcdefgh", FirstSeq: 1}}, LastEvent: 2},
 		Jobs: []protos.JobRecord{{
-			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Replacing: 6,
+			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Paused: true, Stable: 1, CanariesBelow: 6,
 			Run: new(goldenRun(4, "running")), NextRun: new(goldenRun(5, "waiting")), LastRun: 5,
 		}},
 		Versions: []protos.VersionRecord{{
 			Key: protos.VersionKey{Job: "web", Version: 2}, Created: 3002, Spec: []byte(`{"name":"web"}`), Fingerprint: 0xfedcba9876543210,
+			By: "bo", Cause: "apply", Rollout: "failed", Message: "past the deadline",
 		}},
 		Instances: []protos.InstanceRecord{{
 			Key:      protos.InstanceKey{Job: "web", Run: 4, Number: 5},
@@ -52,8 +53,19 @@ func goldenLive() *protos.Changes {
 		Agents: []protos.AgentRecord{{
 			ID: "S1", Hostname: "a1", URL: "http://10.0.0.7:5051", Total: []protos.Resource{scalar("mem", 4096)},
 			Attributes: []protos.Attribute{{Name: "rack", Type: protos.Value_TEXT, Text: &protos.Value_Text{Value: "r1"}}},
+			Drain:      &protos.DrainRecord{Started: 4001, Deadline: 4002, By: "cy", Maintenance: true, Until: 4003},
 		}},
-		Tasks: []*protos.TaskRecord{goldenTask("live", 301)},
+		Tasks:   []*protos.TaskRecord{goldenTask("live", 301)},
+		Secrets: []protos.SecretRecord{{Key: protos.SecretKey{Owner: "ana", Name: "db"}, Sealed: []byte{0, 1, 255}, Updated: 5001, By: "di"}},
+		Volumes: []protos.VolumeRecord{{
+			ID: "V1", Job: "web", Instance: 5, Owner: "ana", AgentID: "S1", Hostname: "a1", Role: "prod", Amount: 512_000, State: "ready", Created: 6001,
+		}},
+	}
+}
+
+func goldenEvent(seq uint64) protos.EventRecord {
+	return protos.EventRecord{
+		Seq: seq, Time: 7001, Type: "task.state", Job: "web", Version: 2, TaskID: "old", AgentID: "S1", State: "TASK_KILLED", By: "ed", Message: "killed",
 	}
 }
 
@@ -61,11 +73,12 @@ func TestFormat1IsStillRead(t *testing.T) {
 	// In each pair, the one with the higher number ended first.
 	old, young := goldenTask("old", 7), goldenTask("young", 300)
 	runs := []protos.RunRecord{goldenRun(1, "failed"), goldenRun(2, "cancelled"), goldenRun(3, "succeeded")}
+	events := []protos.EventRecord{goldenEvent(1), goldenEvent(2), goldenEvent(3)}
 	if *writeGolden {
 		var packed bytes.Buffer
 		zip := gzip.NewWriter(&packed)
 		must(zip.Write(storeFile(t, goldenLive(), &protos.Changes{
-			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]},
+			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]}, Events: events[:2],
 		})))
 		same(t, "write", errors.Join(zip.Close(), os.WriteFile(goldenFile, packed.Bytes(), 0o644)), nil)
 	}
@@ -77,15 +90,18 @@ func TestFormat1IsStillRead(t *testing.T) {
 	same(t, "the job's ended tasks", must(s.EndedTasks("web", 0, 10)), []*protos.TaskRecord{old, young})
 	same(t, "an ended task", must(s.EndedTask("young")), young)
 	same(t, "ended runs", must(s.EndedRuns("web")), runs[:2])
+	same(t, "events", must(s.Events(0, 10)), events[:2])
 
 	// Writing shows that the keys and the order of ending still mean the same.
 	commit(t, s, &protos.Changes{
 		RemovedVersions:  []protos.VersionKey{goldenLive().Versions[0].Key},
 		RemovedInstances: []protos.InstanceKey{goldenLive().Instances[0].Key},
 		RemovedAgents:    []string{"S1"}, RemovedTasks: []uint64{301},
-		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:],
+		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:], Events: events[2:],
+		RemovedSecrets: []protos.SecretKey{goldenLive().Secrets[0].Key}, RemovedVolumes: []string{"V1"},
 	})
 	same(t, "live state", must(s.Load()), &protos.Changes{Framework: goldenLive().Framework, Jobs: goldenLive().Jobs})
 	same(t, "ended tasks", seqs(must(s.EndedTasks("", 0, 10))), []uint64{7, 301})
 	same(t, "ended runs", must(s.EndedRuns("web")), []protos.RunRecord{runs[0], runs[2]})
+	same(t, "events", must(s.Events(1, 10)), events[1:])
 }

@@ -24,17 +24,20 @@ const (
 	instances bucket = "instances" // job, run, number: InstanceRecord
 	agents    bucket = "agents"    // ID: AgentRecord
 	tasks     bucket = "tasks"     // seq: TaskRecord
+	secrets   bucket = "secrets"   // owner, zero byte, name: SecretRecord
+	volumes   bucket = "volumes"   // ID: VolumeRecord
 
 	endedTasks bucket = "ended_tasks" // seq: TaskRecord
 	endedIDs   bucket = "ended_ids"   // task ID: seq, as numbers
 	taskOrder  bucket = "task_order"  // job: its ended tasks' seqs in the order of ending, as numbers
 	endedRuns  bucket = "ended_runs"  // job, number: RunRecord
 	runOrder   bucket = "run_order"   // job: its ended runs' numbers in the order of ending, as numbers
+	events     bucket = "events"      // the last one's seq: Changes with only a chunk of events
 )
 
 var (
-	liveBuckets = []bucket{meta, jobs, versions, instances, agents, tasks}
-	buckets     = append([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder}, liveBuckets...)
+	liveBuckets = []bucket{meta, jobs, versions, instances, agents, tasks, secrets, volumes}
+	buckets     = append([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events}, liveBuckets...)
 
 	formatKey    = []byte("format")
 	frameworkKey = []byte("framework")
@@ -53,6 +56,8 @@ func jobKey(job string, number uint64) []byte {
 func instanceKey(key protos.InstanceKey) []byte {
 	return binary.BigEndian.AppendUint32(jobKey(key.Job, key.Run), key.Number)
 }
+
+func secretKey(key protos.SecretKey) []byte { return []byte(key.Owner + "\x00" + key.Name) }
 
 // record is a generated message, or numbers.
 type record interface {

@@ -50,6 +50,8 @@ func taskSeq(r *protos.TaskRecord) uint64                    { return r.Seq }
 func runNumber(r protos.RunRecord) uint64                    { return r.Number }
 func versionKey(r protos.VersionRecord) protos.VersionKey    { return r.Key }
 func instanceKey(r protos.InstanceRecord) protos.InstanceKey { return r.Key }
+func secretKey(r protos.SecretRecord) protos.SecretKey       { return r.Key }
+func volumeID(r protos.VolumeRecord) string                  { return r.ID }
 
 func (m *model) commit(c *protos.Changes) {
 	l := &m.live
@@ -63,6 +65,9 @@ func (m *model) commit(c *protos.Changes) {
 	l.Jobs = sorted(with(without(l.Jobs, jobName, c.RemovedJobs...), jobName, c.Jobs...), jobName)
 	l.Agents = sorted(with(without(l.Agents, agentID, c.RemovedAgents...), agentID, c.Agents...), agentID)
 	l.Tasks = sorted(with(without(l.Tasks, taskSeq, c.RemovedTasks...), taskSeq, c.Tasks...), taskSeq)
+	l.Volumes = sorted(with(without(l.Volumes, volumeID, c.RemovedVolumes...), volumeID, c.Volumes...), volumeID)
+	l.Secrets = sorted(with(without(l.Secrets, secretKey, c.RemovedSecrets...), secretKey, c.Secrets...),
+		func(r protos.SecretRecord) string { return r.Key.Owner + " " + r.Key.Name })
 	l.Versions = sorted(with(without(l.Versions, versionKey, c.RemovedVersions...), versionKey, c.Versions...),
 		func(r protos.VersionRecord) string { return fmt.Sprintf("%s %20d", r.Key.Job, r.Key.Version) })
 	l.Instances = sorted(with(without(l.Instances, instanceKey, c.RemovedInstances...), instanceKey, c.Instances...),
@@ -101,6 +106,9 @@ func drawChanges(t *rapid.T) *protos.Changes {
 	instance := func() protos.InstanceKey {
 		return protos.InstanceKey{Job: job(), Run: uint64(state()), Number: uint32(number())}
 	}
+	secret := func() protos.SecretKey {
+		return protos.SecretKey{Owner: job(), Name: rapid.SampledFrom([]string{"bc", "c"}).Draw(t, "secret")}
+	}
 	task := func() *protos.TaskRecord {
 		seq := number()
 		steps := some(t, 2, func() protos.TaskRecord_Step { return protos.TaskRecord_Step{State: state()} })
@@ -116,6 +124,10 @@ func drawChanges(t *rapid.T) *protos.Changes {
 		Instances:        some(t, 3, func() protos.InstanceRecord { return protos.InstanceRecord{Key: instance(), LastTask: text()} }),
 		Agents:           some(t, 2, func() protos.AgentRecord { return protos.AgentRecord{ID: job(), Hostname: text()} }),
 		Tasks:            some(t, 3, task),
+		RemovedSecrets:   some(t, 2, secret),
+		Secrets:          some(t, 2, func() protos.SecretRecord { return protos.SecretRecord{Key: secret(), By: text()} }),
+		RemovedVolumes:   some(t, 1, job),
+		Volumes:          some(t, 2, func() protos.VolumeRecord { return protos.VolumeRecord{ID: job(), Job: job()} }),
 		EndedTasks:       some(t, 8, task),
 		EndedRuns:        some(t, 8, func() protos.RunRecord { return protos.RunRecord{Job: job(), Number: number(), State: text()} }),
 		Epilogues: some(t, 6, func() protos.Epilogue {

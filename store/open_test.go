@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -64,6 +66,16 @@ func TestDirectoryInUse(t *testing.T) {
 		t.Error("a closed store took a commit")
 	}
 	same(t, "jobs", must(open(t, dir, 0).Load()).Jobs, newJobs(1))
+}
+
+func TestOpenWaitsForALockThatIsSoonFreed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		first, closed := open(t, dir, 0), make(chan error, 1)
+		time.AfterFunc(155*time.Millisecond, func() { closed <- first.Close() })
+		commit(t, open(t, dir, 0), &protos.Changes{Jobs: newJobs(1)})
+		same(t, "close", <-closed, nil)
+	})
 }
 
 func TestCrashDuringTheFirstOpen(t *testing.T) {

@@ -22,6 +22,8 @@ func (s *Store) Load() (*protos.Changes, error) {
 			versions.load(tx, func() record { return grow(&live.Versions) }),
 			instances.load(tx, func() record { return grow(&live.Instances) }),
 			agents.load(tx, func() record { return grow(&live.Agents) }),
+			secrets.load(tx, func() record { return grow(&live.Secrets) }),
+			volumes.load(tx, func() record { return grow(&live.Volumes) }),
 			tasks.load(tx, func() record { return growTasks(&live.Tasks) }))
 	})
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
@@ -24,6 +25,10 @@ const format = 1
 const (
 	dataFile = "tender.db"
 	lockFile = "tender.lock"
+
+	// A process that was killed leaves its locks to a child between fork and exec.
+	lockWait  = 200 * time.Millisecond
+	lockRetry = 10 * time.Millisecond
 )
 
 var (
@@ -49,9 +54,9 @@ type Store struct {
 	history int
 }
 
-// Open opens the store in dir, and creates both if need be. It fails at once if
-// the directory is in use, and never takes a file that it cannot read for an
-// empty store.
+// Open opens the store in dir, and creates both if need be. It fails if the
+// directory stays in use for 200 ms, and never takes a file that it cannot read
+// for an empty store.
 func Open(dir string, options Options) (*Store, error) {
 	if options.History < 0 {
 		return nil, fmt.Errorf("store: the history to keep is %d, and must not be negative", options.History)
@@ -81,7 +86,8 @@ func lockDir(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	take := func() error { return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
+	if err := backoff.Retry(take, backoff.WithMaxRetries(backoff.NewConstantBackOff(lockRetry), uint64(lockWait/lockRetry))); err != nil {
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			err = errInUse
 		}
@@ -217,7 +223,7 @@ func openBolt(path string, options bolt.Options) (db *bolt.DB, err error) {
 			err = errors.Join(err, release(file))
 		}
 	}()
-	options.Timeout = time.Nanosecond // one attempt; 0 would wait for ever
+	options.Timeout = lockWait
 	db, err = bolt.Open(path, 0o600, &options)
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):

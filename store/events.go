@@ -1,0 +1,85 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/tender/tender/protos"
+)
+
+const (
+	keptEvents = 100_000
+	// Events are stored in chunks, since a key costs far more than an event's bytes.
+	chunkEvents = 256
+)
+
+// newestEvent is 0 for an empty log.
+func newestEvent(tx *bolt.Tx) uint64 {
+	key, _ := events.in(tx).Cursor().Last()
+	if key == nil {
+		return 0
+	}
+	return binary.BigEndian.Uint64(key)
+}
+
+// expiredEvent is the highest Seq that is no longer kept.
+func expiredEvent(newest uint64) uint64 { return newest - min(newest, keptEvents) }
+
+func (b *batch) logEvents(changes *protos.Changes) error {
+	if len(changes.Events) == 0 {
+		return nil
+	}
+	newest := newestEvent(b.tx)
+	for i := range changes.Events {
+		seq := changes.Events[i].Seq
+		if seq <= newest {
+			return fmt.Errorf("the event %d cannot follow the event %d; sequence numbers must rise", seq, newest)
+		}
+		newest = seq
+	}
+	expired := expiredEvent(newest)
+	cursor := events.in(b.tx).Cursor()
+	for key, _ := cursor.First(); key != nil && binary.BigEndian.Uint64(key) <= expired; key, _ = cursor.Next() {
+		b.delete(events, key)
+	}
+	for chunk := range slices.Chunk(changes.Events, chunkEvents) {
+		if last := chunk[len(chunk)-1].Seq; last > expired {
+			b.put(events, seqKey(last), &protos.Changes{Events: chunk})
+		}
+	}
+	return nil
+}
+
+// Events returns up to limit events with a Seq above afterSeq, by ascending Seq.
+// The newest 100,000 are kept, so a reader that has fallen further behind finds
+// a gap after afterSeq.
+func (s *Store) Events(afterSeq uint64, limit int) ([]protos.EventRecord, error) {
+	if afterSeq == math.MaxUint64 {
+		return nil, nil
+	}
+	var page []protos.EventRecord
+	err := s.view(func(tx *bolt.Tx) error {
+		after := max(afterSeq, expiredEvent(newestEvent(tx)))
+		cursor := events.in(tx).Cursor()
+		for key, value := cursor.Seek(seqKey(after + 1)); key != nil && len(page) < limit; key, value = cursor.Next() {
+			var chunk protos.Changes
+			if err := events.decode(key, value, &chunk); err != nil {
+				return err
+			}
+			for _, event := range chunk.Events {
+				if event.Seq > after && len(page) < limit {
+					page = append(page, event)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return page, nil
+}
