@@ -6,7 +6,10 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,13 +20,32 @@ import (
 
 // Client calls one server. It is safe for concurrent use.
 type Client struct {
-	base string
-	http *http.Client
+	base  string
+	http  *http.Client
+	token string
+}
+
+// Option sets up a Client.
+type Option func(*Client)
+
+// WithToken sends a token, as made by "tender token", with every request.
+func WithToken(token string) Option {
+	return func(c *Client) { c.token = token }
+}
+
+// WithCA trusts these authorities, in place of the system's, for an https address.
+func WithCA(pool *x509.CertPool) Option {
+	return func(c *Client) {
+		c.http.Transport = &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: pool},
+			TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second,
+		}
+	}
 }
 
 // New returns a client for the server at addr, such as "http://127.0.0.1:7050".
 // Without a scheme, addr is taken as http. New does not connect.
-func New(addr string) (*Client, error) {
+func New(addr string, options ...Option) (*Client, error) {
 	base := addr
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
@@ -32,14 +54,21 @@ func New(addr string) (*Client, error) {
 	if err != nil || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("%q is not a server's address: write it like http://127.0.0.1:7050", addr)
 	}
-	return &Client{
+	c := &Client{
 		base: strings.TrimRight(u.String(), "/"),
 		http: &http.Client{
 			Timeout: 2 * time.Minute,
 			// Following one could turn a write into a read that seems to succeed.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-	}, nil
+	}
+	for _, option := range options {
+		option(c)
+	}
+	if strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the token has a space, a line break or another character that no token has")
+	}
+	return c, nil
 }
 
 // request is one call of the API.
@@ -73,6 +102,8 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 		if err = json.Unmarshal(data, problem); err == nil {
 			return reply, problem
 		}
+	case resp.StatusCode == http.StatusBadRequest && bytes.Contains(data, []byte("HTTPS server")): // net/http's own words
+		return reply, fmt.Errorf("the server at %s speaks TLS: start its address with https://", c.base)
 	default:
 		return reply, fmt.Errorf("%s answered %q, and not as a Tender server does: check the address", c.base, resp.Status)
 	}
@@ -104,6 +135,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	}
 	if r.ifMatch != "" {
 		req.Header.Set("If-Match", r.ifMatch)
+	}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	return c.http.Do(req)
 }

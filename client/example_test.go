@@ -66,7 +66,7 @@ func startServer() (addr string, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error)
 	go func() { stopped <- f.Run(ctx) }()
-	server := httptest.NewServer(api.New(f, "example"))
+	server := httptest.NewServer(api.New(f, api.Config{Version: "example"}))
 	return server.URL, func() {
 		server.Close()
 		cancel()

@@ -2,10 +2,12 @@ package framework
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,10 +16,22 @@ import (
 
 // Config sets up a Framework. Only Masters and DataDir are required.
 type Config struct {
-	// Masters are host:port or http(s) URLs. Any of them may lead.
+	// Masters are host:port or http(s) URLs. Any of them may lead. Or it is one
+	// zk:// URL, at which ZooKeeper names the leader.
 	Masters []string
+	// Principal and Secret sign the framework in to the masters. AgentPrincipal
+	// and AgentSecret do so at the agents, for usage and logs.
+	Principal, Secret           string
+	AgentPrincipal, AgentSecret string
+	// CA is trusted for masters and agents that speak HTTPS; the default is the system's authorities.
+	CA *x509.CertPool
+	// Containerizer is the one of Mesos that runs images: "docker", the default, or "mesos".
+	Containerizer string
 	// DataDir holds the store. It is made if need be.
 	DataDir string
+	// SecretsKeyFile holds the key that encrypts secrets in the store. It is made
+	// with the first secret; the default is secrets.key in DataDir.
+	SecretsKeyFile string
 	// Roles are those to get offers for; the default is "*". The first serves
 	// jobs without a role.
 	Roles []string
@@ -68,6 +82,16 @@ func (c Config) withDefaults() (Config, error) {
 		}
 		c.User = self.Username
 	}
+	if c.Secret != "" && c.Principal == "" {
+		return c, errors.New("a secret for the masters is given without its principal: name that too")
+	}
+	if (c.AgentSecret == "") != (c.AgentPrincipal == "") {
+		return c, errors.New("the principal and the secret for the agents go together: give both")
+	}
+	if c.Containerizer = cmp.Or(c.Containerizer, "docker"); c.Containerizer != "docker" && c.Containerizer != "mesos" {
+		return c, fmt.Errorf("%.60q is not a containerizer: use docker or mesos", c.Containerizer)
+	}
+	c.SecretsKeyFile = cmp.Or(c.SecretsKeyFile, filepath.Join(c.DataDir, "secrets.key"))
 	c.Name = cmp.Or(c.Name, "tender")
 	c.UsageInterval = cmp.Or(c.UsageInterval, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())

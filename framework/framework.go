@@ -57,6 +57,7 @@ func Open(config Config) (*Framework, error) {
 	}
 	master, err := mesos.NewClient(mesos.Config{
 		Masters: config.Masters, Name: config.Name, User: config.User, Roles: config.Roles, Logger: config.Logger,
+		Principal: config.Principal, Secret: config.Secret, AgentPrincipal: config.AgentPrincipal, AgentSecret: config.AgentSecret, CA: config.CA,
 	})
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func Open(config Config) (*Framework, error) {
 		return nil, err
 	}
 	f := &Framework{
-		config: config, store: st, master: master, agents: mesos.NewAgentClient(),
+		config: config, store: st, master: master, agents: master.NewAgentClient(),
 		commands: make(chan input), stream: make(chan input, maxBatch), reports: make(chan input, reportQueue),
 		answers: answers{ready: make(chan struct{}, 1)}, pollNow: make(chan struct{}, 1), done: make(chan struct{}),
 	}

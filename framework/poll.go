@@ -53,7 +53,7 @@ func (f *Framework) planPolls() (pollRound, error) {
 	for page := f.core.Agents("", maxPage); len(page) > 0; page = f.core.Agents(page[len(page)-1].ID, maxPage) {
 		for _, agent := range page {
 			if agent.URL != "" && agent.State != "unreachable" {
-				round.agents = append(round.agents, mesos.Agent{ID: agent.ID, URL: agent.URL})
+				round.agents = append(round.agents, mesos.Agent{ID: agent.ID, URL: agent.URL, Hostname: agent.Hostname})
 			}
 		}
 	}

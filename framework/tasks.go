@@ -120,7 +120,7 @@ func (f *Framework) Logs(ctx context.Context, taskID string, stream client.Strea
 			return file, errorf(ErrNotFound, "the output of task %s was on agent %s (%s), which has left the cluster", task.ID, task.AgentID, task.Hostname)
 		}
 		return mesos.SandboxFile{
-			Agent:       mesos.Agent{ID: agent.ID, URL: agent.URL},
+			Agent:       mesos.Agent{ID: agent.ID, URL: agent.URL, Hostname: agent.Hostname},
 			FrameworkID: f.core.Status().FrameworkID, TaskID: task.ID, Name: string(stream),
 		}, nil
 	})

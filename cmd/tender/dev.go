@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -18,6 +19,7 @@ import (
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/internal/tokens"
 	"github.com/tender/tender/jobs"
 )
 
@@ -50,14 +52,19 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
 		if err := errors.Join(agentsErr, jobsErr); err != nil {
 			return err
 		}
-		ctx, stop := interruptible(cmd.Context())
+		d, err := newDoor(s.doorSettings, s.framework.Logger)
+		if err != nil {
+			return err
+		}
+		hideCredentials()
+		ctx, stop := d.watch(cmd.Context())
 		defer stop()
-		return runDev(ctx, newConsole(cmd, false), s, agents, specs)
+		return runDev(ctx, newConsole(cmd, false), s, d, agents, specs)
 	}
 	return cmd
 }
 
-func runDev(ctx context.Context, c console, s *settings, agents []agentfile.Agent, specs []jobs.Spec) (err error) {
+func runDev(ctx context.Context, c console, s *settings, d *door, agents []agentfile.Agent, specs []jobs.Spec) (err error) {
 	listener, err := api.Listen(ctx, s.listen)
 	if err != nil {
 		return err
@@ -84,17 +91,29 @@ func runDev(ctx context.Context, c console, s *settings, agents []agentfile.Agen
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 
-	addr := "http://" + listener.Addr().String()
-	server, err := client.New(addr)
+	// dev holds none of the tokens, and may not trust the certificate. So for its
+	// welcome it opens a second way in, with a token that never leaves this process.
+	private, err := api.Listen(ctx, "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer private.Close()
+	token, entry := tokens.New(api.Anonymous, time.Now())
+	server, err := client.New(private.Addr().String(), client.WithToken(token))
 	if err != nil {
 		return err
 	}
 	c.out = c.err // all that dev says is progress
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return serve(groupCtx, s, f, listener) })
+	group.Go(func() error { return serve(groupCtx, d, f, listener) })
+	welcoming, welcomed := context.WithCancel(groupCtx)
 	group.Go(func() error {
+		return api.Serve(welcoming, private, nil, api.New(f, api.Config{FindToken: tokens.SetOf(entry).Find}), d.log)
+	})
+	group.Go(func() error {
+		defer welcomed()
 		// Being cut short by Ctrl-C is no failure.
-		if err := (remote{server, c}).welcome(groupCtx, s, addr, specs); groupCtx.Err() == nil {
+		if err := (remote{server, c}).welcome(groupCtx, s, d.url(listener), specs); groupCtx.Err() == nil {
 			return err
 		}
 		return nil

@@ -20,6 +20,7 @@ and runs real processes, as you and without isolation. They end when it does.`,
 		Args: takes(0, 0),
 	}
 	cmd.Flags().StringVar(&config.Listen, "listen", "127.0.0.1:5050", "`ADDR` of the master")
+	cmd.Flags().StringVar(&config.Advertise, "advertise", "", "`HOST` at which offers say that the agents are, for a server on another machine or in another container")
 	cmd.Flags().StringVar(&config.DataDir, "data-dir", "", "`DIR` that holds the tasks' sandboxes")
 	cmd.Flags().BoolVar(&config.NoExec, "no-exec", false, "tasks run until killed but start no process, for load tests")
 	agentsPath := addAgentsFlag(cmd)
@@ -32,6 +33,7 @@ and runs real processes, as you and without isolation. They end when it does.`,
 			return err
 		}
 		config.Logger = newLogger(cmd.ErrOrStderr(), slog.LevelInfo)
+		hideCredentials()
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		cluster, err := localcluster.Start(config)

@@ -41,6 +41,7 @@ func newRoot() *cobra.Command {
 	group("Serve:", newDev(), newServer(), newLocalCluster())
 	group("Act:", newApply(), newRun(), newScale(), newKill(), newDelete())
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newAgents(), newUsage())
+	group("Guard:", newToken())
 	group("Simulate:", newSim())
 	return root
 }
@@ -102,12 +103,16 @@ func takes(least, most int) cobra.PositionalArgs {
 // status that a shell gives for that signal as its cause. A second signal ends
 // the program at once, in case tidying up hangs.
 func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		return endingAt(parent, os.Interrupt, syscall.SIGTERM)
+	}
+	return endingAt(parent, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+func endingAt(parent context.Context, which ...os.Signal) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signal.Notify(signals, which...)
 	go func() {
 		defer signal.Stop(signals)
 		select {

@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,23 +34,47 @@ type remote struct {
 // clientCommand gives cmd the flags that every client command has, and its body.
 func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error) *cobra.Command {
 	addr := cmd.Flags().String("addr", "", "the server's `URL` (default $TENDER_ADDR, or "+defaultAddr+")")
+	ca := cmd.Flags().String("ca", "", "PEM `FILE` of the authority to trust for an https address ($TENDER_CA)")
 	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: table or json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *output != "table" && *output != "json" {
 			return usagef("unknown output format %q: use table or json", *output)
 		}
 		addr := cmp.Or(*addr, os.Getenv("TENDER_ADDR"), defaultAddr)
-		c, err := client.New(addr)
+		c, err := connect(addr, cmp.Or(*ca, os.Getenv("TENDER_CA")))
 		if err != nil {
-			return usageError{err}
+			return err
 		}
 		err = body(cmd.Context(), remote{c, newConsole(cmd, *output == "json")}, args)
+		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return fmt.Errorf("the server at %s is not trusted: %w\nUse a name that its certificate has, and name its authority with --ca or TENDER_CA", addr, untrusted.Err)
+		}
+		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status == http.StatusUnauthorized {
+			return fmt.Errorf("%w\nSet TENDER_TOKEN or TENDER_TOKEN_FILE; 'tender token' makes tokens", err)
+		}
 		if silence, ok := errors.AsType[*url.Error](err); ok {
 			return fmt.Errorf("no server answers at %s: %w\nStart one with 'tender dev', or name another with --addr or TENDER_ADDR", addr, silence.Err)
 		}
 		return err
 	}
 	return cmd
+}
+
+// connect returns a client with the token that the environment gives.
+func connect(addr, caFile string) (*client.Client, error) {
+	token, err := credential(tokenVariable, os.Getenv(tokenVariable+"_FILE"))
+	if err != nil {
+		return nil, err
+	}
+	ca, err := readCA(caFile)
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.New(addr, client.WithToken(strings.TrimSpace(token)), client.WithCA(ca))
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return c, nil
 }
 
 func isNotFound(err error) bool {

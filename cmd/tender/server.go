@@ -14,14 +14,17 @@ import (
 
 func newServer() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "server --master URL[,URL...] --data-dir DIR",
+		Use:   "server --master URL[,URL...]|zk://... --data-dir DIR",
 		Short: "Run the framework and its HTTP API against a Mesos master",
 		Long: `Run the framework and its HTTP API against a Mesos master. Stopping the server
 leaves tasks running, and it finds them again at its next start.
 
+SIGHUP reads the tokens and the TLS certificate again.
+
 A flag wins over its variable, and that over the --config file.`,
 		Example: `  tender server --master http://m1:5050,http://m2:5050 --data-dir /var/lib/tender
-  tender server --config tender.yaml --roles '*,prod'`,
+  tender server --config tender.yaml --roles '*,prod'
+  tender server --config tender.yaml --listen :7050 --tokens tokens.txt --tls-cert cert.pem --tls-key key.pem`,
 		Args: takes(0, 0),
 		RunE: runServer,
 	}
@@ -39,7 +42,11 @@ func runServer(cmd *cobra.Command, _ []string) error {
 	case s.framework.DataDir == "":
 		return usagef("no data directory: set --data-dir, TENDER_DATA_DIR or the key data_dir")
 	}
-	ctx, stop := interruptible(cmd.Context())
+	d, err := newDoor(s.doorSettings, s.framework.Logger)
+	if err != nil {
+		return err
+	}
+	ctx, stop := d.watch(cmd.Context())
 	defer stop()
 	// The store comes before the port: of two clashes with another server, it is the one that matters.
 	f, err := framework.Open(s.framework)
@@ -48,16 +55,16 @@ func runServer(cmd *cobra.Command, _ []string) error {
 	}
 	listener, err := api.Listen(ctx, s.listen)
 	if err == nil {
-		s.framework.Logger.Info("serving", "api", "http://"+listener.Addr().String(), "data_dir", s.framework.DataDir, "version", version())
-		err = serve(ctx, s, f, listener)
+		s.framework.Logger.Info("serving", "api", d.url(listener), "data_dir", s.framework.DataDir, "version", version())
+		err = serve(ctx, d, f, listener)
 	}
 	return errors.Join(err, f.Close())
 }
 
 // serve runs the framework and its API until ctx ends or one of them fails.
-func serve(ctx context.Context, s *settings, f *framework.Framework, listener net.Listener) error {
+func serve(ctx context.Context, d *door, f *framework.Framework, listener net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.Run(ctx) })
-	group.Go(func() error { return api.Serve(ctx, listener, api.New(f, version()), s.framework.Logger) })
+	group.Go(func() error { return api.Serve(ctx, listener, d.tlsConfig(), api.New(f, d.apiConfig()), d.log) })
 	return group.Wait()
 }

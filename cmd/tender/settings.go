@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,8 +26,10 @@ import (
 // else the --config file, and all three go through the same setter.
 type settings struct {
 	framework framework.Config
-	listen    string
-	logLevel  slog.Level
+	doorSettings
+	logLevel slog.Level
+	// These name the files from which parts of framework are read.
+	mesosSecretFile, agentSecretFile, mesosCAFile string
 }
 
 // configFile has a key for each flag.
@@ -37,13 +40,30 @@ type configFile struct {
 	Roles         yamlfile.Node `json:"roles"`
 	UsageInterval yamlfile.Node `json:"usage_interval"`
 	LogLevel      yamlfile.Node `json:"log_level"`
+
+	Tokens         yamlfile.Node `json:"tokens"`
+	InsecureNoAuth yamlfile.Node `json:"insecure_no_auth"`
+	TLSCert        yamlfile.Node `json:"tls_cert"`
+	TLSKey         yamlfile.Node `json:"tls_key"`
+	SecretsKey     yamlfile.Node `json:"secrets_key"`
+
+	Name            yamlfile.Node `json:"name"`
+	TaskUser        yamlfile.Node `json:"task_user"`
+	Containerizer   yamlfile.Node `json:"containerizer"`
+	MesosPrincipal  yamlfile.Node `json:"mesos_principal"`
+	MesosSecretFile yamlfile.Node `json:"mesos_secret_file"`
+	AgentPrincipal  yamlfile.Node `json:"agent_principal"`
+	AgentSecretFile yamlfile.Node `json:"agent_secret_file"`
+	MesosCA         yamlfile.Node `json:"mesos_ca"`
 }
 
 // setting is one of the settings, as a flag's value.
 type setting struct {
 	flag, help string
 	// list says that the value's items are apart by commas, or in a file a list.
-	list    bool
+	list bool
+	// yesNo says that the flag needs no value.
+	yesNo   bool
 	inFile  func(configFile) yamlfile.Node
 	set     func(text string) error
 	initial string
@@ -51,7 +71,7 @@ type setting struct {
 
 func (s *settings) all() []setting {
 	return []setting{{
-		flag: "master", help: "`URL`s of the Mesos masters, apart by commas", list: true,
+		flag: "master", help: "`URL`s of the Mesos masters, apart by commas, or one zk:// URL", list: true,
 		inFile: func(f configFile) yamlfile.Node { return f.Master },
 		set:    func(text string) error { s.framework.Masters = splitList(text); return nil },
 	}, {
@@ -59,7 +79,7 @@ func (s *settings) all() []setting {
 		inFile: func(f configFile) yamlfile.Node { return f.DataDir },
 		set:    func(text string) error { s.framework.DataDir = text; return nil },
 	}, {
-		flag: "listen", help: "loopback `ADDR` of the HTTP API", initial: defaultListen,
+		flag: "listen", help: "`ADDR` of the HTTP API; beyond loopback it needs --tokens", initial: defaultListen,
 		inFile: func(f configFile) yamlfile.Node { return f.Listen },
 		set:    func(text string) error { s.listen = text; return api.CheckAddress(text) },
 	}, {
@@ -79,7 +99,89 @@ func (s *settings) all() []setting {
 			}
 			return nil
 		},
+	}, {
+		flag: "tokens", help: "`FILE` of the tokens that the API takes, as 'tender token' writes it",
+		inFile: func(f configFile) yamlfile.Node { return f.Tokens },
+		set:    keepIn(&s.tokensFile),
+	}, {
+		flag: "insecure-no-auth", help: "listen beyond loopback without tokens, so that anyone there can run commands on every agent", yesNo: true,
+		inFile: func(f configFile) yamlfile.Node { return f.InsecureNoAuth },
+		set:    s.setInsecureNoAuth,
+	}, {
+		flag: "tls-cert", help: "PEM `FILE` with the API's certificate and its chain",
+		inFile: func(f configFile) yamlfile.Node { return f.TLSCert },
+		set:    keepIn(&s.tlsCert),
+	}, {
+		flag: "tls-key", help: "PEM `FILE` with that certificate's private key",
+		inFile: func(f configFile) yamlfile.Node { return f.TLSKey },
+		set:    keepIn(&s.tlsKey),
+	}, {
+		flag: "secrets-key", help: "`FILE` with the key that encrypts secrets, made at first use; by default secrets.key in the data directory",
+		inFile: func(f configFile) yamlfile.Node { return f.SecretsKey },
+		set:    keepIn(&s.framework.SecretsKeyFile),
+	}, {
+		flag: "name", help: "the framework's `NAME` in Mesos", initial: "tender",
+		inFile: func(f configFile) yamlfile.Node { return f.Name },
+		set:    keepIn(&s.framework.Name),
+	}, {
+		flag: "task-user", help: "Unix `USER` of tasks that name none; by default the one who runs the server",
+		inFile: func(f configFile) yamlfile.Node { return f.TaskUser },
+		set:    keepIn(&s.framework.User),
+	}, {
+		flag: "containerizer", help: "the `KIND` of Mesos containerizer that runs images: docker or mesos", initial: "docker",
+		inFile: func(f configFile) yamlfile.Node { return f.Containerizer },
+		set:    s.setContainerizer,
+	}, {
+		flag: "mesos-principal", help: "`NAME` under which the framework signs in to the masters",
+		inFile: func(f configFile) yamlfile.Node { return f.MesosPrincipal },
+		set:    keepIn(&s.framework.Principal),
+	}, {
+		flag: "mesos-secret-file", help: "`FILE` with that principal's secret, unless $TENDER_MESOS_SECRET holds it",
+		inFile: func(f configFile) yamlfile.Node { return f.MesosSecretFile },
+		set:    keepIn(&s.mesosSecretFile),
+	}, {
+		flag: "agent-principal", help: "`NAME` under which usage and logs are read from agents",
+		inFile: func(f configFile) yamlfile.Node { return f.AgentPrincipal },
+		set:    keepIn(&s.framework.AgentPrincipal),
+	}, {
+		flag: "agent-secret-file", help: "`FILE` with that principal's secret, unless $TENDER_AGENT_SECRET holds it",
+		inFile: func(f configFile) yamlfile.Node { return f.AgentSecretFile },
+		set:    keepIn(&s.agentSecretFile),
+	}, {
+		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
+		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
+		set:    keepIn(&s.mesosCAFile),
 	}}
+}
+
+func keepIn(field *string) func(string) error {
+	return func(text string) error { *field = text; return nil }
+}
+
+func (s *settings) setInsecureNoAuth(text string) (err error) {
+	if s.insecureNoAuth, err = strconv.ParseBool(text); err != nil {
+		return fmt.Errorf("%.60q is neither true nor false", text)
+	}
+	return nil
+}
+
+func (s *settings) setContainerizer(text string) error {
+	if s.framework.Containerizer = strings.ToLower(text); s.framework.Containerizer != "docker" && s.framework.Containerizer != "mesos" {
+		return fmt.Errorf("%.60q is not a containerizer; use docker or mesos", text)
+	}
+	return nil
+}
+
+// readCredentials fills in what the framework shows to Mesos, and whom it trusts there.
+func (s *settings) readCredentials() (err error) {
+	if s.framework.Secret, err = credential(mesosSecretVariable, s.mesosSecretFile); err != nil {
+		return err
+	}
+	if s.framework.AgentSecret, err = credential(agentSecretVariable, s.agentSecretFile); err != nil {
+		return err
+	}
+	s.framework.CA, err = readCA(s.mesosCAFile)
+	return err
 }
 
 func (s *settings) setRoles(text string) error {
@@ -131,9 +233,12 @@ func addServerFlags(cmd *cobra.Command, defaults map[string]string) {
 	for _, s := range new(settings).all() {
 		help := fmt.Sprintf("%s ($%s)", s.help, variable(s.flag))
 		initial := cmp.Or(defaults[s.flag], s.initial)
-		if s.list {
+		switch {
+		case s.list:
 			cmd.Flags().StringSlice(s.flag, splitList(initial), help)
-		} else {
+		case s.yesNo:
+			cmd.Flags().Bool(s.flag, false, help)
+		default:
 			cmd.Flags().String(s.flag, initial, help)
 		}
 	}
@@ -166,6 +271,12 @@ func readSettings(cmd *cobra.Command) (*settings, error) {
 		if err := setting.set(text); err != nil {
 			return nil, usagef("%s: %w", source, err)
 		}
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if err := s.readCredentials(); err != nil {
+		return nil, err
 	}
 	s.framework.Logger = newLogger(cmd.ErrOrStderr(), s.logLevel)
 	return s, nil

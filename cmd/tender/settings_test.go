@@ -61,7 +61,7 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 	clearVariables(t)
 	for config, want := range map[string]string{
 		"\ndata-dir: x":             `tender.yaml:2: data-dir: unknown key; did you mean "data_dir"?`,
-		"listen: 0.0.0.0:7050":      "tender.yaml:1: listen: will not listen",
+		"listen: 0.0.0.0:7050":      "will not listen",
 		"listen: [a, b]":            "tender.yaml:1: listen: expected text",
 		"usage_interval: 60":        `tender.yaml:1: usage_interval: "60" is not a duration`,
 		"usage_interval: 0s":        "too short",

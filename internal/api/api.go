@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
 )
 
@@ -22,15 +23,26 @@ type routes struct {
 	api       huma.API
 }
 
-// New returns the whole API. version is the program's.
-func New(f *framework.Framework, version string) http.Handler {
+// Config sets up the API.
+type Config struct {
+	Version string // the program's
+	// FindToken says whose a token is. If it is nil, every request is Anonymous's.
+	FindToken func(token string) (client.Caller, bool)
+	// AnyHost lets a server that takes no tokens go by other names than loopback's.
+	AnyHost bool
+}
+
+// New returns the whole API.
+func New(f *framework.Framework, settings Config) http.Handler {
+	version := settings.Version
 	config := huma.DefaultConfig("Tender", version)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Info.Description = "Runs services and batch jobs on Mesos. A 2xx reply to a write means that it is on disk."
 	// huma's docs page loads scripts from the internet, its hook adds a $schema
 	// key to every reply, and its own /openapi.json fills its cache without a lock.
 	config.DocsPath, config.SchemasPath, config.OpenAPIPath, config.CreateHooks = "", "", "", nil
 
-	mux := http.NewServeMux()
+	mux := router{mux: http.NewServeMux(), config: settings, capacity: newCapacity()}
 	r := routes{framework: f, version: version, api: humago.New(mux, config)}
 	r.jobs()
 	r.tasks()
@@ -50,8 +62,8 @@ func New(f *framework.Framework, version string) http.Handler {
 	mux.HandleFunc("GET /readyz", r.ready)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, index, version) })
 	metrics, countRequests := newMetrics(f, version)
-	mux.Handle("GET /metrics", metrics)
-	return countRequests(guard(withProblems(mux)))
+	mux.HandleFunc("GET /metrics", metrics.ServeHTTP)
+	return countRequests(guard(settings, withProblems(mux.mux)))
 }
 
 const index = `Tender %s
@@ -64,8 +76,10 @@ const index = `Tender %s
 /metrics        for Prometheus
 `
 
-func (r routes) ready(w http.ResponseWriter, _ *http.Request) {
+func (r routes) ready(w http.ResponseWriter, req *http.Request) {
 	switch status, err := r.framework.Status(); {
+	case (err != nil || !status.Subscribed) && !callerOf(req.Context()).Level.Includes(client.Read):
+		refuse(w, http.StatusServiceUnavailable, "not subscribed to a master; a request with a token is told why") // causes name hosts and paths
 	case err != nil:
 		refuse(w, http.StatusServiceUnavailable, err.Error())
 	case !status.Subscribed && status.Problem != "":
@@ -79,9 +93,12 @@ func (r routes) ready(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// operation describes a route.
+// operation describes a route, which needs its line in rules.
 func operation(id, method, path, summary string) huma.Operation {
-	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary}
+	return huma.Operation{
+		OperationID: id, Method: method, Path: path, Summary: summary,
+		Security: []map[string][]string{{"token": {string(rules[method+" "+path].level)}}},
+	}
 }
 
 // answering makes op succeed with status instead of 200.

@@ -42,7 +42,7 @@ func serverOn(t *testing.T, master string) server {
 		cancel()
 		check(t, errors.Join(<-stopped, f.Close()))
 	})
-	return server{t, api.New(f, "v1.2.3")}
+	return server{t, api.New(f, api.Config{Version: "v1.2.3"})}
 }
 
 // withoutMaster has a master that refuses everything.
@@ -299,13 +299,13 @@ func TestWebPagesAreKeptOut(t *testing.T) {
 	}
 }
 
-func TestOnlyLoopbackAddressesPass(t *testing.T) {
+func TestLoopbackAddresses(t *testing.T) {
 	for addr, ok := range map[string]bool{
 		"127.0.0.1:7050": true, "localhost:0": true, "[::1]:7050": true,
 		":7050": false, "0.0.0.0:7050": false, "[::]:7050": false, "192.0.2.1:7050": false, "host.example:7050": false,
 		"": false, "7050": false, "127.0.0.1": false, "127.0.0.1:": false, "127.0.0.1:70500": false,
 	} {
-		if err := api.CheckAddress(addr); (err == nil) != ok {
+		if err := api.CheckAddress(addr); (err == nil && api.OnLoopback(addr)) != ok {
 			t.Errorf("%q: %v", addr, err)
 		}
 	}
