@@ -34,7 +34,7 @@ func (s *Subscription) getAgents() (*protos.MasterResponse_GetAgents, error) {
 	}
 	operatorAPI := *s.endpoint
 	operatorAPI.Path = strings.TrimSuffix(operatorAPI.Path, "/scheduler")
-	resp, err := post(ctx, s.client.transport, &operatorAPI, protobufHeader(), call)
+	resp, err := post(ctx, s.client.transport, &operatorAPI, s.client.credentials.sign(protobufHeader()), call)
 	if err != nil {
 		return nil, err
 	}

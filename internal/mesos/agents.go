@@ -20,23 +20,34 @@ const (
 
 // Agent says where an agent is reached.
 type Agent struct {
-	ID  string
-	URL string // such as http://10.0.0.7:5051
+	ID       string
+	URL      string // such as http://10.0.0.7:5051. The scheme is ignored: Mesos says http whatever the agent speaks.
+	Hostname string // what its certificate may hold in place of the address
 }
 
 // AgentClient reads usage and files from agents.
 type AgentClient struct {
-	transport *http.Transport
-	timeout   time.Duration
-	slots     chan struct{}
-	polling   sync.Map // the IDs of the agents whose poll is under way
-	polls     sync.WaitGroup
+	transport   *http.Transport
+	scheme      string
+	credentials credentials
+	timeout     time.Duration
+	slots       chan struct{}
+	polling     sync.Map // the IDs of the agents whose poll is under way
+	polls       sync.WaitGroup
 }
 
-// NewAgentClient returns a client that has connected to nothing yet.
-func NewAgentClient() *AgentClient {
-	return &AgentClient{transport: newTransport(2), timeout: agentTimeout, slots: make(chan struct{}, concurrentPolls)}
+// NewAgentClient returns a client for the agents of c's cluster. It has connected to nothing yet.
+func (c *Client) NewAgentClient() *AgentClient {
+	return &AgentClient{
+		transport: newTransport(2, c.ca), scheme: c.agentScheme, credentials: c.agentCredentials,
+		timeout: agentTimeout, slots: make(chan struct{}, concurrentPolls),
+	}
 }
+
+// NewAgentClient returns a client for plain HTTP without credentials.
+//
+// Deprecated: Client.NewAgentClient has the settings of Config.
+func NewAgentClient() *AgentClient { return (&Client{agentScheme: "http"}).NewAgentClient() }
 
 // Close waits for the polls under way, whose context should have ended, and
 // closes the connections.
@@ -50,13 +61,15 @@ func getJSON[T any](ctx context.Context, c *AgentClient, agent Agent, path strin
 	var reply, none T
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	body, err := c.get(ctx, strings.TrimRight(agent.URL, "/")+path)
+	_, address, _ := strings.Cut(strings.TrimRight(agent.URL, "/"), "://")
+	base := c.scheme + "://" + address
+	body, err := c.get(withHostname(ctx, agent.Hostname), base+path)
 	if err == nil {
 		err = json.Unmarshal(body, &reply)
 	}
 	if err != nil {
 		endpoint, _, _ := strings.Cut(path, "?")
-		return none, fmt.Errorf("%s of agent %s at %s: %w", endpoint, agent.ID, agent.URL, err)
+		return none, fmt.Errorf("%s of agent %s at %s: %w", endpoint, agent.ID, base, err)
 	}
 	return reply, nil
 }
@@ -66,6 +79,7 @@ func (c *AgentClient) get(ctx context.Context, url string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.credentials.sign(req.Header)
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ const statistics = `[
 	{"framework_id": "other", "executor_id": "theirs", "statistics": {"timestamp": 12}}]`
 
 func agentSaying(t *testing.T, id, statistics, snapshot string) Agent {
-	return Agent{id, serve(t, func(w http.ResponseWriter, r *http.Request) {
+	return Agent{ID: id, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, map[string]string{"/monitor/statistics": statistics, "/metrics/snapshot": snapshot}[r.URL.Path])
 	}).URL}
 }
@@ -44,7 +44,7 @@ func poller(t *testing.T, c *AgentClient, frameworkID string) (func(...Agent), c
 }
 
 func TestPoll(t *testing.T) {
-	poll, results := poller(t, NewAgentClient(), "fw")
+	poll, results := poller(t, agentClient(t, Config{}), "fw")
 	poll(agentSaying(t, "a", statistics, `{"slave/cpus_total": 4, "slave/mem_total": 2, "system/load_5min": 0}`))
 	got := take(t, results)
 	want := []usage.TaskSample{
@@ -65,16 +65,16 @@ func TestPoll(t *testing.T) {
 }
 
 func TestBadAgentsCostOnlyTheirOwnSamples(t *testing.T) {
-	c := NewAgentClient()
+	c := agentClient(t, Config{})
 	c.timeout = time.Hour
-	good, slow := agentSaying(t, "good", statistics, "{}"), Agent{"slow", serve(t, hang).URL}
+	good, slow := agentSaying(t, "good", statistics, "{}"), Agent{ID: "slow", URL: serve(t, hang).URL}
 	poll, results := poller(t, c, "fw")
 	poll(slow)
 	for want, bad := range map[string]Agent{
-		"agent dead":        {"dead", serve(t, die).URL},
+		"agent dead":        {ID: "dead", URL: serve(t, die).URL},
 		"invalid character": agentSaying(t, "garbled", "<html>", "{}"),
 		"over the limit":    agentSaying(t, "endless", strings.Repeat(" ", maxAgentReply+1), "{}"),
-		"302":               {"moved", serve(t, http.RedirectHandler(good.URL, http.StatusFound).ServeHTTP).URL},
+		"302":               {ID: "moved", URL: serve(t, http.RedirectHandler(good.URL, http.StatusFound).ServeHTTP).URL},
 	} {
 		good.ID = want
 		poll(slow, bad, good)
@@ -90,11 +90,11 @@ func TestBadAgentsCostOnlyTheirOwnSamples(t *testing.T) {
 }
 
 func TestPollsAreBoundedAndTimeOut(t *testing.T) {
-	c := NewAgentClient()
+	c := agentClient(t, Config{})
 	c.timeout, c.slots = 20*time.Millisecond, make(chan struct{}, 2)
 	url := serve(t, hang).URL
 	poll, results := poller(t, c, "fw")
-	poll(Agent{"a", url}, Agent{"b", url}, Agent{"c", url}, Agent{"d", url}, Agent{"e", url})
+	poll(Agent{ID: "a", URL: url}, Agent{ID: "b", URL: url}, Agent{ID: "c", URL: url}, Agent{ID: "d", URL: url}, Agent{ID: "e", URL: url})
 	if len(results) < 3 {
 		t.Errorf("the fifth poll began when %d had ended", len(results))
 	}
@@ -118,7 +118,7 @@ func quote(data []byte) []byte {
 
 func TestReadFile(t *testing.T) {
 	content := []byte("añ€\n\"\\\x00\xff\xfe😀 end")
-	agent := Agent{"a", serve(t, func(w http.ResponseWriter, r *http.Request) {
+	agent := Agent{ID: "a", URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		offset, _ := strconv.Atoi(r.FormValue("offset"))
 		length, _ := strconv.Atoi(r.FormValue("length"))
 		switch {
@@ -130,7 +130,7 @@ func TestReadFile(t *testing.T) {
 			fmt.Fprintf(w, `{"data":%s,"offset":%d}`, quote(content[offset:min(offset+length, len(content))]), offset)
 		}
 	}).URL}
-	c, file := NewAgentClient(), SandboxFile{agent, "fw", "t&1", "stdout"}
+	c, file := agentClient(t, Config{}), SandboxFile{agent, "fw", "t&1", "stdout"}
 	defer c.Close()
 	for _, limit := range []int{0, 1, 2, 5} {
 		var all []byte

@@ -1,8 +1,10 @@
 // Package mesos speaks HTTP to Mesos: the scheduler API and the list of agents
-// to masters, and usage and sandbox files to agents.
+// to masters, and usage and sandbox files to agents. It finds the leading master
+// through redirects or in ZooKeeper.
 package mesos
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -10,6 +12,9 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +27,6 @@ const (
 	// failoverTimeout is how long the master keeps the tasks of an absent
 	// framework. After it, it kills them all and refuses the ID for good.
 	failoverTimeout = 4 * 7 * 24 * time.Hour
-	maxRedirects    = 5
 )
 
 // timing holds the client's waits, which tests shorten.
@@ -31,12 +35,20 @@ type timing struct {
 	call                 time.Duration
 	disowned             time.Duration // see Subscription.post
 	garbled              time.Duration // see Client.follow
+	zookeeper            time.Duration // for an answer, and of the session
 	retryFirst, retryMax time.Duration
+}
+
+func (t timing) newBackOff() backoff.BackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(t.retryFirst),
+		backoff.WithMaxInterval(t.retryMax),
+		backoff.WithMaxElapsedTime(0))
 }
 
 var defaultTiming = timing{
 	subscribe: 20 * time.Second, call: 30 * time.Second,
-	disowned: time.Second, garbled: time.Minute,
+	disowned: time.Second, garbled: time.Minute, zookeeper: 10 * time.Second,
 	retryFirst: 100 * time.Millisecond, retryMax: 5 * time.Second,
 }
 
@@ -50,6 +62,7 @@ type Config struct {
 	Principal, Secret           string         // for masters; without a secret the principal is only stated
 	AgentPrincipal, AgentSecret string         // for agents
 	CA                          *x509.CertPool // nil: the system's
+	AgentScheme                 string         // http or https; by default https if a master's is
 }
 
 // Handler receives what happens on the streams, in order and from one
@@ -66,23 +79,33 @@ type Handler struct {
 
 // Client keeps a framework subscribed.
 type Client struct {
-	masters   []*url.URL
+	masters   []*url.URL // empty with an election
+	election  *election
 	framework protos.FrameworkInfo
 	log       *slog.Logger
 	timing    timing
 	transport *http.Transport
 	abandoned time.Time // when a SUBSCRIBE was last given up on
 
+	credentials, agentCredentials credentials
+	ca                            *x509.CertPool
+	agentScheme                   string
+
 	subscriptions, failedCalls atomic.Uint64
 }
 
-// NewClient checks the masters' addresses. It connects to nothing.
+// NewClient checks the masters' addresses and the credentials. It connects to nothing.
 func NewClient(config Config) (*Client, error) {
-	masters, err := parseMasters(config.Masters)
-	if err != nil {
+	c := &Client{
+		log: config.Logger, timing: defaultTiming,
+		ca: config.CA, transport: newTransport(laneCount*laneWidth+1, config.CA),
+		credentials:      credentials{config.Principal, config.Secret},
+		agentCredentials: credentials{config.AgentPrincipal, config.AgentSecret},
+	}
+	if err := cmp.Or(c.locate(config), c.credentials.check("masters"), c.agentCredentials.check("agents")); err != nil {
 		return nil, err
 	}
-	framework := protos.FrameworkInfo{
+	c.framework = protos.FrameworkInfo{
 		Name: config.Name, User: config.User, Roles: config.Roles,
 		Checkpoint: new(true), FailoverTimeout: new(failoverTimeout.Seconds()),
 		Capabilities: []protos.FrameworkInfo_Capability{
@@ -93,10 +116,43 @@ func NewClient(config Config) (*Client, error) {
 			{Type: protos.FrameworkInfo_Capability_GPU_RESOURCES},
 		},
 	}
-	return &Client{
-		masters: masters, framework: framework, log: config.Logger,
-		timing: defaultTiming, transport: newTransport(laneCount*laneWidth + 1),
-	}, nil
+	if config.Principal != "" {
+		c.framework.Principal = &config.Principal
+	}
+	return c, nil
+}
+
+// locate sets where the masters are found, and what they and the agents speak.
+func (c *Client) locate(config Config) (err error) {
+	scheme := "http"
+	if list := strings.Join(config.Masters, ","); isEnsemble(list) {
+		e, err := parseEnsemble(list)
+		if err != nil {
+			return err
+		}
+		c.election, scheme = newElection(e, c.log), e.scheme
+	} else if c.masters, err = parseMasters(config.Masters); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(c.masters, func(master *url.URL) bool { return master.Scheme == "https" }) {
+		scheme = "https"
+	}
+	if c.agentScheme = cmp.Or(strings.ToLower(config.AgentScheme), scheme); c.agentScheme != "http" && c.agentScheme != "https" {
+		return fmt.Errorf("the agents' scheme is %q: it must be http or https", config.AgentScheme)
+	}
+	return nil
+}
+
+// Masters says where the client looks for the leader. Unlike Config.Masters, it holds no password.
+func (c *Client) Masters() string {
+	if c.election != nil {
+		return c.election.String()
+	}
+	var masters []string
+	for _, master := range c.masters {
+		masters = append(masters, strings.TrimSuffix(master.String(), schedulerPath))
+	}
+	return strings.Join(masters, ",")
 }
 
 // Subscriptions counts the subscriptions that a master has granted.
@@ -113,12 +169,16 @@ func (c *Client) Run(ctx context.Context, frameworkID string, h Handler) {
 		c.framework.ID = &protos.FrameworkID{Value: frameworkID}
 	}
 	defer c.transport.CloseIdleConnections()
-	retry := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(c.timing.retryFirst),
-		backoff.WithMaxInterval(c.timing.retryMax),
-		backoff.WithMaxElapsedTime(0))
+	var newLeader <-chan struct{}
+	if c.election != nil {
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		watching.Go(func() { c.election.watch(ctx, c.timing) })
+		newLeader = c.election.changed
+	}
+	retry := c.timing.newBackOff()
 	for attempt := 0; ; attempt++ {
-		lasted, cause := c.subscribe(ctx, c.masters[attempt%len(c.masters)], h)
+		lasted, cause := c.try(ctx, attempt, h)
 		if ctx.Err() != nil {
 			return
 		}
@@ -127,15 +187,37 @@ func (c *Client) Run(ctx context.Context, frameworkID string, h Handler) {
 		if lasted > c.timing.retryMax {
 			retry.Reset()
 		}
-		if untried := (attempt+1)%len(c.masters) != 0; untried && lasted == 0 {
+		if untried := c.election == nil && (attempt+1)%len(c.masters) != 0; untried && lasted == 0 {
 			continue
 		}
 		select {
 		case <-time.After(retry.NextBackOff()):
+		case <-newLeader:
+			retry.Reset()
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// try subscribes to the master whose turn it is, or to the elected one for as long as it leads.
+func (c *Client) try(ctx context.Context, attempt int, h Handler) (time.Duration, error) {
+	if c.election == nil {
+		return c.subscribe(ctx, c.masters[attempt%len(c.masters)], h)
+	}
+	leader, problem := c.election.current(ctx)
+	if leader == nil {
+		return 0, problem
+	}
+	// A leader that is cut off closes no stream, and its heartbeats are missed only much later.
+	ctx, end := context.WithCancelCause(withHostname(ctx, leader.hostname))
+	defer end(nil)
+	defer context.AfterFunc(leader.ctx, func() { end(context.Cause(leader.ctx)) })()
+	lasted, err := c.subscribe(ctx, &leader.endpoint, h)
+	if problem != nil && lasted == 0 {
+		err = fmt.Errorf("%w; it may no longer lead: %w", err, problem)
+	}
+	return lasted, err
 }
 
 // subscribe makes one attempt and follows its stream to the end. It returns how
@@ -167,53 +249,4 @@ func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (tim
 		return lasted, fmt.Errorf("master %s, which %s names as the leader: %w", leader.Host, master.Host, err)
 	}
 	return lasted, fmt.Errorf("master %s: %w", master.Host, err)
-}
-
-// findLeader sends SUBSCRIBE along the redirects. It returns the stream and, even
-// with an error, the endpoint that it asked last.
-func (c *Client) findLeader(ctx context.Context, at *url.URL) (*http.Response, *url.URL, error) {
-	call := protos.Call{
-		Type: protos.Call_SUBSCRIBE, FrameworkID: c.framework.ID,
-		Subscribe: &protos.Call_Subscribe{FrameworkInfo: c.framework},
-	}
-	body, err := call.Marshal()
-	if err != nil {
-		return nil, at, err
-	}
-	for range maxRedirects {
-		resp, err := post(ctx, c.transport, at, protobufHeader(), body)
-		if err != nil {
-			return nil, at, err
-		}
-		if resp.StatusCode == http.StatusOK && resp.Header.Get(streamIDHeader) != "" {
-			return resp, at, nil
-		}
-		next, err := redirection(resp, at)
-		if err != nil {
-			return nil, at, err
-		}
-		at = next
-	}
-	return nil, at, fmt.Errorf("still no leader after %d redirects; an election may be under way", maxRedirects)
-}
-
-// redirection closes an answer that is no stream and returns where it points.
-func redirection(resp *http.Response, from *url.URL) (*url.URL, error) {
-	defer resp.Body.Close()
-	switch resp.StatusCode {
-	case http.StatusTemporaryRedirect:
-		// Mesos leaves the scheme out, which keeps that of the request.
-		location := resp.Header.Get("Location")
-		to, err := from.Parse(location)
-		if err != nil || location == "" || !isHTTP(to) {
-			return nil, fmt.Errorf("redirected to %.200q, which is no master's address", location)
-		}
-		return to, nil
-	case http.StatusOK:
-		return nil, errors.New("answered without a " + streamIDHeader + " header; check that this is a Mesos master")
-	case http.StatusUnauthorized:
-		return nil, fmt.Errorf("%w; Tender has no credentials, so the master must run without --authenticate_http_frameworks", readRefusal(resp))
-	default:
-		return nil, readRefusal(resp)
-	}
 }

@@ -25,7 +25,7 @@ func TestMasterAddresses(t *testing.T) {
 	}
 	for given, want := range map[string]string{
 		"":                          "no master is given",
-		"zk://ana:secret@z1:2181/m": "zk:// is not supported",
+		"zk://ana:secret@z1:2181/m": "must be the only master",
 		"http://ana:secret@m1":      "without a user and password",
 		"ftp://m1":                  "neither host:port nor",
 		"m1:port":                   "neither host:port nor",

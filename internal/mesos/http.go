@@ -3,6 +3,7 @@ package mesos
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -12,14 +13,19 @@ import (
 	"time"
 )
 
-const protobufType = "application/x-protobuf"
+const (
+	protobufType = "application/x-protobuf"
+	dialTimeout  = 5 * time.Second
+)
 
 // newTransport returns a transport that is used without an http.Client, so no
 // redirect is followed behind the caller's back.
-func newTransport(idlePerHost int) *http.Transport {
+func newTransport(idlePerHost int, ca *x509.CertPool) *http.Transport {
 	return &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return dialTLS(ctx, address, ca)
+		},
 		MaxIdleConns:        256,
 		MaxIdleConnsPerHost: idlePerHost,
 		IdleConnTimeout:     30 * time.Second,
@@ -44,20 +50,26 @@ func post(ctx context.Context, t *http.Transport, to *url.URL, header http.Heade
 type refusal struct {
 	status int
 	text   string
+	sent   credentials
 }
 
 func readRefusal(resp *http.Response) *refusal {
 	// The status is the answer. Whatever part of the text arrives only explains it.
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
-	return &refusal{resp.StatusCode, strings.TrimSpace(string(text))}
+	principal, secret, _ := resp.Request.BasicAuth()
+	return &refusal{resp.StatusCode, strings.TrimSpace(string(text)), credentials{principal, secret}}
 }
 
 func (r *refusal) Error() string {
 	status := fmt.Sprintf("answered %d %s", r.status, http.StatusText(r.status))
-	if r.text == "" {
+	switch {
+	case r.status == http.StatusUnauthorized:
+		return status + ": " + r.sent.advice()
+	case r.text == "":
 		return status
+	default:
+		return fmt.Sprintf("%s: %q", status, r.sent.conceal(r.text))
 	}
-	return fmt.Sprintf("%s: %q", status, r.text)
 }
 
 // readReply returns the body of a 200, and closes it in any case.

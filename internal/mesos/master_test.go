@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -37,6 +38,12 @@ func accept(w http.ResponseWriter, _ *http.Request, _ protos.Call) {
 }
 
 func newMaster(t testing.TB, onCall callHandler) *fakeMaster {
+	m := unstartedMaster(t, onCall)
+	m.Start()
+	return m
+}
+
+func unstartedMaster(t testing.TB, onCall callHandler) *fakeMaster {
 	m := &fakeMaster{streams: make(chan *fakeStream, 100)}
 	var streams atomic.Int32
 	m.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -68,7 +75,6 @@ func newMaster(t testing.TB, onCall callHandler) *fakeMaster {
 			m.connections.Add(1)
 		}
 	}
-	m.Start()
 	t.Cleanup(m.Close)
 	return m
 }
@@ -118,10 +124,28 @@ type running struct {
 }
 
 func run(t testing.TB, tune func(*timing), masters ...string) *running {
-	c, err := NewClient(Config{Masters: masters, Name: "tender", User: "ana", Roles: []string{"*", "prod"}, Logger: slog.New(slog.DiscardHandler)})
+	return runWith(t, tune, Config{Masters: masters})
+}
+
+func newClient(t testing.TB, config Config) *Client {
+	config.Name, config.User, config.Roles = "tender", "ana", []string{"*", "prod"}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Masters == nil {
+		config.Masters = []string{"127.0.0.1"}
+	}
+	c, err := NewClient(config)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return c
+}
+
+func agentClient(t testing.TB, config Config) *AgentClient {
+	return newClient(t, config).NewAgentClient()
+}
+
+func runWith(t testing.TB, tune func(*timing), config Config) *running {
+	c := newClient(t, config)
 	c.timing.retryFirst, c.timing.retryMax = time.Millisecond, 10*time.Millisecond
 	if tune != nil {
 		tune(&c.timing)

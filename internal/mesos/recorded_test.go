@@ -83,7 +83,7 @@ func TestRecordedRedirects(t *testing.T) {
 func TestRecordedRefusedSubscriptions(t *testing.T) {
 	for _, e := range recorded(t, "fault_authentication", refused) {
 		c := run(t, nil, serve(t, e.answer).URL)
-		want := map[int]string{401: "Tender has no credentials", 400: "does not match principal"}[e.Status]
+		want := map[int]string{401: "Tender has none", 400: "does not match principal"}[e.Status]
 		c.wantCause(t, fmt.Sprint(e.Status), want)
 		c.wantCause(t, fmt.Sprint(e.Status), want)
 	}
@@ -159,7 +159,7 @@ sys.stdout.buffer.write(wire.encode("master.Response", reply))`)
 func TestRecordedAgent(t *testing.T) {
 	const framework = "2a6ba9c4-2410-46b9-af29-a97f6aaacc74-0022"
 	lines := recorded(t, "agent_endpoints", func(e exchange) bool { return e.Get != "" })
-	agent := Agent{"a", serve(t, func(w http.ResponseWriter, r *http.Request) {
+	agent := Agent{ID: "a", URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		for _, e := range lines {
 			u, _ := url.Parse(e.Get)
 			if u.Path == r.URL.Path && u.Query().Get("path") == r.FormValue("path") && u.Query().Get("offset") == r.FormValue("offset") {
@@ -169,7 +169,7 @@ func TestRecordedAgent(t *testing.T) {
 		}
 		t.Errorf("no real agent was asked for %s", r.URL)
 	}).URL}
-	c := NewAgentClient()
+	c := agentClient(t, Config{})
 	poll, results := poller(t, c, framework)
 	poll(agent)
 	got := take(t, results)

@@ -72,7 +72,7 @@ type Subscription struct {
 }
 
 func (c *Client) newSubscription(ctx context.Context, endpoint *url.URL, streamID string, stream *watchdog) *Subscription {
-	header := protobufHeader()
+	header := c.credentials.sign(protobufHeader())
 	header.Set(streamIDHeader, streamID)
 	return &Subscription{client: c, ctx: ctx, endpoint: endpoint, header: header, stream: stream}
 }
