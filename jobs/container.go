@@ -86,6 +86,8 @@ func (c *checker) volumes(s Spec) []Volume {
 		case volume.Container == "":
 		case volume.Container == "/" || volume.Container == ".":
 			c.fail(key+".container", "a volume cannot replace %q; choose a path below it", volume.Container)
+		case volume.Host != "" && !path.IsAbs(volume.Host) && !path.IsAbs(volume.Container):
+			c.fail(key+".container", "%.60q must be absolute, as Mesos does not mount one part of a sandbox on another", volume.Container)
 		case taken:
 			c.fail(key+".container", "volumes[%d] is at %.60q already", first, volume.Container)
 		case s.Persistent != nil && volume.Container == path.Clean(s.Persistent.Path):

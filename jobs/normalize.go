@@ -239,6 +239,7 @@ func (c *checker) span(key string, given *Duration, standard time.Duration) *Dur
 func (c *checker) size(s Spec) {
 	// Only an amount that is no number fails to encode, and that has been reported.
 	if encoded, err := json.Marshal(s); err == nil && len(encoded) > MaxBytes {
-		c.fail("", "the job is %d bytes as JSON, and at most %d (1 MiB) are allowed; put large data in a file to fetch", len(encoded), MaxBytes)
+		cause := fmt.Sprintf("the job is %d bytes as JSON, and at most %d (1 MiB) are allowed; put large data in a file to fetch", len(encoded), MaxBytes)
+		c.faults = append(c.faults, &Error{Cause: cause, TooLarge: true})
 	}
 }

@@ -23,6 +23,8 @@ type Error struct {
 	// It is empty for a fault of the whole job or file.
 	Key   string
 	Cause string
+	// TooLarge says that the job is past MaxBytes, or the file past its limits.
+	TooLarge bool
 }
 
 // Error writes "file:line: key: cause", leaving out what is not set.

@@ -47,6 +47,32 @@ func full() jobs.Spec {
 	}
 }
 
+// service is what testdata/service.yaml says: the keys that full lacks.
+func service() jobs.Spec {
+	seconds := func(n time.Duration) *jobs.Duration { return new(jobs.Duration(n * time.Second)) }
+	return jobs.Spec{
+		Name: "db", Kind: jobs.Service, Args: []string{"postgres", "-d", "2"}, Image: "example.com:5000/team/postgres:17.2", Network: jobs.Bridge,
+		Volumes:   []jobs.Volume{{Host: "/etc/ssl", Container: "/ssl", ReadOnly: true}, {Host: "data", Container: "/var/lib/db"}},
+		Instances: new(4), Resources: map[string]float64{"cpus": 0.1, "mem": 64}, Ports: []jobs.Port{{Name: "sql", Container: 5432}, {Name: "admin"}},
+		Role: "prod", Secrets: map[string]string{"PASSWORD": "db-password"}, Owner: "ana",
+		Placement: jobs.Spread, KillGrace: seconds(10), ReplaceAfter: seconds(300), LeaveDelay: seconds(3),
+		Health: &jobs.Health{HTTP: "/healthz?deep=1", Port: "admin", Interval: seconds(2), Timeout: seconds(1), Grace: seconds(90), Failures: new(5)},
+		Rollout: &jobs.Rollout{
+			MaxSurge: &jobs.Count{}, MaxUnavailable: &jobs.Count{N: 25, Percent: true}, Canary: &jobs.Count{N: 1},
+			MinHealthy: seconds(20), Deadline: seconds(1800), AutoRevert: new(false),
+		},
+		Persistent: &jobs.Persistent{Path: "data", Size: 2048},
+	}
+}
+
+func TestServiceKeys(t *testing.T) {
+	spec := must(jobs.Read("f", must(os.ReadFile("testdata/service.yaml"))))[0]
+	if !spec.Equal(service()) {
+		t.Errorf("differs in %q", jobs.Diff(service(), spec))
+	}
+	checkNormal(t, spec)
+}
+
 func TestFiles(t *testing.T) {
 	for _, file := range []string{"testdata/valid", "testdata/invalid"} {
 		datadriven.RunTest(t, file, func(t *testing.T, d *datadriven.TestData) string {
@@ -119,7 +145,7 @@ func TestJobInsideAnotherFile(t *testing.T) {
       name: b
       command: x
       cpus: 1
-      image: x
+      queue: x
       instances: -1
 `))
 	var scenario struct {
@@ -133,7 +159,7 @@ func TestJobInsideAnotherFile(t *testing.T) {
 		t.Errorf("the first job is not read and normalized: %+v", first)
 	}
 	want := `scenario:7: jobs[1].job.cpus: the key belongs under resources
-scenario:8: jobs[1].job.image: not supported by this version of Tender
+scenario:8: jobs[1].job.queue: not supported by this version of Tender
 scenario:9: jobs[1].job.instances: is -1, and must be from 0 to 1000000`
 	if got := fmt.Sprint(file.Err()); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
@@ -155,6 +181,7 @@ func TestTheDocumentedJobsAreValid(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/full.yaml")))
+	f.Add(must(os.ReadFile("testdata/service.yaml")))
 	f.Add(must(json.Marshal(full())))
 	f.Add([]byte("- &a {name: a, args: [x], resources: {mem: 1.5g}}\n- {<<: *a, name: b}\n---\nname: c\ncommand: 'x'"))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -2,6 +2,7 @@ package jobs_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -84,6 +85,14 @@ func TestNormalizeSharesNoMemory(t *testing.T) {
 	if !given.Equal(full()) {
 		t.Errorf("the given spec changed in %q", jobs.Diff(full(), given))
 	}
+
+	given = service()
+	normal = must(given.Normalize())
+	normal.Volumes[0].Host, normal.Secrets["PASSWORD"], normal.Persistent.Size, *normal.LeaveDelay = "", "", 9, 9
+	*normal.Health.Failures, *normal.Health.Interval, normal.Rollout.Canary.N, *normal.Rollout.AutoRevert = 9, 9, 9, true
+	if !given.Equal(service()) {
+		t.Errorf("the given service changed in %q", jobs.Diff(service(), given))
+	}
 }
 
 func TestSizeLimitIsExact(t *testing.T) {
@@ -99,22 +108,97 @@ func TestSizeLimitIsExact(t *testing.T) {
 	}
 }
 
+func TestTooLargeIsToldFromOtherFaults(t *testing.T) {
+	for text, want := range map[string]bool{
+		"name: a\ncommand: " + strings.Repeat("x", jobs.MaxBytes): true,
+		strings.Repeat(" ", 16<<20+1):                             true,
+		"name: a":                                                 false,
+	} {
+		_, err := jobs.Read("f", []byte(text))
+		if fault, ok := errors.AsType[*jobs.Error](err); !ok || fault.TooLarge != want {
+			t.Errorf("got %#v, want TooLarge to be %v", fault, want)
+		}
+	}
+}
+
 func TestWhichKeysReplaceTasks(t *testing.T) {
 	base := full()
-	base.Args = []string{"x"}
+	for field, value := range reflect.ValueOf(service()).Fields() {
+		if !value.IsZero() {
+			reflect.ValueOf(&base).Elem().FieldByIndex(field.Index).Set(value)
+		}
+	}
 	var harmless []string
 	for field := range reflect.TypeFor[jobs.Spec]().Fields() {
 		changed := base
 		reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index).SetZero()
 		if changed.Equal(base) || jobs.Diff(base, changed) == nil {
-			t.Errorf("a change of %s goes unseen, or full() does not set it", field.Name)
+			t.Errorf("a change of %s goes unseen, or neither full nor service sets it", field.Name)
 		}
 		if changed.Fingerprint() == base.Fingerprint() {
 			harmless = append(harmless, field.Name)
 		}
 	}
-	if want := []string{"Instances", "Placement", "ReplaceAfter", "OnDemand"}; !slices.Equal(harmless, want) {
+	if want := []string{"Instances", "Placement", "ReplaceAfter", "Rollout", "LeaveDelay", "OnDemand"}; !slices.Equal(harmless, want) {
 		t.Errorf("the fingerprint leaves out %v, want %v", harmless, want)
+	}
+}
+
+func TestOwnerMattersToTasksOnlyWithSecrets(t *testing.T) {
+	ofAna, ofBo := service(), service()
+	ofBo.Owner = "bo"
+	if ofAna.Fingerprint() == ofBo.Fingerprint() {
+		t.Error("tasks would keep the secrets of the former owner")
+	}
+	ofAna.Secrets, ofBo.Secrets = nil, nil
+	if ofAna.Fingerprint() != ofBo.Fingerprint() {
+		t.Error("a new owner alone replaces the tasks")
+	}
+}
+
+func TestStoredSpecGainsNewDefaults(t *testing.T) {
+	const text = `{"name":"a","kind":"service","command":"x","instances":1,"resources":{"cpus":0.1,"mem":64},"placement":"spread","kill_grace":"10s","replace_after":"5m"}`
+	var stored jobs.Spec
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		t.Fatal(err)
+	}
+	got, want := must(stored.Normalize()), must(jobs.Spec{Name: "a", Command: "x"}.Normalize())
+	if !got.Equal(want) || got.Rollout == nil || got.Fingerprint() != stored.Fingerprint() {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestRolloutLimits(t *testing.T) {
+	for _, c := range []struct {
+		rollout   string
+		instances int
+		want      [3]int
+	}{
+		{"{}", 10, [3]int{1, 0, 0}},
+		{"{max_surge: 20, max_unavailable: 3, canary: 20}", 10, [3]int{20, 3, 10}},
+		{"{max_surge: 25%, max_unavailable: 25%, canary: 1%}", 10, [3]int{3, 2, 1}},
+		{"{max_surge: 100%, max_unavailable: 100%, canary: 50%}", 10, [3]int{10, 10, 5}},
+		{"{max_surge: 1, max_unavailable: 10%}", 3, [3]int{1, 0, 0}},
+		{"{max_surge: 0, max_unavailable: 10%}", 3, [3]int{0, 1, 0}},
+		{"{max_surge: 10%}", 0, [3]int{1, 0, 0}},
+	} {
+		spec := must(jobs.ReadOne("f", []byte("command: x\nrollout: "+c.rollout), "a"))
+		if surge, unavailable, canaries := spec.Rollout.Limits(c.instances); [3]int{surge, unavailable, canaries} != c.want {
+			t.Errorf("%s of %d: got %d, %d and %d, want %v", c.rollout, c.instances, surge, unavailable, canaries, c.want)
+		}
+	}
+}
+
+func TestDiffLooksIntoMappings(t *testing.T) {
+	to := service()
+	to.Rollout.MaxUnavailable, to.Persistent = &jobs.Count{N: 2}, nil
+	want := []jobs.Change{
+		{Key: "rollout.max_unavailable", Old: `"25%"`, New: "2"},
+		{Key: "persistent.path", Old: `"data"`},
+		{Key: "persistent.size", Old: "2048"},
+	}
+	if got := jobs.Diff(service(), to); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }
 
@@ -123,6 +207,9 @@ func TestFingerprintsOfEarlierReleasesHold(t *testing.T) {
 	least := must(jobs.Spec{Name: "a", Command: "x"}.Normalize())
 	if got, want := fmt.Sprintf("%x %x", least.Fingerprint(), must(full().Normalize()).Fingerprint()), "b7ce76d678b98c93 e40d64f290072ba4"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+	if got, want := fmt.Sprintf("%x", service().Fingerprint()), "8a413afda1433a65"; got != want {
+		t.Errorf("the service: got %s, want %s", got, want)
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 type Unmarshaler interface {
 	// UnmarshalFile must call decode once with a pointer to a struct that is no
 	// Unmarshaler itself. decode fills it as Decode does, refuses the unsupported
-	// keys ("image", "ports.container") as such, and returns the keys that have a value.
+	// keys of that struct as such, and returns the keys that have a value.
 	//
 	// The result is nil, or errors.Join of errors that wrap an *Error with Key and Cause.
 	UnmarshalFile(decode func(into any, unsupported []string) (given []string)) error
@@ -97,7 +97,7 @@ func unmarshal(n Node, self Unmarshaler) {
 	}
 	for _, err := range list {
 		if fault, ok := errors.AsType[*Error](err); ok {
-			n.Errorf(fault.Key, "%s", fault.Cause)
+			n.report(*fault)
 		} else if err != nil {
 			n.Errorf("", "%v", err)
 		}

@@ -26,6 +26,8 @@ type Error struct {
 	Line  int
 	Key   string
 	Cause string
+	// TooLarge says that the fault is the size of the file, or of a value in it.
+	TooLarge bool
 }
 
 func (e *Error) Error() string {
@@ -55,7 +57,7 @@ func Parse(filename string, data []byte) *File {
 	f := &File{name: filename, failed: map[string]bool{}}
 	roots, err := parse(data)
 	if err != nil {
-		f.add(err.Line, "", err.Cause)
+		f.add(*err)
 		return f
 	}
 	roots = slices.DeleteFunc(roots, isNull)
@@ -90,9 +92,10 @@ func (f *File) Err() error {
 // Full reports whether there are so many errors that reading on is of no use.
 func (f *File) Full() bool { return len(f.errors) > MaxErrors }
 
-func (f *File) add(line int, key, cause string) {
+func (f *File) add(fault Error) {
 	if !f.Full() {
-		f.errors = append(f.errors, &Error{File: f.name, Line: line, Key: key, Cause: cause})
+		fault.File = f.name
+		f.errors = append(f.errors, &fault)
 	}
 }
 
@@ -135,8 +138,13 @@ func (n Node) Items() []Node {
 // Errorf records an error at a key below the node, as Line finds it, unless
 // that key or one that holds it has an error already.
 func (n Node) Errorf(key, format string, args ...any) {
-	if path := join(n.path, key); !n.file.Full() && !n.hasFailed(path) {
-		n.file.add(n.Line(key), path, fmt.Sprintf(format, args...))
+	n.report(Error{Key: key, Cause: fmt.Sprintf(format, args...)})
+}
+
+func (n Node) report(fault Error) {
+	if path := join(n.path, fault.Key); !n.file.Full() && !n.hasFailed(path) {
+		fault.Line, fault.Key = n.Line(fault.Key), path
+		n.file.add(fault)
 	}
 }
 
@@ -144,7 +152,7 @@ func (n Node) Errorf(key, format string, args ...any) {
 func (n Node) fail(format string, args ...any) {
 	if !n.file.Full() {
 		n.markFailed(n.path)
-		n.file.add(n.line, n.path, fmt.Sprintf(format, args...))
+		n.file.add(Error{Line: n.line, Key: n.path, Cause: fmt.Sprintf(format, args...)})
 	}
 }
 

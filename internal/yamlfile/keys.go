@@ -57,9 +57,8 @@ func paths(t reflect.Type, parent string) []string {
 
 // refuse reports a key that the struct being read from mapping does not have.
 func (s scope) refuse(mapping Node, name string, value Node) {
-	const unsupported = "not supported by this version of Tender"
-	if slices.Contains(s.unsupported, join(s.path, name)) && !strings.Contains(name, ".") {
-		value.fail(unsupported)
+	if s.path == "" && slices.Contains(s.unsupported, name) {
+		value.fail("not supported by this version of Tender")
 		return
 	}
 	var here []string
@@ -75,11 +74,11 @@ func (s scope) refuse(mapping Node, name string, value Node) {
 	}
 	nearest, near := nearestKey(name, here)
 	home, misplaced := homes[name]
+	// A job's "port" is more likely its ports than its health check's port.
+	misplaced = misplaced && nearest != name+"s" && nearest != synonyms[name]
 	switch {
 	case misplaced && home == "":
 		value.fail("the key belongs at the top level, not under %s", s.path)
-	case misplaced && slices.Contains(s.unsupported, home):
-		value.fail("the key belongs under %s, which is %s", home, unsupported)
 	case misplaced:
 		value.fail("the key belongs under %s", home)
 	case near:
@@ -113,7 +112,10 @@ func StandardResource(name string) string {
 }
 
 // synonyms are what other schedulers call our keys, where spelling is no guide.
-var synonyms = map[string]string{"replicas": "instances", "count": "instances", "id": "name", "uris": "fetch", "url": "uri"}
+var synonyms = map[string]string{
+	"replicas": "instances", "count": "instances", "id": "name", "uris": "fetch", "url": "uri",
+	"container": "image",
+}
 
 // nearestKey returns the known key that is most like the word, and whether it
 // is near enough to be what was meant.

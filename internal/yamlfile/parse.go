@@ -35,7 +35,7 @@ var (
 
 func parse(data []byte) ([]*yaml.Node, *Error) {
 	if len(data) > MaxBytes {
-		return nil, &Error{Cause: fmt.Sprintf("the file is larger than %d MiB; split it", MaxBytes>>20)}
+		return nil, &Error{Cause: fmt.Sprintf("the file is larger than %d MiB; split it", MaxBytes>>20), TooLarge: true}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
@@ -85,7 +85,7 @@ func checkText(text []byte) *Error {
 		}
 	}
 	if marks > maxValues {
-		return &Error{Cause: fmt.Sprintf("the file holds more than %d of the marks that start a value or a comment (, : - ? [ { #); split it", maxValues)}
+		return &Error{Cause: fmt.Sprintf("the file holds more than %d of the marks that start a value or a comment (, : - ? [ { #); split it", maxValues), TooLarge: true}
 	}
 	return nil
 }
@@ -316,7 +316,7 @@ func (m *measurer) measure(n *yaml.Node, level int) (int, *Error) {
 		return 0, &Error{Line: n.Line, Cause: tooDeep}
 	}
 	if m.total.values > maxValues || m.total.text > maxText {
-		return 0, &Error{Line: n.Line, Cause: tooMany}
+		return 0, &Error{Line: n.Line, Cause: tooMany, TooLarge: true}
 	}
 	for _, child := range n.Content {
 		depth, fault := m.measure(child, level+1)
