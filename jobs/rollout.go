@@ -76,7 +76,8 @@ func (n *Count) UnmarshalJSON(data []byte) error {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (n *Count) UnmarshalText(text []byte) error {
 	digits, percent := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
-	number, err := strconv.Atoi(strings.TrimSpace(digits))
+	// Some programs write every number of a JSON file with a point.
+	number, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(digits), ".0"))
 	if err != nil {
 		return fmt.Errorf("%.60q is neither a count nor a percentage; write a whole number, such as 2 or 25%%", text)
 	}

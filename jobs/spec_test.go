@@ -175,7 +175,7 @@ func TestRolloutLimits(t *testing.T) {
 		want      [3]int
 	}{
 		{"{}", 10, [3]int{1, 0, 0}},
-		{"{max_surge: 20, max_unavailable: 3, canary: 20}", 10, [3]int{20, 3, 10}},
+		{"{max_surge: 20, max_unavailable: 3.0, canary: 20}", 10, [3]int{20, 3, 10}},
 		{"{max_surge: 25%, max_unavailable: 25%, canary: 1%}", 10, [3]int{3, 2, 1}},
 		{"{max_surge: 100%, max_unavailable: 100%, canary: 50%}", 10, [3]int{10, 10, 5}},
 		{"{max_surge: 1, max_unavailable: 10%}", 3, [3]int{1, 0, 0}},
