@@ -25,8 +25,8 @@ func TestMasterAddresses(t *testing.T) {
 	}
 	for given, want := range map[string]string{
 		"":                          "no master is given",
-		"zk://ana:secret@z1:2181/m": "must be the only master",
-		"http://ana:secret@m1":      "without a user and password",
+		"zk://ana:s3cr3t@z1:2181/m": "must be the only master",
+		"http://ana:s3cr3t@m1":      "without a user and password",
 		"ftp://m1":                  "neither host:port nor",
 		"m1:port":                   "neither host:port nor",
 		":5050":                     "neither host:port nor",
@@ -34,7 +34,7 @@ func TestMasterAddresses(t *testing.T) {
 	} {
 		_, err := parseMasters([]string{given})
 		wantError(t, err, want)
-		if err != nil && strings.Contains(err.Error(), "secret") {
+		if err != nil && strings.Contains(err.Error(), secret) {
 			t.Errorf("%q shows the password", err)
 		}
 	}

@@ -30,6 +30,7 @@ type exchange struct {
 	Headers  map[string]string
 	Reply    json.RawMessage
 	Protobuf string
+	Lowest   json.RawMessage // the znode that leads
 }
 
 // recorded returns the lines of a transcript that are wanted, of which there must be some.
