@@ -82,7 +82,7 @@ func waitingCore(agents []protos.Offer, specs []jobs.Spec) *scheduler.Core {
 		})
 	}
 	core.AgentsListed(&list, start)
-	must(core.Apply(specs, start))
+	must(core.Apply(specs, "ana", start))
 	core.Flush(start)
 	return core
 }

@@ -140,6 +140,18 @@ func (p *Pool) Rescind(offerID string) {
 	m.seat()
 }
 
+// Take takes a request from these offers and no others, if it fits them.
+func (p *Pool) Take(m *Merged, request Request) (Match, bool) {
+	if m.shelf == nil || !m.free.fits(&request, nil) {
+		return Match{}, false
+	}
+	m.unseat()
+	match := m.free.take(&request, Resources{})
+	p.measure(m)
+	m.seat()
+	return match, true
+}
+
 // Remove takes merged offers out of the pool, to be accepted or declined.
 func (p *Pool) Remove(m *Merged) {
 	if m.shelf == nil {

@@ -10,8 +10,9 @@ import (
 	"github.com/tender/tender/protos"
 )
 
-// instanceLabel marks a reservation that Tender made for one instance of a job.
-const instanceLabel = "tender.instance"
+// InstanceLabel marks a reservation that was made for one instance of a job. No
+// request takes what has it.
+const InstanceLabel = "tender.instance"
 
 // tag is all that tells two resources of one name apart. An ordinary unreserved
 // resource has none, so the usual case allocates and compares nothing.
@@ -47,7 +48,7 @@ func tagOf(r *protos.Resource) *tag {
 			return cmp.Or(strings.Compare(a.Key, b.Key), strings.Compare(a.GetValue(), b.GetValue()))
 		})
 		identity.Reservations[i].Labels = &protos.Labels{Labels: labels}
-		if slices.ContainsFunc(labels, func(l protos.Label) bool { return l.Key == instanceLabel }) {
+		if slices.ContainsFunc(labels, func(l protos.Label) bool { return l.Key == InstanceLabel }) {
 			t.plain = false
 		}
 	}

@@ -20,7 +20,7 @@ func (t *Task) Fill(r *protos.TaskRecord) {
 		ID: t.ID, Seq: t.Seq, Job: t.Job, Version: t.Version, Fingerprint: t.Fingerprint, Run: t.Run,
 		Instance: t.Instance, Attempt: t.Attempt, AgentID: t.AgentID, Hostname: t.Hostname,
 		Resources: t.Resources.Fill(r.Resources), Started: t.Started, Stop: t.Stop, Released: t.Released,
-		Ports: r.Ports[:0], History: r.History[:0],
+		Checked: t.Checked, HealthySince: t.HealthySince, Ports: r.Ports[:0], History: r.History[:0],
 	}
 	for _, p := range t.Ports {
 		r.Ports = append(r.Ports, protos.TaskRecord_Port(p))
@@ -39,7 +39,7 @@ func FromRecord(r *protos.TaskRecord) (Task, error) {
 		ID: r.ID, Seq: r.Seq, Job: r.Job, Version: r.Version, Fingerprint: r.Fingerprint, Run: r.Run,
 		Instance: r.Instance, Attempt: r.Attempt, AgentID: r.AgentID, Hostname: r.Hostname,
 		Resources: offers.Read(r.Resources), Started: r.Started, Stop: r.Stop, Released: r.Released,
-		History: make([]Step, len(r.History)),
+		Checked: r.Checked, HealthySince: r.HealthySince, History: make([]Step, len(r.History)),
 	}
 	for _, p := range r.Ports {
 		t.Ports = append(t.Ports, Port(p))

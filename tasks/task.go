@@ -35,6 +35,10 @@ type Task struct {
 	// Released is whether the task has been unreachable for so long that it gave
 	// up its instance.
 	Released bool
+	// Checked is whether Mesos checks the task's health. HealthySince is since when
+	// it has passed, or has run if there is no check, or else 0.
+	Checked      bool
+	HealthySince int64
 }
 
 // Port is a port of the agent that a task has.
@@ -67,6 +71,15 @@ func (t *Task) Last() Step {
 
 // State gives the present state.
 func (t *Task) State() State { return t.Last().State }
+
+// Healthy reports whether the task runs and has passed its last health check, if it has one.
+func (t *Task) Healthy() bool {
+	state := t.State()
+	return t.HealthySince != 0 && (state == Running || state == Cleaning)
+}
+
+// Serving reports whether the task is healthy, and not on its way out.
+func (t *Task) Serving() bool { return t.Healthy() && t.Stop == "" }
 
 // Move takes the step if the table of states allows it, and reports whether it
 // did. So a duplicate or late update changes nothing. A task's first step is to

@@ -31,6 +31,10 @@ type agents struct {
 	listed   bool
 	// leaving may be forgotten, as they are unreachable and have no tasks.
 	leaving []*agent
+	// askedBack has the agent of each inverse offer that is not answered yet.
+	askedBack map[string]*agent
+	draining  int
+	outage    outage
 }
 
 type agent struct {
@@ -45,6 +49,14 @@ type agent struct {
 	tasks     taskList
 	live      int
 	allocated sum
+	volumes   []*volume
+	drain     *drain
+	// inverseOffers are accepted once the agent is drained.
+	inverseOffers []protos.OfferID
+	alarm         alarm
+	// unreachable counts tasks. In a large outage, they are replaced at replaceAt.
+	unreachable int
+	replaceAt   moment
 	// An agent is trusted for a while after its offer, which can be newer than a list.
 	trustedUntil moment
 	// stored is whether a task has been launched there: only then is there a record.
@@ -101,7 +113,7 @@ func (c *Core) describeAgent(a *agent, hostname string, attributes []protos.Attr
 	count := func(d int) {
 		for t := range a.tasks.after(0) {
 			if t.job != nil && t.counted.present {
-				t.job.whereabouts.add(a, d)
+				t.job.locate(a, d)
 			}
 		}
 	}
@@ -179,6 +191,9 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 		if a.others = (offers.Resources{}); len(used.Scalars().Sub(offers.Quantities(a.allocated))) > 0 {
 			a.others = a.lessTasks(used, nil)
 		}
+		for _, vol := range a.volumes {
+			c.forgetIfDestroyed(vol, a.total)
+		}
 	}
 	for i := range list.GetRecoveredAgents() {
 		enter(&list.RecoveredAgents[i], agentInactive, list.RecoveredAgents[i].Resources)
@@ -210,7 +225,11 @@ func (a *agent) room(without *task) offers.Resources {
 	return a.lessTasks(a.total, without).Sub(a.others)
 }
 
-func (a *agent) idle() bool { return a.state == agentUnreachable && a.tasks.len() == 0 }
+// idle reports whether there is no reason to remember the agent. An operator's
+// drain is one: it must still hold when the machine is back.
+func (a *agent) idle() bool {
+	return a.state == agentUnreachable && a.tasks.len() == 0 && len(a.volumes) == 0 && (a.drain == nil || a.drain.record.Maintenance)
+}
 
 func (as *agents) mayLeave(a *agent) {
 	if a.idle() {
@@ -225,6 +244,7 @@ func (c *Core) forgetAgents() {
 	}
 	for _, a := range as.leaving {
 		if a.idle() && as.byID[a.id] == a {
+			c.endDrain(a, "")
 			delete(as.byID, a.id)
 			as.byNumber[a.number], as.spare = nil, append(as.spare, a.number)
 			c.usage.ForgetAgent(a.id)

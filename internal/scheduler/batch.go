@@ -1,8 +1,6 @@
 package scheduler
 
 import (
-	"fmt"
-
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
@@ -41,16 +39,17 @@ func (c *Core) updateBatch(j *job) (run uint64) {
 	if j.newest.spec.OnDemand {
 		return 0
 	}
-	return c.addRun(j, triggerApply).Number
+	return c.addRun(j, triggerApply, j.newest.by).Number
 }
 
-func (c *Core) addRun(j *job, trigger string) *protos.RunRecord {
+func (c *Core) addRun(j *job, trigger, by string) *protos.RunRecord {
 	j.record.LastRun++
 	run := &protos.RunRecord{
-		Job: j.name(), Number: j.record.LastRun, Version: j.newest.number, State: runWaiting, Trigger: trigger,
+		Job: j.name(), Number: j.record.LastRun, Version: j.newest.number, State: runWaiting, Trigger: trigger, By: by,
 		Created: c.wall, Instances: uint32(*j.newest.spec.Instances),
 	}
 	j.record.NextRun = run
+	c.runEvent(run, by)
 	c.beginNextRun(j)
 	return run
 }
@@ -79,7 +78,7 @@ func (c *Core) beginNextRun(j *job) {
 
 func (c *Core) endRun(j *job, run *protos.RunRecord, state string) {
 	run.State, run.Ended = state, c.wall
-	c.note(fmt.Sprintf("run %d of job %s has ended: %s", run.Number, j.name(), state))
+	c.runEvent(run, "")
 	c.jobChanged(j)
 	c.touch(j)
 }
@@ -88,6 +87,7 @@ func (c *Core) endRun(j *job, run *protos.RunRecord, state string) {
 func (c *Core) runLaunched(j *job) {
 	if run := j.record.Run; run.State == runWaiting {
 		run.State, run.Started = runRunning, c.wall
+		c.runEvent(run, "")
 	}
 	c.jobChanged(j)
 }

@@ -18,6 +18,9 @@ type dirty struct {
 	tasks     []*task
 	runs      []jobRun
 	epilogues []protos.Epilogue
+	secrets   []protos.SecretKey
+	volumes   []*volume
+	events    []protos.EventRecord
 }
 
 type jobVersion struct {
@@ -41,6 +44,26 @@ func (c *Core) jobChanged(j *job) {
 	}
 }
 
+func (c *Core) versionChanged(j *job, v *version) {
+	if c.jobChanged(j); !v.dirty {
+		v.dirty, c.dirty.versions = true, append(c.dirty.versions, jobVersion{j, v})
+	}
+}
+
+func (c *Core) volumeChanged(vol *volume) {
+	if !vol.dirty {
+		vol.dirty, c.dirty.volumes = true, append(c.dirty.volumes, vol)
+	}
+}
+
+// storeAgent gives an agent a record, which only those have that Tender has used.
+func (c *Core) storeAgent(a *agent) {
+	if !a.stored {
+		a.stored = true
+		c.agentChanged(a)
+	}
+}
+
 func (c *Core) instanceChanged(in *instance) {
 	if !in.dirty {
 		in.dirty, c.dirty.instances = true, append(c.dirty.instances, runInstance{in.job.run(), in})
@@ -56,14 +79,28 @@ func (c *Core) agentChanged(a *agent) {
 func (c *Core) changes() *protos.Changes {
 	d := c.dirty
 	c.dirty = dirty{}
-	if !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues) == 0 {
+	if !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues)+len(d.volumes) == 0 {
 		return nil
 	}
-	ch := &protos.Changes{Epilogues: d.epilogues, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
+	ch := &protos.Changes{Epilogues: d.epilogues, Events: d.events, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
 	if d.framework {
 		ch.Framework = new(c.framework)
 	}
 	c.jobChanges(ch, &d)
+	for _, key := range d.secrets {
+		if secret := c.secrets.byKey[key]; secret != nil {
+			ch.Secrets = append(ch.Secrets, *secret)
+		} else {
+			ch.RemovedSecrets = append(ch.RemovedSecrets, key)
+		}
+	}
+	for _, vol := range d.volumes {
+		if vol.dirty = false; c.volumes[vol.key()] == vol {
+			ch.Volumes = append(ch.Volumes, vol.record)
+		} else {
+			ch.RemovedVolumes = append(ch.RemovedVolumes, vol.record.ID)
+		}
+	}
 	for _, a := range d.agents {
 		if a.dirty = false; c.agents.byID[a.id] == a {
 			ch.Agents = append(ch.Agents, a.record())
@@ -106,23 +143,16 @@ func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
 			ch.RemovedJobs = append(ch.RemovedJobs, j.name())
 			continue
 		}
-		record := j.record
-		record.Run, record.NextRun = copyRun(record.Run), copyRun(record.NextRun)
-		ch.Jobs = append(ch.Jobs, record)
+		ch.Jobs = append(ch.Jobs, j.copyRecord())
 	}
 	for _, entry := range d.versions {
 		j, v := entry.job, entry.version
-		key := protos.VersionKey{Job: j.name(), Version: v.number}
-		switch {
+		switch v.dirty = false; {
 		case j.removed:
-		case v != j.newest && v != j.active:
-			ch.RemovedVersions = append(ch.RemovedVersions, key)
+		case v.dropped:
+			ch.RemovedVersions = append(ch.RemovedVersions, protos.VersionKey{Job: j.name(), Version: v.number})
 		default:
-			spec, err := json.Marshal(v.spec)
-			if err != nil {
-				panic(fmt.Sprintf("the normalized spec of job %s has no JSON: %v", j.name(), err))
-			}
-			ch.Versions = append(ch.Versions, protos.VersionRecord{Key: key, Created: v.created, Spec: spec, Fingerprint: v.fingerprint})
+			ch.Versions = append(ch.Versions, v.record())
 		}
 	}
 	for _, entry := range d.instances {
@@ -141,6 +171,23 @@ func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
 		if !entry.job.removed {
 			ch.EndedRuns = append(ch.EndedRuns, entry.run)
 		}
+	}
+}
+
+func (j *job) copyRecord() protos.JobRecord {
+	record := j.record
+	record.Run, record.NextRun = copyRun(record.Run), copyRun(record.NextRun)
+	return record
+}
+
+func (v *version) record() protos.VersionRecord {
+	spec, err := json.Marshal(v.spec)
+	if err != nil {
+		panic(fmt.Sprintf("the normalized spec of job %s has no JSON: %v", v.spec.Name, err))
+	}
+	return protos.VersionRecord{
+		Key: protos.VersionKey{Job: v.spec.Name, Version: v.number}, Created: v.created, Spec: spec, Fingerprint: v.fingerprint,
+		By: v.by, Cause: v.cause, Rollout: v.rollout, Message: v.message,
 	}
 }
 
@@ -163,5 +210,9 @@ func (c *Core) instanceRecord(key protos.InstanceKey, in *instance) protos.Insta
 }
 
 func (a *agent) record() protos.AgentRecord {
-	return protos.AgentRecord{ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, Total: a.total.Proto("")}
+	record := protos.AgentRecord{ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, Total: a.total.Proto("")}
+	if a.drain != nil {
+		record.Drain = new(a.drain.record)
+	}
+	return record
 }

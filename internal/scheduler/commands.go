@@ -1,7 +1,9 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,10 +36,23 @@ type Applied struct {
 	Run uint64
 }
 
+// How a version came about. These are stored and shown.
+const (
+	causeApply    = "apply"
+	causeScale    = "scale"
+	causeRestart  = "restart"
+	causeRollback = "rollback"
+	causeRevert   = "revert"
+)
+
 // Apply creates or updates jobs from normalized specs, all or none. The specs
-// must not change afterwards.
-func (c *Core) Apply(specs []jobs.Spec, now time.Time) ([]Applied, error) {
+// must not change afterwards. Like every command, it is told which user gives it.
+func (c *Core) Apply(specs []jobs.Spec, by string, now time.Time) ([]Applied, error) {
 	c.advance(now)
+	return c.apply(specs, by, causeApply)
+}
+
+func (c *Core) apply(specs []jobs.Spec, by, cause string) ([]Applied, error) {
 	versions := make([]*version, len(specs))
 	named := make(map[string]bool, len(specs))
 	for i, spec := range specs {
@@ -45,8 +60,12 @@ func (c *Core) Apply(specs []jobs.Spec, now time.Time) ([]Applied, error) {
 			return nil, refusal{ErrInvalid, fmt.Sprintf("job %s is given twice", spec.Name)}
 		}
 		named[spec.Name] = true
+		if j := c.jobs[spec.Name]; j != nil && !j.record.Deleting && j.newest.spec.Equal(spec) {
+			versions[i] = j.newest
+			continue
+		}
 		var err error
-		if versions[i], err = c.prepare(spec); err != nil {
+		if versions[i], err = c.prepare(spec, by, cause); err != nil {
 			return nil, err
 		}
 	}
@@ -57,15 +76,13 @@ func (c *Core) Apply(specs []jobs.Spec, now time.Time) ([]Applied, error) {
 	return applied, nil
 }
 
-// prepare checks a spec and gives its version. It changes nothing.
-func (c *Core) prepare(spec jobs.Spec) (*version, error) {
+// prepare checks a spec and gives the job's next version. It changes nothing.
+func (c *Core) prepare(spec jobs.Spec, by, cause string) (*version, error) {
 	j, number := c.jobs[spec.Name], uint64(1)
 	switch {
 	case j == nil:
 	case j.record.Deleting:
 		return nil, beingDeleted(j)
-	case j.newest.spec.Equal(spec):
-		return j.newest, nil
 	case j.newest.spec.Kind != spec.Kind:
 		return nil, refusal{ErrConflict, fmt.Sprintf("job %s is of kind %s, and cannot become of kind %s: delete it first", spec.Name, j.newest.spec.Kind, spec.Kind)}
 	default:
@@ -79,9 +96,18 @@ func (c *Core) prepare(spec jobs.Spec) (*version, error) {
 	if v.role == nil && (j == nil || j.newest.spec.Role != spec.Role) {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: role: %s", spec.Name, c.roleMissing(spec.Role))}
 	}
-	// The stored fingerprint is kept where it can be, as a later release may compute another.
-	if v.fingerprint = spec.Fingerprint(); j != nil && j.newest.spec.Fingerprint() == v.fingerprint {
-		v.fingerprint = j.newest.fingerprint
+	if err := cmp.Or(c.checkContainer(&spec), c.checkSecrets(&spec), c.checkVolumes(&spec)); err != nil {
+		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: %s", spec.Name, err)}
+	}
+	v.by, v.cause, v.fingerprint = by, cause, spec.Fingerprint()
+	if j != nil {
+		// The stored fingerprint counts: a restart changes it, and a later release may compute another.
+		for _, earlier := range slices.Backward(j.versions) {
+			if earlier.spec.Fingerprint() == v.fingerprint {
+				v.fingerprint = earlier.fingerprint
+				break
+			}
+		}
 	}
 	return v, nil
 }
@@ -105,11 +131,8 @@ func (c *Core) install(v *version) Applied {
 		applied.Outcome = Unchanged
 		return applied
 	}
-	old := j.newest
-	j.newest, j.record.Version = v, v.number
-	c.dropUnused(j, old)
-	c.dirty.versions = append(c.dirty.versions, jobVersion{j, v})
-	c.jobChanged(j)
+	c.addVersion(j, v)
+	c.jobEvent("job."+applied.Outcome, j, v.by, v.cause)
 	if j.service() {
 		c.updateService(j)
 	} else {
@@ -126,7 +149,8 @@ func (c *Core) findJob(name string) (*job, error) {
 }
 
 // Scale sets the number of a service's instances. That is a new version, which restarts nothing.
-func (c *Core) Scale(name string, instances int, now time.Time) error {
+func (c *Core) Scale(name string, instances int, by string, now time.Time) error {
+	c.advance(now)
 	j, err := c.findJob(name)
 	if err != nil {
 		return err
@@ -139,18 +163,19 @@ func (c *Core) Scale(name string, instances int, now time.Time) error {
 	if spec, err = spec.Normalize(); err != nil {
 		return refusal{ErrInvalid, err.Error()}
 	}
-	_, err = c.Apply([]jobs.Spec{spec}, now)
+	_, err = c.apply([]jobs.Spec{spec}, by, causeScale)
 	return err
 }
 
 // Delete kills a job's tasks, and removes the job when none is live.
-func (c *Core) Delete(name string, now time.Time) error {
+func (c *Core) Delete(name, by string, now time.Time) error {
 	c.advance(now)
 	j, err := c.findJob(name)
 	if err != nil {
 		return err
 	}
-	j.record.Deleting, j.replacing, j.record.NextRun = true, 0, nil
+	j.record.Deleting, j.record.NextRun = true, nil
+	c.jobEvent("job.deleting", j, by, "")
 	if underWay(j.record.Run) {
 		c.endRun(j, j.record.Run, runCancelled)
 	}
@@ -165,11 +190,12 @@ func (c *Core) Delete(name string, now time.Time) error {
 
 // Kill stops a task, which may be one that is reported as unknown. A service
 // replaces it, and an instance of a batch run fails.
-func (c *Core) Kill(id string, now time.Time) error {
+func (c *Core) Kill(id, by string, now time.Time) error {
 	c.advance(now)
 	if u, found := c.unknown[id]; found {
 		delete(c.unknown, id)
 		c.killStray(id, u.agentID, u.state, stopOperator)
+		c.taskEvent("task.kill", c.task(id), by, "")
 		return nil
 	}
 	t := c.task(id)
@@ -177,6 +203,7 @@ func (c *Core) Kill(id string, now time.Time) error {
 		return refusal{ErrNotFound, fmt.Sprintf("there is no task %q, or it has ended", id)}
 	}
 	in := t.instance
+	c.taskEvent("task.kill", t, by, "")
 	c.stop(t, stopOperator)
 	if in != nil {
 		c.settle(in)
@@ -185,7 +212,7 @@ func (c *Core) Kill(id string, now time.Time) error {
 }
 
 // Run starts a run of a batch job.
-func (c *Core) Run(name string, now time.Time) (protos.RunRecord, error) {
+func (c *Core) Run(name, by string, now time.Time) (protos.RunRecord, error) {
 	c.advance(now)
 	j, err := c.findJob(name)
 	switch {
@@ -197,7 +224,7 @@ func (c *Core) Run(name string, now time.Time) (protos.RunRecord, error) {
 	case underWay(j.record.Run):
 		err = refusal{ErrConflict, fmt.Sprintf("run %d of job %s has not ended; try again when it has", j.run(), name)}
 	default:
-		return *c.addRun(j, triggerManual), nil
+		return *c.addRun(j, triggerManual, by), nil
 	}
 	return protos.RunRecord{}, err
 }

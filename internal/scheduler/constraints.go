@@ -166,9 +166,9 @@ func (r *rule) allows(a *agent, t *tally, newGroups bool) bool {
 	return t.tasks[value] < r.limit
 }
 
-func (j *job) allows(a *agent, newGroups bool) bool {
-	for i := range j.active.rules {
-		if !j.active.rules[i].allows(a, &j.whereabouts.tallies[i], newGroups) {
+func (l *lane) allows(a *agent, newGroups bool) bool {
+	for i := range l.version.rules {
+		if !l.version.rules[i].allows(a, &l.whereabouts.tallies[i], newGroups) {
 			return false
 		}
 	}
@@ -177,9 +177,9 @@ func (j *job) allows(a *agent, newGroups bool) bool {
 
 // narrowest gives an attribute and the values of it that the job is confined to,
 // so that a search can skip all other agents. It gives "" if there is none.
-func (j *job) narrowest() (attribute string, values []string) {
-	for i := range j.active.rules {
-		if r := &j.active.rules[i]; r.pattern == nil && !r.relative() {
+func (v *version) narrowest() (attribute string, values []string) {
+	for i := range v.rules {
+		if r := &v.rules[i]; r.pattern == nil && !r.relative() {
 			return r.Attribute, []string{r.value}
 		}
 	}

@@ -29,6 +29,12 @@ type Config struct {
 	LaunchTimeout time.Duration
 	// ReconcileInterval is how often the master is asked about all tasks.
 	ReconcileInterval time.Duration
+	// Containerizer is the one of Mesos that runs images: "docker", the default, or "mesos".
+	Containerizer string
+	// Principal is the framework's, if it has one. Its reservations must name it.
+	Principal string
+	// OpenSecret decrypts a stored secret.
+	OpenSecret func(*protos.SecretRecord) ([]byte, error)
 }
 
 // The defaults of Config.
@@ -83,6 +89,10 @@ type Core struct {
 	unknown  map[string]unknownTask
 	agents   agents
 	usage    *usage.Tracker
+	volumes  map[volumeKey]*volume
+	secrets  secrets
+	// drafting is set on a copy that plans, where time passes only in thought.
+	drafting bool
 
 	subscribed bool
 	problem    string
@@ -123,7 +133,8 @@ func New(config Config, stored *protos.Changes, now time.Time) (*Core, error) {
 	c := &Core{
 		config: config, last: now, wall: now.UnixNano(),
 		jobs: map[string]*job{}, strays: map[string]*task{}, unknown: map[string]unknownTask{},
-		agents: agents{byID: map[string]*agent{}}, usage: usage.NewTracker(),
+		agents: agents{byID: map[string]*agent{}, askedBack: map[string]*agent{}}, usage: usage.NewTracker(),
+		volumes: map[volumeKey]*volume{}, secrets: secrets{byKey: map[protos.SecretKey]*protos.SecretRecord{}},
 		problem: "no master has answered yet", pool: offers.NewPool(),
 		placer:  placer{shapes: map[string]*shape{}, open: map[*offers.Merged]*acceptance{}},
 		flights: flights{byID: map[CallID]*flight{}},

@@ -23,6 +23,12 @@ func (c *Core) Event(e *protos.Event, now time.Time) {
 		}
 	case e.Type == protos.Event_RESCIND && e.Rescind != nil:
 		c.rescind(e.Rescind.OfferID.Value)
+	case e.Type == protos.Event_INVERSE_OFFERS && e.InverseOffers != nil:
+		for i := range e.InverseOffers.InverseOffers {
+			c.inverseOffer(&e.InverseOffers.InverseOffers[i])
+		}
+	case e.Type == protos.Event_RESCIND_INVERSE_OFFER && e.RescindInverseOffer != nil:
+		c.rescindInverseOffer(e.RescindInverseOffer.InverseOfferID.Value)
 	case e.Type == protos.Event_UPDATE && e.Update != nil:
 		c.update(&e.Update.Status)
 	case e.Type == protos.Event_FAILURE && e.Failure != nil && e.Failure.ExecutorID == nil:
@@ -52,6 +58,14 @@ func (c *Core) unsubscribe() {
 			t.launching = false
 		}
 	}
+	if c.subscribed {
+		c.doubtServices()
+	}
+	for _, a := range c.agents.askedBack {
+		a.inverseOffers = nil
+	}
+	clear(c.agents.askedBack)
+	c.placer.atVolumes = nil
 	clear(c.placer.open)
 	clear(c.flights.byID)
 	c.subscribed, c.pool, c.flights.retries, c.output.Calls = false, offers.NewPool(), nil, nil
@@ -71,6 +85,9 @@ func (c *Core) subscribe(frameworkID string) {
 	}
 	c.subscribed, c.problem = true, ""
 	c.distrustTasks()
+	for _, name := range c.jobNames {
+		c.touch(c.jobs[name])
+	}
 }
 
 // refused handles an ERROR event. Mesos tells its causes apart only by their text.
@@ -95,9 +112,17 @@ func (c *Core) offer(o *protos.Offer) {
 		return
 	}
 	a := c.offeringAgent(o)
+	c.followMaintenance(a, o.Unavailability)
+	c.pooled(a, o)
+}
+
+func (c *Core) pooled(a *agent, o *protos.Offer) {
 	m := c.pool.Add(o, offers.Agent{Number: a.number, HasGPUs: a.hasGPUs})
 	if r := c.roleNamed(m.Role); r != nil {
 		r.offered(m)
+	}
+	if len(a.volumes) > 0 {
+		c.placer.atVolumes = append(c.placer.atVolumes, m)
 	}
 }
 

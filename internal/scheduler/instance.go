@@ -25,7 +25,13 @@ type instance struct {
 	// last tells of the newest task that went wrong.
 	last *mishap
 
-	ready, delayed, troubled, toReplace bool
+	// lane is where the instance waits for an offer, if it does, and pinned whether
+	// it waits for its volume's agent instead.
+	lane            *lane
+	pinned, delayed bool
+	condition       condition
+	// These say whether it is in its rollout's lists.
+	toMove, toUpdate bool
 	// failed is for an instance of a batch run, and for good.
 	failed                 bool
 	stored, dirty, dropped bool
@@ -36,6 +42,7 @@ type mishap struct{ taskID, message string }
 func (j *job) addInstance(number uint32) *instance {
 	in := &instance{job: j, number: number}
 	j.instances.put(uint64(number), in)
+	j.count++
 	return in
 }
 
@@ -79,11 +86,17 @@ func merit(t *task) int {
 		return 0
 	case state == tasks.Unreachable:
 		return 1
-	case !t.serving():
+	case state != tasks.Running && state != tasks.Cleaning:
 		return 2
+	case !t.Healthy():
+		return meritRunning
+	case !t.proven:
+		return 4
 	}
-	return 3
+	return 5
 }
+
+const meritRunning = 3
 
 // want says whether the instance needs a task. It starts once its delay is over.
 func (c *Core) want(in *instance, wanted bool) {
@@ -92,17 +105,24 @@ func (c *Core) want(in *instance, wanted bool) {
 	if delayed {
 		c.timers.set(&in.alarm, in.notBefore, timer{instance: in})
 	}
-	if ready == in.ready && delayed == in.delayed {
+	var l *lane
+	vol := c.volumeOf(in)
+	if ready && vol == nil {
+		l = j.laneFor(in.number)
+	}
+	pinned := ready && vol != nil
+	if l == in.lane && pinned == in.pinned && delayed == in.delayed {
 		return
 	}
-	if ready {
-		j.ready = append(j.ready, in)
+	if l != in.lane {
+		in.lane.leave()
+		l.enter(in)
 	}
-	j.readyCount += difference(in.ready, ready)
+	j.pinned += difference(in.pinned, pinned)
 	j.delayed += difference(in.delayed, delayed)
-	in.ready, in.delayed = ready, delayed
-	if j.readyCount == 0 {
-		j.ready = nil
+	in.lane, in.pinned, in.delayed = l, pinned, delayed
+	if vol != nil {
+		c.awaitOffer(vol)
 	}
 	c.touch(j)
 }
@@ -132,25 +152,32 @@ func (c *Core) dropInstance(in *instance, why string) {
 	in.dropped = true
 	c.retireAll(in, why)
 	c.want(in, false)
-	in.setTroubled(false)
+	c.setCondition(in, condition{})
+	in.job.count--
+	in.job.lowestGap = min(in.job.lowestGap, in.number)
 	in.job.instances.remove(uint64(in.number))
 	c.instanceChanged(in)
 }
 
-func (in *instance) setTroubled(troubled bool) {
-	in.job.troubled += difference(in.troubled, troubled)
-	in.troubled = troubled
-}
-
 // takeInstance gives the instance that is next to start. One must be waiting.
-func (c *Core) takeInstance(j *job) *instance {
-	for j.readyCount > 0 {
-		in := j.ready[0]
-		if j.ready = j.ready[1:]; in.ready {
+func (l *lane) takeInstance() *instance {
+	for l.readyCount > 0 {
+		in := l.ready[0]
+		if l.ready = l.ready[1:]; in.lane == l {
 			return in
 		}
 	}
-	next := j.next()
-	*next++
-	return j.addInstance(*next - 1)
+	return l.job.addFresh()
+}
+
+// addFresh makes the lowest instance that is wanted and has not had a task.
+func (j *job) addFresh() *instance {
+	if run := j.record.Run; run != nil {
+		run.Next++
+		return j.addInstance(run.Next - 1)
+	}
+	for j.instances.get(uint64(j.lowestGap)) != nil {
+		j.lowestGap++
+	}
+	return j.addInstance(j.lowestGap)
 }

@@ -11,31 +11,37 @@ import (
 
 type job struct {
 	record protos.JobRecord
-	// newest is the version that was applied last. Tasks are launched from active,
-	// which is an older one while a batch run of that is under way.
+	// versions is oldest first. Tasks are launched from the active one, which is
+	// the newest, but for a batch run that is under way with an older one.
+	versions       []*version
 	newest, active *version
 
-	// instances are the service's, or the present run's. Those from *next() on have
-	// had no task, and cost nothing.
-	instances              table[instance]
-	serviceNext, replacing uint32
-	// ready may start now, in this order, unless their flag has been cleared since.
-	ready []*instance
+	// instances are the service's, or the present run's. Those that have not had a
+	// task are not there, and cost nothing. A service's numbers can have gaps.
+	instances table[instance]
+	lowestGap uint32 // no gap is below it
 	// These count instances.
-	readyCount, delayed, troubled int
-	// toReplace may have tasks of an older version.
-	toReplace []*instance
+	count, delayed, pinned int
+	rollout                rollout
 
-	tasks       taskList
-	whereabouts whereabouts
+	// main launches the active version. While a rollout is held back, fallback
+	// launches the stable one for the instances that it has not reached.
+	main     lane
+	fallback *lane
+	// pending and demand are what the totals have of the job.
+	pending int
+	demand  demand
+
+	tasks taskList
 	// These count tasks.
-	states            stateCounts
-	serving, outdated int
+	states                   stateCounts
+	serving, outdated, bulky int
 
-	queued queued
-	// loosened is whether its constraints may now allow agents that they did not.
-	loosened, touched, dirty, removed bool
+	touched, dirty, removed bool
 }
+
+// versionsKept is how far back a job's history goes, besides the versions in use.
+const versionsKept = 20
 
 // version is a spec, and what is worked out from it once for all its tasks.
 type version struct {
@@ -43,13 +49,19 @@ type version struct {
 	created     int64
 	spec        jobs.Spec
 	fingerprint uint64
-	request     offers.Request
-	rules       []rule
+	// by and cause say who made it and how, rollout and message what became of it.
+	by, cause, rollout, message string
+	// request is what a task takes from an offer, with its volume if it is to make one.
+	request offers.Request
+	rules   []rule
 	// role is the one whose offers the tasks take. It is nil if the server does not have it.
 	role *role
 	// shape is equal for versions that fit in the same places.
 	shape    string
 	template *template // built at the first launch
+	// secrets is the generation of the secrets that are in template.
+	secrets        int
+	dirty, dropped bool
 }
 
 func (c *Core) newVersion(spec jobs.Spec, number uint64) (*version, error) {
@@ -57,15 +69,26 @@ func (c *Core) newVersion(spec jobs.Spec, number uint64) (*version, error) {
 	if spec.Role != "" {
 		v.role = c.roleNamed(spec.Role)
 	}
+	if p := spec.Persistent; p != nil {
+		// Only what is unreserved can be reserved.
+		v.request.Scalars, v.request.Role = v.request.Scalars.Add(offers.Quantities{{Name: "disk", Amount: offers.AmountOf(p.Size)}}), ""
+	}
 	var err error
 	if v.rules, err = compileRules(spec.Constraints); err != nil {
 		return nil, fmt.Errorf("job %s: %w", spec.Name, err)
 	}
-	v.shape = fmt.Sprintf("%v %q", v.request, spec.Constraints)
+	v.shape = fmt.Sprintf("%q %v %q", spec.Role, v.request, spec.Constraints)
 	if v.relative() {
 		v.shape += spec.Name
 	}
 	return v, nil
+}
+
+func (j *job) version(number uint64) *version {
+	if i := slices.IndexFunc(j.versions, func(v *version) bool { return v.number == number }); i >= 0 {
+		return j.versions[i]
+	}
+	return nil
 }
 
 func (j *job) name() string { return j.record.Name }
@@ -93,35 +116,42 @@ func (j *job) size() uint32 {
 	return 0
 }
 
-func (j *job) next() *uint32 {
-	if j.record.Run != nil {
-		return &j.record.Run.Next
+// fresh counts the instances that are wanted and have not had a task.
+func (j *job) fresh() int {
+	if run := j.record.Run; run != nil {
+		return max(0, int(j.size())-int(run.Next))
 	}
-	return &j.serviceNext
+	return max(0, int(j.size())-j.count)
 }
 
-// waiting counts the instances that could start now.
-func (j *job) waiting() int { return j.readyCount + max(0, int(j.size())-int(*j.next())) }
+// vacant counts the instances that need a task, now or after a delay.
+func (j *job) vacant() int {
+	n := j.fresh() + j.delayed + j.pinned + j.main.readyCount
+	if j.fallback != nil {
+		n += j.fallback.readyCount
+	}
+	return n
+}
 
 // activate makes v the version that new tasks are launched from.
 func (c *Core) activate(j *job, v *version) {
-	old := j.active
 	j.active = v
-	c.dropUnused(j, old)
-	j.whereabouts = newWhereabouts(v)
+	j.main.use(v)
 	for t := range j.tasks.after(0) {
-		if t.counted.present {
-			j.whereabouts.add(t.agent, 1)
-		}
 		c.recount(t)
 	}
 	c.touch(j)
 }
 
-func (c *Core) dropUnused(j *job, v *version) {
-	if v != nil && v != j.newest && v != j.active {
-		c.dirty.versions = append(c.dirty.versions, jobVersion{j, v})
-	}
+func (c *Core) addVersion(j *job, v *version) {
+	j.versions, j.newest, j.record.Version = append(j.versions, v), v, v.number
+	c.versionChanged(j, v)
+	j.versions = slices.DeleteFunc(j.versions, func(old *version) bool {
+		if old.dropped = old.number+versionsKept <= v.number && old != j.active && old.number != j.record.Stable; old.dropped {
+			c.versionChanged(j, old)
+		}
+		return old.dropped
+	})
 }
 
 // finishDelete removes a job that is being deleted once it has no live task. Its
@@ -140,11 +170,12 @@ func (c *Core) finishDelete(j *job) {
 	c.usage.ForgetJob(j.name())
 	c.jobChanged(j)
 	c.touch(j)
-	c.note("job " + j.name() + " is deleted")
+	c.jobEvent("job.deleted", j, "", "")
 }
 
 func (c *Core) addJob(record protos.JobRecord) *job {
 	j := &job{record: record}
+	j.main.job = j
 	c.jobs[record.Name] = j
 	i, _ := slices.BinarySearch(c.jobNames, record.Name)
 	c.jobNames = slices.Insert(c.jobNames, i, record.Name)

@@ -5,16 +5,16 @@ import (
 	"github.com/tender/tender/tasks"
 )
 
-// launch makes the next task of a job, on what it has taken from m.
-func (c *Core) launch(j *job, m *offers.Merged, match offers.Match) {
-	v, a, in := j.active, c.agents.byNumber[m.Agent.Number], c.takeInstance(j)
+// launch makes a task for an instance, on what it has taken from m.
+func (c *Core) launch(in *instance, v *version, m *offers.Merged, match offers.Match) {
+	j, a := in.job, c.agents.byNumber[m.Agent.Number]
 	seq := c.nextSeq()
 	c.totals.launched++
 	t := &task{
 		Task: tasks.Task{
 			ID: tasks.ID{Job: j.name(), Instance: in.number, Epoch: c.config.Epoch, Seq: seq}.String(), Seq: seq,
 			Job: j.name(), Version: v.number, Fingerprint: v.fingerprint, Run: j.run(), Instance: in.number, Attempt: in.attempts + 1,
-			AgentID: a.id, Hostname: a.hostname, Resources: match.Scalars, Ports: make([]tasks.Port, len(match.Ports)),
+			AgentID: a.id, Hostname: a.hostname, Checked: v.spec.Health != nil, Resources: match.Scalars, Ports: make([]tasks.Port, len(match.Ports)),
 			// Room for STARTING and RUNNING.
 			History: append(make([]tasks.Step, 0, 3), tasks.Step{State: tasks.Launched, Time: c.wall}),
 		},
@@ -29,18 +29,11 @@ func (c *Core) launch(j *job, m *offers.Merged, match offers.Match) {
 	if !j.service() {
 		c.runLaunched(j)
 	}
-	if !a.stored {
-		a.stored = true
-		c.agentChanged(a)
+	c.storeAgent(a)
+	if v.template == nil || v.secrets != c.secrets.generation && len(v.spec.Secrets) > 0 {
+		v.template, v.secrets = c.newTemplate(v), c.secrets.generation
 	}
-	open := c.placer.open[m]
-	if open == nil {
-		open = &acceptance{make([]*task, 0, 16), make([]launch, 0, 16)}
-		c.placer.open[m] = open
-	}
-	if v.template == nil {
-		v.template = v.newTemplate()
-	}
+	open := c.placer.opened(m)
 	l := launch{template: v.template}
 	if match.Reserved {
 		l.reserved = new(match.Resources())

@@ -22,6 +22,12 @@ func (c *Core) load(stored *protos.Changes) error {
 		c.setAgent(a, agentActive, offers.Read(r.Total))
 		a.stored = true
 	}
+	for _, r := range stored.Secrets {
+		c.secrets.byKey[r.Key] = &r
+	}
+	for _, r := range stored.Volumes {
+		c.admitVolume(r)
+	}
 	if err := c.loadJobs(stored); err != nil {
 		return err
 	}
@@ -46,29 +52,33 @@ func (c *Core) load(stored *protos.Changes) error {
 		}
 		previous = t
 	}
+	for _, r := range stored.Agents {
+		if r.Drain != nil {
+			c.loadDrain(c.agents.byID[r.ID], *r.Drain)
+		}
+	}
 	for _, name := range c.jobNames {
-		j := c.jobs[name]
-		instances := j.instances.sorted()
-		if j.service() && len(instances) > 0 {
-			j.serviceNext = instances[len(instances)-1].number + 1
-			c.resumeTurn(j, instances)
-		}
-		for _, in := range instances {
-			c.settle(in)
-		}
+		c.settleJob(c.jobs[name])
 	}
 	c.requeueTouched()
 	return nil
 }
 
 func (c *Core) loadJobs(stored *protos.Changes) error {
-	versions := make(map[protos.VersionKey]*version, len(stored.Versions))
+	for _, r := range stored.Jobs {
+		r.Run, r.NextRun = copyRun(r.Run), copyRun(r.NextRun)
+		c.addJob(r)
+	}
 	for _, r := range stored.Versions {
 		var spec jobs.Spec
 		if err := json.Unmarshal(r.Spec, &spec); err != nil {
 			return fmt.Errorf("version %d of job %q: %w", r.Key.Version, r.Key.Job, err)
 		}
-		if spec.Instances == nil || spec.KillGrace == nil || spec.ReplaceAfter == nil {
+		j := c.jobs[r.Key.Job]
+		if j == nil {
+			return fmt.Errorf("version %d belongs to job %q, which is not there", r.Key.Version, r.Key.Job)
+		}
+		if spec.Instances == nil || spec.KillGrace == nil || spec.ReplaceAfter == nil || spec.Kind == jobs.Service && (spec.Rollout == nil || spec.LeaveDelay == nil) {
 			return fmt.Errorf("version %d of job %q lacks its defaults", r.Key.Version, r.Key.Job)
 		}
 		v, err := c.newVersion(spec, r.Key.Version)
@@ -76,15 +86,15 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 			return err
 		}
 		v.created, v.fingerprint = r.Created, r.Fingerprint
-		versions[r.Key] = v
+		v.by, v.cause, v.rollout, v.message = r.By, r.Cause, r.Rollout, r.Message
+		j.versions = append(j.versions, v)
 	}
 	for _, r := range stored.Jobs {
-		r.Run, r.NextRun = copyRun(r.Run), copyRun(r.NextRun)
-		j := c.addJob(r)
-		j.newest = versions[protos.VersionKey{Job: r.Name, Version: r.Version}]
+		j := c.jobs[r.Name]
+		j.newest = j.version(r.Version)
 		active := j.newest
-		if run := r.Run; underWay(run) {
-			active = versions[protos.VersionKey{Job: r.Name, Version: run.Version}]
+		if underWay(r.Run) {
+			active = j.version(r.Run.Version)
 		}
 		if j.newest == nil || active == nil {
 			return fmt.Errorf("a version of job %q is missing", r.Name)
@@ -116,6 +126,14 @@ func (c *Core) loadTask(r *protos.TaskRecord, previous *task) (*task, error) {
 				t.instance = j.addInstance(r.Instance)
 			}
 		}
+	}
+	if t.job != nil && t.job.service() && t.Healthy() {
+		t.since = c.now - moment(max(0, c.wall-t.HealthySince))
+		t.proven = t.since.after(time.Duration(*t.job.active.spec.Rollout.MinHealthy)) <= c.now
+	}
+	if t.Stop != "" {
+		// Load balancers could not ask while the server was down.
+		c.letLeave(t)
 	}
 	c.admit(t)
 	return t, nil

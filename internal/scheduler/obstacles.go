@@ -21,14 +21,17 @@ const hopeless = 10
 
 // obstacles gives all that keeps the job's next task off an agent, if the task
 // without, which may be nil, were gone. It changes nothing.
-func (j *job) obstacles(a *agent, without *task) []obstacle {
+func (l *lane) obstacles(a *agent, without *task) []obstacle {
 	var found []obstacle
 	if a.state != agentActive {
 		found = append(found, obstacle{"agent_" + a.state, a.state, "the agent is " + a.state, 2 * hopeless})
 	}
-	v := j.active
+	if a.drain != nil {
+		found = append(found, obstacle{"agent_draining", "being drained", "the agent is being drained", 2 * hopeless})
+	}
+	v := l.version
 	for i := range v.rules {
-		r, t := &v.rules[i], j.whereabouts.tallies[i]
+		r, t := &v.rules[i], l.whereabouts.tallies[i]
 		if without != nil {
 			t.tasks, t.values = maps.Clone(t.tasks), maps.Clone(t.values)
 			(&whereabouts{tallies: []tally{t}}).add(without.agent, -1)

@@ -26,6 +26,8 @@ type placer struct {
 	tickets int64
 	// open has the offers that tasks have been placed on, until they are accepted.
 	open map[*offers.Merged]*acceptance
+	// atVolumes has the new offers of agents with persistent volumes.
+	atVolumes []*offers.Merged
 	// holdUntil is set while placing takes several turns.
 	holdUntil moment
 }
@@ -34,6 +36,8 @@ type placer struct {
 type acceptance struct {
 	tasks    []*task
 	launches []launch
+	// operations come before the launch.
+	operations []protos.Offer_Operation
 }
 
 type launch struct {
@@ -53,6 +57,7 @@ func (c *Core) place() moment {
 		return never
 	}
 	c.pool.Expect(offers.Quantities(c.totals.demand), offers.Quantities(c.totals.capacity))
+	c.placeAtVolumes()
 	budget := launchesPerFlush
 	for _, r := range c.roles {
 		if r.hasOffers {
@@ -83,11 +88,11 @@ func (c *Core) placeRole(r *role, budget int) int {
 		if s.jobs == 0 {
 			continue
 		}
-		j := s.first().job
-		wanted := min(j.waiting(), budget)
-		placed := c.placeJob(j, wanted)
+		l := s.first().lane
+		wanted := min(l.waiting(), budget)
+		placed := c.placeLane(l, wanted)
 		budget -= placed
-		c.requeue(j)
+		c.requeue(l.job)
 		switch {
 		case placed < wanted:
 			r.blocked = append(r.blocked, s)
@@ -98,17 +103,20 @@ func (c *Core) placeRole(r *role, budget int) int {
 	return budget
 }
 
-func (c *Core) placeJob(j *job, wanted int) int {
-	v := j.active
+func (c *Core) placeLane(l *lane, wanted int) int {
+	v := l.version
 	query := offers.Query{Request: v.request, OfferedTo: v.role.name}
-	query.Attribute, query.Values = j.narrowest()
+	query.Attribute, query.Values = v.narrowest()
 	// While a group_by has values without a task, agents with those are tried first.
 	newGroups := v.has(jobs.GroupBy)
-	if len(v.rules) > 0 {
-		query.Allow = func(m *offers.Merged) bool { return j.allows(c.agents.byNumber[m.Agent.Number], newGroups) }
+	if len(v.rules) > 0 || c.agents.draining > 0 {
+		query.Allow = func(m *offers.Merged) bool {
+			a := c.agents.byNumber[m.Agent.Number]
+			return a.drain == nil && l.allows(a, newGroups)
+		}
 	}
 	if v.spec.Placement == jobs.Spread {
-		query.Load = func(m *offers.Merged) int { return j.whereabouts.onAgent[m.Agent.Number] }
+		query.Load = func(m *offers.Merged) int { return l.whereabouts.onAgent[m.Agent.Number] }
 	}
 	var full []*offers.Merged
 	search := c.pool.Search(query)
@@ -122,7 +130,11 @@ func (c *Core) placeJob(j *job, wanted int) int {
 			newGroups = false
 			continue
 		}
-		c.launch(j, m, match)
+		if in := l.takeInstance(); v.spec.Persistent != nil {
+			c.launchOnNewVolume(c.addVolume(in, v, m), in, v, m, match)
+		} else {
+			c.launch(in, v, m, match)
+		}
 		placed++
 		if v.has(jobs.GroupBy) && query.Load == nil {
 			search.Rewind()
@@ -144,12 +156,22 @@ func (c *Core) accept(m *offers.Merged, refuse time.Duration) {
 	a := c.placer.open[m]
 	delete(c.placer.open, m)
 	c.pool.Remove(m)
+	if len(a.tasks) > 0 {
+		a.operations = append(a.operations, protos.Offer_Operation{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: a.taskInfos()}})
+	}
 	c.fly(&flight{role: c.roleNamed(m.Role), offerIDs: m.IDs, refuse: refuse, tasks: a.tasks}, &protos.Call{
-		Type: protos.Call_ACCEPT,
-		Accept: &protos.Call_Accept{OfferIDs: m.IDs, Filters: filters(refuse), Operations: []protos.Offer_Operation{
-			{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: a.taskInfos()}},
-		}},
+		Type: protos.Call_ACCEPT, Accept: &protos.Call_Accept{OfferIDs: m.IDs, Filters: filters(refuse), Operations: a.operations},
 	})
+}
+
+// opened gives what will be done with these offers.
+func (p *placer) opened(m *offers.Merged) *acceptance {
+	open := p.open[m]
+	if open == nil {
+		open = &acceptance{tasks: make([]*task, 0, 16), launches: make([]launch, 0, 16)}
+		p.open[m] = open
+	}
+	return open
 }
 
 // giveBack accepts the offers that have tasks, and declines all others.

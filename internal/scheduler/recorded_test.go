@@ -137,7 +137,7 @@ func (s *stage) replay(lines []transcriptLine) (names []string, ids map[string]s
 	for _, line := range lines {
 		s.wait(max(0, start.Add(time.Duration(line.Seconds*float64(time.Second))).Sub(s.now)))
 		if id := ids[line.Call.Kill.GetTaskID().Value]; id != "" {
-			s.must(s.core.Kill(id, s.now))
+			s.must(s.core.Kill(id, "ana", s.now))
 		}
 		if e := line.event; e != nil {
 			if e.Subscribed != nil {

@@ -10,151 +10,142 @@ import (
 const (
 	// steadyAfter is how long a task must run for its end not to count as a crash.
 	steadyAfter = time.Minute
-	// provenAfter is how long a replacement must run before the old task is stopped.
-	provenAfter = 5 * time.Second
-	// roomPatience is how long a replacement waits for an offer before Tender looks
-	// whether the old task is what stands in its way.
-	roomPatience = 2 * time.Second
+	// roomPatience is how long a replacement waits for an offer before the old task
+	// is stopped for it, if the floor allows.
+	roomPatience = 3 * time.Second
 )
 
-// updateService follows a new version of a service.
-func (c *Core) updateService(j *job) {
-	changed := j.active == nil || j.active.fingerprint != j.newest.fingerprint
-	c.activate(j, j.newest)
-	size := j.size()
-	j.serviceNext = min(j.serviceNext, size)
-	if j.replacing > size {
-		j.replacing = 0
-	}
-	instances := j.instances.sorted()
-	for _, in := range instances {
-		switch {
-		case in.number >= size:
-			c.dropInstance(in, stopScaledDown)
-		case changed && in.crashes > 0:
-			in.crashes, in.notBefore, in.last = 0, 0, nil
-			c.instanceChanged(in)
-		}
-	}
-	for _, in := range instances {
-		c.settle(in)
-	}
-	for t := range j.tasks.after(0) {
-		c.review(t) // replace_after may be new
+// condition is what an instance of a service adds to its job's counts.
+type condition struct {
+	// proven is whether it has a task that has been healthy for min_healthy, and
+	// available whether Mesos has also confirmed that task on this subscription.
+	proven, available bool
+	// done is whether it is available in the active version.
+	done bool
+}
+
+func (c *Core) available(t *task) bool {
+	return t.proven && t.Serving() && c.subscribed && c.confirmed(t)
+}
+
+func (c *Core) setCondition(in *instance, is condition) {
+	if was, r := in.condition, &in.job.rollout; was != is {
+		r.proven += difference(was.proven, is.proven)
+		r.available += difference(was.available, is.available)
+		r.done += difference(was.done, is.done)
+		in.condition = is
+		c.touch(in.job)
 	}
 }
 
+// doubtServices ends a subscription: until Mesos speaks of a task again, no other
+// is stopped on the strength of its health.
+func (c *Core) doubtServices() {
+	for t := range c.taskList.after(0) {
+		if in := t.instance; in != nil {
+			c.setCondition(in, condition{proven: in.condition.proven})
+		}
+	}
+}
+
+// settleJob settles all instances, after a change to the whole job.
+func (c *Core) settleJob(j *job) {
+	if j.service() {
+		c.chooseFallback(j)
+		// These must find their volumes, which takes an instance.
+		for j.active.spec.Persistent != nil && j.fresh() > 0 {
+			j.addFresh()
+		}
+	}
+	for _, in := range j.instances.sorted() {
+		c.settle(in)
+	}
+	for t := range j.tasks.after(0) {
+		c.review(t) // its limits may be new
+	}
+	c.touch(j)
+}
+
 func (c *Core) serviceTaskLeft(in *instance, t *task) {
-	state := t.State()
-	byItself := t.Stop == "" && state.Ended() && !clustersFault(t)
+	byItself := t.Stop == "" && t.State().Ended() && !clustersFault(t)
 	switch {
-	case t.Fingerprint != in.job.active.fingerprint:
-	case t.Started != 0 && c.wall-t.Started >= int64(steadyAfter):
+	case t.Fingerprint != in.job.laneFor(in.number).version.fingerprint:
+	case t.HealthySince != 0 && c.wall-t.HealthySince >= int64(steadyAfter):
 		in.crashes = 0
 	case byItself || t.Stop == stopLaunchTimeout:
 		c.crash(in, t)
 	}
 }
 
-// settleService keeps one task of the active version. An older one stays until
-// it is the instance's turn and its replacement has proven itself.
-func (c *Core) settleService(in *instance) {
-	j := in.job
-	current := c.keepOne(in, func(t *task) bool { return t.Fingerprint == j.active.fingerprint })
-	old := c.keepOne(in, func(t *task) bool { return t.Fingerprint != j.active.fingerprint })
-	turn := j.replacing == in.number+1
+// mustMove reports whether a task has to leave its agent. One with a volume has
+// nowhere to go, so it serves for as long as the drain allows.
+func (t *task) mustMove() bool {
+	return t.agent.drain != nil && (t.job.active.spec.Persistent == nil || t.agent.overdue())
+}
 
-	if current != nil && current.State() == tasks.Cleaning && current.Stop == "" {
-		c.move(current, tasks.Step{State: tasks.Running, Message: "its version is wanted again"})
+// sortOut leaves an instance at most one task that may stay and one that must go, and gives them.
+func (c *Core) sortOut(in *instance) (current, old *task) {
+	j := in.job
+	isNew := func(t *task) bool { return !t.Released && t.Fingerprint == j.active.fingerprint && !t.mustMove() }
+	// A replacement that has begun is finished even if the rollout is held back.
+	anyVersion := j.holdsBack(in.number) && !slices.ContainsFunc(in.tasks, isNew)
+	stays := func(t *task) bool { return isNew(t) || anyVersion && !t.mustMove() }
+	return c.keepOne(in, stays), c.keepOne(in, func(t *task) bool { return !stays(t) })
+}
+
+// whyGoes is the reason to stop a task that must go.
+func (t *task) whyGoes() string {
+	if t.mustMove() {
+		return stopDrained
 	}
-	proven := (turn || old != nil) && current != nil && c.proven(current)
+	return stopReplaced
+}
+
+// settleService gives an instance one task that may stay. One that must go, for
+// a rollout or a drain, serves until steer gives it its turn and its replacement
+// is available.
+func (c *Core) settleService(in *instance) {
+	current, old := c.sortOut(in)
+	if current != nil && current.State() == tasks.Cleaning && current.Stop == "" {
+		c.move(current, tasks.Step{State: tasks.Running, Message: "it is no longer to be replaced"})
+	}
 	switch {
 	case old == nil:
-	case proven || current != nil && merit(old) < 3:
-		c.retire(old, stopReplaced)
+	case current != nil && (c.available(current) || merit(old) < meritRunning):
+		c.retire(old, old.whyGoes())
 		old = nil
-	case turn && current == nil && old.Stop == "":
-		c.prepareToReplace(in, old)
-	case !turn && !in.toReplace:
-		in.toReplace, j.toReplace = true, append(j.toReplace, in)
+	case current != nil || old.Stop != "" || !c.subscribed || !c.confirmed(old):
+	case merit(old) < meritRunning:
+		c.retire(old, old.whyGoes())
+		old = nil
+	case !old.Healthy():
+		c.stop(old, old.whyGoes()) // it serves nobody, so the floor is not touched
+	case old.State() == tasks.Cleaning:
+		c.makeRoom(in, old)
+	default:
+		c.awaitTurn(in, old)
 	}
-	c.want(in, current == nil && (old == nil || turn && old.Stop == ""))
-	in.setTroubled(!slices.ContainsFunc(in.tasks, (*task).serving) &&
-		(current == nil || current.Attempt > 1 || current.State() == tasks.Unreachable || current.Stop != ""))
-
-	if turn && proven {
-		j.replacing = 0
-		c.jobChanged(j)
+	c.want(in, current == nil && (old == nil || old.State() == tasks.Cleaning && old.Stop == ""))
+	var is condition
+	for _, t := range in.tasks {
+		is.proven = is.proven || t.proven && t.Serving()
+		is.available = is.available || c.available(t)
+		is.done = is.done || c.available(t) && t.Fingerprint == in.job.active.fingerprint
 	}
-	c.takeTurn(j)
+	c.setCondition(in, is)
 }
 
-// takeTurn picks the next instance to replace, unless one is being replaced.
-func (c *Core) takeTurn(j *job) {
-	for j.replacing == 0 && len(j.toReplace) > 0 {
-		in := j.toReplace[0]
-		j.toReplace, in.toReplace = j.toReplace[1:], false
-		if slices.ContainsFunc(in.tasks, func(t *task) bool { return t.counted.outdated && !t.Released }) {
-			j.replacing = in.number + 1
-			c.jobChanged(j)
-			c.settle(in)
-		}
-	}
-}
-
-// resumeTurn finds the instance that was being replaced before a restart: the one
-// whose old task is marked, or else one that has nothing to rely on. Otherwise a
-// bad version would take one more task's place at each restart.
-func (c *Core) resumeTurn(j *job, instances []*instance) {
-	marked := func(t *task) bool { return t.serving() && t.State() == tasks.Cleaning }
-	reliable := func(t *task) bool { return t.serving() && (t.counted.outdated || t.since.after(provenAfter) <= c.now) }
-	i := slices.IndexFunc(instances, func(in *instance) bool { return slices.ContainsFunc(in.tasks, marked) })
-	if i < 0 {
-		i = slices.IndexFunc(instances, func(in *instance) bool { return !slices.ContainsFunc(in.tasks, reliable) })
-	}
-	if i >= 0 && j.outdated > 0 {
-		j.replacing = instances[i].number + 1
-	}
-}
-
-// proven reports whether t has run for long enough, or else sets its instance's timer.
-func (c *Core) proven(t *task) bool {
-	if !t.serving() {
-		return false
-	}
-	at := t.since.after(provenAfter)
-	if !c.subscribed || !c.confirmed(t) {
-		at = c.now.after(provenAfter) // it may have died unseen
-	}
-	if at > c.now {
-		c.timers.set(&t.instance.alarm, at, timer{instance: t.instance})
-	}
-	return at <= c.now
-}
-
-// prepareToReplace marks the old task, and stops it first if its replacement can
-// start nowhere but in its place.
-func (c *Core) prepareToReplace(in *instance, old *task) {
-	if old.State() == tasks.Running {
-		c.move(old, tasks.Step{State: tasks.Cleaning, Message: "a newer version is to replace it"})
-	}
-	if in.ready && in.alarm == 0 && c.subscribed && c.inTheWay(old) {
-		c.stop(old, stopMakeRoom)
+// makeRoom stops an old task first if its replacement finds no place and the floor allows.
+func (c *Core) makeRoom(in *instance, old *task) {
+	if _, unavailable := in.job.limits(); unavailable == 0 {
 		return
 	}
-	c.timers.set(&in.alarm, c.now.after(roomPatience), timer{instance: in})
-}
-
-func (c *Core) inTheWay(old *task) bool {
-	j := old.job
-	if j.active.role == nil || !old.State().Live() || len(j.obstacles(old.agent, old)) > 0 {
-		return false
+	// The room on an agent that is being drained is of no use to the replacement.
+	useful := !old.mustMove() || old.agent.overdue()
+	// Only its own timer finds the instance still in a lane, and without an alarm.
+	if useful && in.lane != nil && in.alarm == 0 && in.job.mayDisrupt(in) {
+		c.stop(old, old.whyGoes())
+	} else if useful {
+		c.timers.set(&in.alarm, c.now.after(roomPatience), timer{instance: in})
 	}
-	for t := range j.tasks.after(0) {
-		// The room of a task that is on its way out is worth waiting for.
-		if t.Stop != "" && t.State().Live() && len(j.obstacles(t.agent, t)) == 0 {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(c.agents.byNumber, func(a *agent) bool { return a != nil && len(j.obstacles(a, nil)) == 0 })
 }

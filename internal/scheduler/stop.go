@@ -12,8 +12,8 @@ import (
 // Why Tender wants a task dead. These are stored and shown.
 const (
 	stopOperator      = "killed on request"
-	stopReplaced      = "replaced by a newer version"
-	stopMakeRoom      = "making room for a newer version"
+	stopReplaced      = "replaced by another version"
+	stopDrained       = "its agent is drained"
 	stopScaledDown    = "scaled down"
 	stopDeleted       = "job deleted"
 	stopDuplicate     = "its instance has another task"
@@ -22,7 +22,7 @@ const (
 	stopGivenUp       = "came back after it was given up"
 )
 
-// A KILL is repeated after the task's grace period and a growing delay.
+// A KILL is repeated after a growing delay, and the grace period of a task that Mesos is killing.
 const (
 	firstKillRepeat = 5 * time.Second
 	lastKillRepeat  = time.Minute
@@ -33,12 +33,22 @@ const (
 func (c *Core) stop(t *task, why string) {
 	if t.Stop == "" {
 		t.Stop = why
+		c.letLeave(t)
 		c.changed(t)
+		c.taskEvent("task.stopping", t, "", why)
 	}
 	if t.Released {
 		c.detach(t)
 	}
 	c.sendKill(t)
+}
+
+// letLeave holds back the KILL of a task that has just left discovery, so that
+// load balancers can follow.
+func (c *Core) letLeave(t *task) {
+	if t.job != nil && t.job.service() && t.Healthy() {
+		t.killAt = c.now.after(time.Duration(*t.job.active.spec.LeaveDelay))
+	}
 }
 
 // retire has a task killed, and frees its instance at once.
@@ -109,11 +119,19 @@ func (c *Core) review(t *task) {
 	}
 	switch state := t.State(); {
 	case state == tasks.Unreachable:
-		if c.due(t, time.Duration(*in.job.active.spec.ReplaceAfter)) {
+		if c.due(t, time.Duration(*in.job.active.spec.ReplaceAfter)) && c.mayReplace(t) {
 			c.release(t)
 			c.settle(in)
 		}
-	case t.Stop == "" && (state == tasks.Launched || state == tasks.Staging || state == tasks.Starting):
+	case t.Stop != "":
+	case !in.job.service() && t.agent.overdue():
+		c.stop(t, stopDrained)
+	case in.job.service() && t.Healthy():
+		if !t.proven && c.due(t, time.Duration(*in.job.active.spec.Rollout.MinHealthy)) {
+			t.proven = true
+			c.settle(in)
+		}
+	case state == tasks.Launched || state == tasks.Staging || state == tasks.Starting:
 		if c.due(t, c.config.LaunchTimeout) {
 			c.warn(fmt.Sprintf("task %s is still %s after %s, and is killed", t.ID, state, c.config.LaunchTimeout))
 			c.stop(t, stopLaunchTimeout)

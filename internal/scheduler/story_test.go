@@ -104,7 +104,7 @@ func (s *stage) command(c cue) bool {
 	case "apply":
 		specs, readErr := jobs.Read("story.yaml", []byte(c.text))
 		s.must(readErr)
-		applied, applyErr := s.core.Apply(specs, s.now)
+		applied, applyErr := s.core.Apply(specs, "ana", s.now)
 		for _, a := range applied {
 			s.say("%s v%d %s", a.Name, a.Version, a.Outcome)
 		}
@@ -112,13 +112,13 @@ func (s *stage) command(c cue) bool {
 	case "scale":
 		n, numberErr := strconv.Atoi(c.words[1])
 		s.must(numberErr)
-		err = s.core.Scale(c.words[0], n, s.now)
+		err = s.core.Scale(c.words[0], n, "ana", s.now)
 	case "delete":
-		err = s.core.Delete(c.words[0], s.now)
+		err = s.core.Delete(c.words[0], "ana", s.now)
 	case "kill":
-		err = s.core.Kill(c.words[0], s.now)
+		err = s.core.Kill(c.words[0], "ana", s.now)
 	case "run":
-		_, err = s.core.Run(c.words[0], s.now)
+		_, err = s.core.Run(c.words[0], "ana", s.now)
 	default:
 		return false
 	}

@@ -22,7 +22,7 @@ type task struct {
 	agent    *agent
 	size     offers.Quantities
 
-	since  moment // of its last move
+	since  moment // of its last move, or of its last return to health
 	killAt moment // when a KILL may be sent again
 	alarm  alarm
 	heard  round // in which Mesos last spoke of it
@@ -31,13 +31,10 @@ type task struct {
 	counted standing
 	// launching is set until the task's ACCEPT is known to have arrived, or known
 	// never to arrive. Until then no other call may name the task.
-	launching      bool
+	launching bool
+	// proven is whether it has been healthy for its service's min_healthy.
+	proven         bool
 	dirty, removed bool
-}
-
-func (t *task) serving() bool {
-	state := t.State()
-	return (state == tasks.Running || state == tasks.Cleaning) && t.Stop == ""
 }
 
 // stray reports whether the store had no live record of the task when Mesos
@@ -78,7 +75,7 @@ func (l *taskList) after(seq uint64) iter.Seq[*task] {
 
 // epochsKept bounds the framework's record. A task of an older epoch that comes
 // back is reported as unknown, not killed.
-const epochsKept = 1000
+const epochsKept = 200
 
 func (c *Core) nextSeq() uint64 {
 	f := &c.framework
@@ -163,14 +160,15 @@ func (c *Core) changed(t *task) {
 }
 
 func (c *Core) move(t *task, step tasks.Step) bool {
-	step.Time = c.wall
+	step.Time = cmp.Or(step.Time, c.wall)
 	if !t.Move(step) {
 		return false
 	}
 	// To be chosen for replacement, or no longer, is no new start.
-	if step.State != tasks.Cleaning && t.counted.state != tasks.Cleaning || !t.serving() {
-		t.since = c.now
+	if step.State != tasks.Cleaning && (t.counted.state != tasks.Cleaning || step.State != tasks.Running) {
+		t.since, t.proven = c.now, false
 	}
 	c.changed(t)
+	c.taskEvent("task.state", t, "", step.Message)
 	return true
 }

@@ -26,7 +26,7 @@ func variable(name, value string) protos.Environment_Variable {
 	return protos.Environment_Variable{Name: name, Value: &value}
 }
 
-func (v *version) newTemplate() *template {
+func (c *Core) newTemplate(v *version) *template {
 	spec := &v.spec
 	t := &template{ports: protos.Resource{Name: "ports", Type: protos.Value_RANGES, AllocationInfo: &protos.Resource_AllocationInfo{Role: &v.role.name}}}
 	for _, q := range v.request.Scalars {

@@ -1,15 +1,17 @@
 package scheduler
 
-// timers wakes tasks and instances. A timer is never cancelled: whatever it wakes
+// timers wakes tasks, instances, jobs and agents. A timer is never cancelled: whatever it wakes
 // looks at its own state, and most often finds nothing to do.
 type timers struct {
 	heap[timer]
 }
 
-// timer has one of the two.
+// timer has one of these.
 type timer struct {
 	task     *task
 	instance *instance
+	job      *job
+	agent    *agent
 }
 
 // timersPerFlush keeps a step short when the timers of a large launch fall due together.
@@ -43,6 +45,12 @@ func (c *Core) fireTimers() {
 		case t.instance != nil && t.instance.alarm == due:
 			t.instance.alarm = 0
 			c.settle(t.instance)
+		case t.job != nil && t.job.rollout.alarm == due:
+			t.job.rollout.alarm = 0
+			c.touch(t.job)
+		case t.agent != nil && t.agent.alarm == due:
+			t.agent.alarm = 0
+			c.reviewDrain(t.agent)
 		}
 	}
 }

@@ -53,14 +53,17 @@ type standing struct {
 	state tasks.State // 0 for a task that adds nothing
 	// present tasks count for constraints and spreading.
 	present, serving, outdated bool
+	// bulky tasks count against max_surge. One that hangs before it has run does not.
+	bulky bool
 }
 
 func (t *task) standing() standing {
 	if t.removed || t.stray() {
 		return standing{}
 	}
-	s := standing{state: t.State(), serving: t.serving()}
+	s := standing{state: t.State(), serving: t.Serving()}
 	s.present = s.state.Live() || !t.Released
+	s.bulky = s.present && (!t.Released || t.Started != 0)
 	s.outdated = s.present && t.job != nil && t.job.service() && t.Fingerprint != t.job.active.fingerprint
 	return s
 }
@@ -79,6 +82,9 @@ func difference(was, is bool) int {
 // recount brings the totals in line with a task.
 func (c *Core) recount(t *task) {
 	was, is := t.counted, t.standing()
+	if was == is {
+		return
+	}
 	t.counted = is
 	c.totals.states[was.state]--
 	c.totals.states[is.state]++
@@ -86,7 +92,9 @@ func (c *Core) recount(t *task) {
 		c.totals.allocated.add(t.size, d)
 		t.agent.allocated.add(t.size, d)
 		t.agent.live += d
+		c.checkDrained(t.agent)
 	}
+	c.agents.countUnreachable(t.agent, difference(was.state == tasks.Unreachable, is.state == tasks.Unreachable))
 	j := t.job
 	if j == nil {
 		return
@@ -95,9 +103,9 @@ func (c *Core) recount(t *task) {
 	j.states[is.state]++
 	j.serving += difference(was.serving, is.serving)
 	j.outdated += difference(was.outdated, is.outdated)
+	j.bulky += difference(was.bulky, is.bulky)
 	if d := difference(was.present, is.present); d != 0 {
-		j.whereabouts.add(t.agent, d)
-		j.loosened = j.loosened || j.active.loosenedBy(d)
-		c.touch(j)
+		j.locate(t.agent, d)
 	}
+	c.touch(j)
 }

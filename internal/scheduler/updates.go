@@ -28,6 +28,10 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if t == nil {
 		return
 	}
+	if len(status.UUID) > 0 && status.GetTimestamp() > 0 {
+		// An agent's update can be old, but its clock is trusted only within what is possible.
+		step.Time = min(max(int64(min(*status.Timestamp*1e9, float64(c.wall))), t.Last().Time), c.wall)
+	}
 	was := t.State()
 	if was.InDoubt() && state.Live() && predates(status, t.Last()) {
 		c.distrust(t) // the master is asked whether it is back
@@ -39,10 +43,36 @@ func (c *Core) update(status *protos.TaskStatus) {
 	t.launching = false // or Mesos would not know of it
 	c.hear(t)
 	// Mesos knows nothing of CLEANING, so its RUNNING is no news.
-	if (was != tasks.Cleaning || state != tasks.Running) && c.move(t, step) {
+	moved := (was != tasks.Cleaning || state != tasks.Running) && c.move(t, step)
+	if state == tasks.Running {
+		c.learnHealth(t, status.Healthy, was.InDoubt())
+	}
+	if moved {
+		c.confirmVolume(t, was)
 		c.moved(t, was)
+	} else if t.instance != nil {
+		c.settle(t.instance)
 	}
 	c.review(t)
+}
+
+// learnHealth takes what a TASK_RUNNING says. A pass is sent only once, so one
+// that says nothing changes nothing.
+func (c *Core) learnHealth(t *task, passed *bool, back bool) {
+	was := t.HealthySince != 0
+	healthy := !t.Checked || passed == nil && was || passed != nil && *passed
+	if healthy == was && !back {
+		return
+	}
+	if t.HealthySince, t.since, t.proven = 0, c.now, false; healthy {
+		t.HealthySince = c.wall
+	}
+	c.changed(t)
+	if t.Checked && healthy && !was {
+		c.taskEvent("task.healthy", t, "", "")
+	} else if was && !healthy {
+		c.taskEvent("task.unhealthy", t, "", "")
+	}
 }
 
 func (c *Core) acknowledge(status *protos.TaskStatus) {

@@ -54,6 +54,9 @@ type JobView struct {
 	Pending, Starting, Running, Healthy, Outdated, Succeeded, Failed int
 	// Run is under way or else the last, and is not in the store's history yet.
 	Run, NextRun *protos.RunRecord
+	Paused       bool
+	// Rollout is that of a service's newest version.
+	Rollout *RolloutView
 }
 
 // Job gives one job.
@@ -65,7 +68,7 @@ func (c *Core) Job(name string) (JobView, bool) {
 	view := JobView{
 		Name: name, Version: j.newest.number, Spec: j.newest.spec, State: j.state(),
 		Created: time.Unix(0, j.record.Created), Updated: time.Unix(0, j.newest.created),
-		Pending: j.waiting() + j.delayed, Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning],
+		Paused: j.record.Paused, Rollout: j.rolloutView(), Pending: j.vacant(), Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning],
 		Healthy: j.serving, Outdated: j.outdated, Run: copyRun(j.record.Run), NextRun: copyRun(j.record.NextRun),
 	}
 	if view.Run != nil {
@@ -82,16 +85,16 @@ func (j *job) state() string {
 	switch {
 	case j.record.Deleting:
 		return "deleting"
+	case j.record.Paused:
+		return "paused"
 	case j.record.Run != nil:
 		return j.record.Run.State
 	case !j.service():
 		return "idle"
-	case j.outdated > 0:
+	case j.active.rollout == rolloutRunning:
 		return "deploying"
-	case j.troubled > 0:
+	case j.active.rollout == rolloutFailed || j.rollout.proven < int(j.size()):
 		return "degraded"
-	case j.serving < int(j.size()):
-		return "deploying"
 	}
 	return "healthy"
 }
@@ -145,11 +148,14 @@ func (c *Core) Tasks(jobName string, afterSeq uint64, limit int, liveOnly bool) 
 type AgentView struct {
 	ID, Hostname, URL string
 	Attributes        []protos.Attribute
-	State             string
-	Total             offers.Resources
+	// State is active, inactive or unreachable. Whether it is drained is apart from that.
+	State string
+	Total offers.Resources
 	// Allocated and Tasks are those of Tender's live tasks.
 	Allocated offers.Quantities
 	Tasks     int
+	// Drain is nil unless the agent is being drained, or has been.
+	Drain *DrainView
 }
 
 // Agent gives one agent.
@@ -160,7 +166,7 @@ func (c *Core) Agent(id string) (AgentView, bool) {
 	}
 	return AgentView{
 		ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, State: a.state,
-		Total: a.total, Allocated: a.allocated.quantities(), Tasks: a.live,
+		Total: a.total, Allocated: a.allocated.quantities(), Tasks: a.live, Drain: c.drainView(a),
 	}, true
 }
 

@@ -34,17 +34,8 @@ type shape struct {
 }
 
 type place struct {
-	job    *job
+	lane   *lane
 	ticket int64
-}
-
-// queued is what the roles, shapes and totals have of a job.
-type queued struct {
-	version          *version
-	shape            *shape
-	ticket           int64
-	waiting, pending int
-	demanding        int
 }
 
 func (c *Core) roleNamed(name string) *role {
@@ -82,7 +73,7 @@ func (s *shape) first() place {
 	return s.line[0]
 }
 
-func (p place) stale() bool { return p.job.queued.ticket != p.ticket }
+func (p place) stale() bool { return p.lane.queued.ticket != p.ticket }
 
 // touch notes that a job's waiting instances may have changed.
 func (c *Core) touch(j *job) {
@@ -92,44 +83,57 @@ func (c *Core) touch(j *job) {
 }
 
 func (c *Core) requeueTouched() {
-	for _, j := range c.touched {
+	// Steering a job may touch it again.
+	for i := 0; i < len(c.touched); i++ { //nolint:intrange // the list grows
+		j := c.touched[i]
 		j.touched = false
+		if j.service() && !j.record.Deleting {
+			c.steer(j)
+		}
 		c.requeue(j)
 	}
 	c.touched = nil
 }
 
+// demand is so many tasks of one size.
+type demand struct {
+	size  offers.Quantities
+	tasks int
+}
+
 // requeue brings the roles, shapes and totals in line with a job.
 func (c *Core) requeue(j *job) {
-	q, v, waiting := &j.queued, j.active, j.waiting()
-	c.totals.pending += waiting + j.delayed - q.pending
-	q.pending = waiting + j.delayed
-	if q.version != nil {
-		c.totals.demand.add(q.version.request.Scalars, -q.demanding)
+	pending := j.vacant()
+	c.totals.pending += pending - j.pending
+	c.totals.demand.add(j.demand.size, -j.demand.tasks)
+	j.pending, j.demand = pending, demand{j.active.request.Scalars, pending + j.states.live()}
+	c.totals.demand.add(j.demand.size, j.demand.tasks)
+	for l := range j.lanes {
+		c.requeueLane(l, l.waiting())
 	}
-	q.demanding = waiting + j.states.live()
-	c.totals.demand.add(v.request.Scalars, q.demanding)
+}
 
+func (c *Core) requeueLane(l *lane, waiting int) {
+	q, v := &l.queued, l.version
 	if v.role == nil {
 		waiting = 0
 	}
 	if q.shape != nil && (waiting == 0 || q.shape.key != v.shape) {
-		c.leaveLine(j)
+		c.leaveLine(l)
 	}
-	q.version = v
 	if waiting > 0 {
 		if q.shape == nil {
-			c.joinLine(j)
+			c.joinLine(l)
 		}
-		v.role.fresh = v.role.fresh || j.loosened
+		v.role.fresh = v.role.fresh || l.loosened
 		v.role.waiting += waiting - q.waiting
 		q.waiting = waiting
 	}
-	j.loosened = false
+	l.loosened = false
 }
 
-func (c *Core) joinLine(j *job) {
-	v, p := j.active, &c.placer
+func (c *Core) joinLine(l *lane) {
+	v, p := l.version, &c.placer
 	p.tickets++
 	s := p.shapes[v.shape]
 	if s == nil {
@@ -138,16 +142,16 @@ func (c *Core) joinLine(j *job) {
 		v.role.toTry.push(p.tickets, s)
 		v.role.fresh = true
 	}
-	s.line = append(s.line, place{j, p.tickets})
+	s.line = append(s.line, place{l, p.tickets})
 	s.jobs++
-	j.queued.shape, j.queued.ticket = s, p.tickets
+	l.queued = queued{role: v.role, shape: s, ticket: p.tickets}
 }
 
-func (c *Core) leaveLine(j *job) {
-	q := &j.queued
-	s, r := q.shape, q.version.role
+func (c *Core) leaveLine(l *lane) {
+	q := &l.queued
+	s, r := q.shape, q.role
 	r.waiting -= q.waiting
-	q.shape, q.ticket, q.waiting = nil, 0, 0
+	*q = queued{}
 	if s.jobs--; len(s.line) > 2*s.jobs {
 		s.line = slices.DeleteFunc(s.line, place.stale)
 	}

@@ -39,25 +39,37 @@ func (c *Core) Why(name string, now time.Time) (Why, error) {
 	if err != nil {
 		return Why{}, err
 	}
+	return c.why(j, c.now.after(max(0, now.Sub(c.last)))), nil
+}
+
+func (c *Core) why(j *job, now moment) Why {
 	var why Why
-	if !c.subscribed && (j.waiting() > 0 || j.states.live() > 0) {
+	if !c.subscribed && (j.vacant() > 0 || j.states.live() > 0) {
 		why.add("not_subscribed", "Tender is not subscribed to a master: "+c.problem)
 	}
-	if j.waiting() > 0 {
-		c.whyUnplaced(j, &why)
+	if j.record.Paused {
+		why.add("paused", "the job is paused; `tender resume "+j.name()+"` lets it go on")
 	}
-	c.whyInstances(j, &why, c.now.after(max(0, now.Sub(c.last))))
-	whyTasks(j, &why)
-	return why, nil
+	for l := range j.lanes {
+		if l.waiting() > 0 {
+			c.whyUnplaced(l, &why)
+			break
+		}
+	}
+	c.whyRollout(j, &why)
+	c.whyPinned(j, &why)
+	c.whyInstances(j, &why, now)
+	c.whyTasks(j, &why)
+	return why
 }
 
 func (w *Why) add(code, message string) {
 	w.Reasons = append(w.Reasons, Reason{Code: code, Message: message})
 }
 
-func (c *Core) whyUnplaced(j *job, why *Why) {
-	if j.active.role == nil {
-		why.add("role_not_subscribed", c.roleMissing(j.active.spec.Role))
+func (c *Core) whyUnplaced(l *lane, why *Why) {
+	if l.version.role == nil {
+		why.add("role_not_subscribed", c.roleMissing(l.version.spec.Role))
 		return
 	}
 	if len(c.agents.byID) == 0 {
@@ -73,7 +85,7 @@ func (c *Core) whyUnplaced(j *job, why *Why) {
 	var reasons []Reason
 	for _, id := range c.agents.sortedIDs() {
 		m := miss{agent: c.agents.byID[id]}
-		if m.obstacles = j.obstacles(m.agent, nil); len(m.obstacles) == 0 {
+		if m.obstacles = l.obstacles(m.agent, nil); len(m.obstacles) == 0 {
 			continue
 		}
 		for _, o := range m.obstacles {
@@ -90,7 +102,7 @@ func (c *Core) whyUnplaced(j *job, why *Why) {
 	if withRoom > 0 {
 		why.Reasons = append(why.Reasons, Reason{"awaiting_offer", fmt.Sprintf(
 			"there seems to be room on %s, which the master has not offered to role %s: another framework may hold it, or a quota may stand in the way",
-			counted(withRoom, "agent"), j.active.role.name), withRoom})
+			counted(withRoom, "agent"), l.version.role.name), withRoom})
 	}
 	slices.SortStableFunc(reasons, func(a, b Reason) int { return cmp.Compare(b.Agents, a.Agents) })
 	for _, r := range reasons {
@@ -126,30 +138,46 @@ func (c *Core) whyInstances(j *job, why *Why, now moment) {
 		}
 		why.add("crash_loop", message)
 	}
-	if n := j.replacing; n != 0 {
-		why.add("replacing", fmt.Sprintf("%s of an older version left; they are replaced one at a time, and the new task of instance %d has yet to run for %s",
-			counted(j.outdated, "task"), n-1, provenAfter))
+	if run := j.record.Run; run != nil && run.Failed > 0 && !j.record.Deleting {
+		instances := j.instances.sorted()
+		in := instances[slices.IndexFunc(instances, func(in *instance) bool { return in.failed })]
+		why.add("failed", fmt.Sprintf("%s of run %d failed, such as instance %d (task %s, %s)", counted(int(run.Failed), "instance"), run.Number, in.number, in.last.taskID, in.last.message))
 	}
 	if next := j.record.NextRun; next != nil {
 		why.add("earlier_run", fmt.Sprintf("run %d starts when run %d has ended", next.Number, j.run()))
 	}
 }
 
-func whyTasks(j *job, why *Why) {
-	var starting, unreachable, stopping []*task
+func (c *Core) whyTasks(j *job, why *Why) {
+	var starting, unhealthy, young, unreachable, stopping []*task
 	for t := range j.tasks.after(0) {
 		switch state := t.State(); {
 		case t.Stop != "" && state.Live():
 			stopping = append(stopping, t)
 		case state == tasks.Unreachable && !t.Released:
 			unreachable = append(unreachable, t)
-		case state.Live() && !t.serving() && state != tasks.Killing:
+		case merit(t) == meritRunning:
+			unhealthy = append(unhealthy, t)
+		case t.Healthy() && !t.proven && j.service():
+			young = append(young, t)
+		case state.Live() && !t.Healthy() && state != tasks.Killing:
 			starting = append(starting, t)
 		}
 	}
 	if len(starting) > 0 {
 		t := starting[0]
 		why.add("starting", fmt.Sprintf("%s yet to run, such as %s, which is %s on %s", counted(len(starting), "task"), t.ID, t.State(), t.Hostname))
+	}
+	if len(unhealthy) > 0 {
+		t := unhealthy[0]
+		why.add("unhealthy", fmt.Sprintf("%s running without passing the health check, such as %s on %s", counted(len(unhealthy), "task"), t.ID, t.Hostname))
+	}
+	if len(young) > 0 {
+		why.add("min_healthy", fmt.Sprintf("%s yet to be healthy for %s (rollout.min_healthy)", counted(len(young), "task"), j.active.spec.Rollout.MinHealthy))
+	}
+	if len(unreachable) > 0 && c.agents.inOutage() {
+		why.add("outage", fmt.Sprintf("%d of %d agents are unreachable, which may be the network's fault, so the tasks of only one are replaced every %s",
+			c.agents.outage.agents, len(c.agents.byID), outagePace))
 	}
 	if len(unreachable) > 0 {
 		t := unreachable[0]

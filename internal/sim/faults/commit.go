@@ -67,7 +67,7 @@ func (r *run) checkNewTask(t *protos.TaskRecord) {
 }
 
 func serving(t *protos.TaskRecord) bool {
-	return (stateOf(t) == tasks.Running || stateOf(t) == tasks.Cleaning) && t.Stop == ""
+	return (stateOf(t) == tasks.Running || stateOf(t) == tasks.Cleaning) && t.Stop == "" && t.HealthySince != 0
 }
 
 func (r *run) checkChangedTask(before, t *protos.TaskRecord) {

@@ -93,7 +93,7 @@ func (r *run) apply() {
 	spec = must(spec.Normalize())
 	what := fmt.Sprintf("apply %s %q ×%d %v %v role %q %v", name, spec.Command, *spec.Instances, spec.Resources, spec.Ports, spec.Role, spec.Constraints)
 	r.do(what, func(core *scheduler.Core, now time.Time) (func(), error) {
-		_, err := core.Apply([]jobs.Spec{spec}, now)
+		_, err := core.Apply([]jobs.Spec{spec}, "ana", now)
 		return func() { r.user.specs[name] = spec }, err
 	})
 }
@@ -105,7 +105,7 @@ func (r *run) scale() {
 			spec := r.user.specs[name]
 			spec.Instances = &n
 			r.user.specs[name] = spec
-		}, core.Scale(name, n, now)
+		}, core.Scale(name, n, "ana", now)
 	})
 }
 
@@ -114,14 +114,14 @@ func (r *run) delete(name string) {
 		return func() {
 			delete(r.user.specs, name)
 			delete(r.user.runs, name)
-		}, core.Delete(name, now)
+		}, core.Delete(name, "ana", now)
 	})
 }
 
 func (r *run) startRun() {
 	name := oneOf(r, "batch1", "batch2")
 	r.do("run "+name, func(core *scheduler.Core, now time.Time) (func(), error) {
-		run, err := core.Run(name, now)
+		run, err := core.Run(name, "ana", now)
 		return func() { r.user.runs[name] = run.Number }, err
 	})
 }
@@ -134,7 +134,7 @@ func (r *run) kill() {
 
 func (r *run) killTask(id string) {
 	r.do("kill "+id, func(core *scheduler.Core, now time.Time) (func(), error) {
-		return func() { r.user.killed[id] = true }, core.Kill(id, now)
+		return func() { r.user.killed[id] = true }, core.Kill(id, "ana", now)
 	})
 }
 

@@ -97,7 +97,7 @@ func (w *World) Core() *scheduler.Core { return w.server.core }
 // Apply applies jobs as a user would.
 func (w *World) Apply(specs []jobs.Spec) error {
 	return w.Command(func(core *scheduler.Core, now time.Time) error {
-		_, err := core.Apply(specs, now)
+		_, err := core.Apply(specs, "sim", now)
 		return err
 	})
 }

@@ -1,0 +1,83 @@
+package scheduler
+
+// lane is a job's instances that wait for a task of one version.
+type lane struct {
+	job     *job
+	version *version
+	// ready may start now, in this order, unless they have left the lane since.
+	ready       []*instance
+	readyCount  int
+	whereabouts whereabouts
+	// loosened is whether the constraints may now allow agents that they did not.
+	loosened bool
+	queued   queued
+}
+
+// queued is what its role and shape have of a lane.
+type queued struct {
+	role    *role
+	shape   *shape
+	ticket  int64
+	waiting int
+}
+
+// lanes yields the job's one or two lanes.
+func (j *job) lanes(yield func(*lane) bool) {
+	if yield(&j.main) && j.fallback != nil {
+		yield(j.fallback)
+	}
+}
+
+func (j *job) laneFor(instance uint32) *lane {
+	if j.fallback != nil && j.holdsBack(instance) {
+		return j.fallback
+	}
+	return &j.main
+}
+
+// use has the lane launch a version from now on.
+func (l *lane) use(v *version) {
+	l.version, l.whereabouts = v, newWhereabouts(v)
+	for t := range l.job.tasks.after(0) {
+		if t.counted.present {
+			l.whereabouts.add(t.agent, 1)
+		}
+	}
+}
+
+// locate notes that an agent has one task of the job more (1) or fewer (-1).
+func (j *job) locate(a *agent, d int) {
+	for l := range j.lanes {
+		l.whereabouts.add(a, d)
+		l.loosened = l.loosened || l.version.loosenedBy(d)
+	}
+}
+
+// enter and leave do nothing for no lane.
+func (l *lane) enter(in *instance) {
+	if l != nil {
+		l.ready = append(l.ready, in)
+		l.readyCount++
+	}
+}
+
+func (l *lane) leave() {
+	if l == nil {
+		return
+	}
+	if l.readyCount--; l.readyCount == 0 {
+		l.ready = nil
+	}
+}
+
+// waiting counts the instances that could start now.
+func (l *lane) waiting() int {
+	j := l.job
+	switch {
+	case j.record.Paused && !j.service():
+		return 0
+	case l == j.fallback || j.fallback == nil:
+		return l.readyCount + j.fresh()
+	}
+	return l.readyCount
+}

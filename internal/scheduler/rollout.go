@@ -1,0 +1,170 @@
+package scheduler
+
+import (
+	"fmt"
+	"time"
+)
+
+// What becomes of a service's version. These are stored and shown.
+const (
+	rolloutRunning    = "running"
+	rolloutSucceeded  = "succeeded"
+	rolloutFailed     = "failed"
+	rolloutSuperseded = "superseded"
+)
+
+// byTender stands for the user where Tender acts by itself.
+const byTender = "tender"
+
+// rollout is what a service works out from its instances. What must outlast a
+// restart is in its records and in the states of its tasks.
+type rollout struct {
+	// These count instances by their condition.
+	proven, available, done int
+	// toMove and toUpdate wait for their turn. They may have stale entries.
+	toMove, toUpdate []*instance
+	// best is the most that have been done at once. Each new best sets a new
+	// deadline, which is 0 while the rollout waits for a person.
+	best     int
+	deadline moment
+	alarm    alarm
+}
+
+// holdsBack reports whether an instance is to keep whatever version it has.
+func (j *job) holdsBack(instance uint32) bool {
+	return j.record.Paused || j.record.CanariesBelow > 0 && instance >= j.record.CanariesBelow
+}
+
+// chooseFallback gives a rollout that is held back a lane for the stable version.
+// The caller settles all instances.
+func (c *Core) chooseFallback(j *job) {
+	stable := j.version(j.record.Stable)
+	switch held := j.record.Paused || j.record.CanariesBelow > 0; {
+	case held && stable != nil && stable.fingerprint != j.active.fingerprint:
+		if j.fallback == nil {
+			j.fallback = &lane{job: j}
+		}
+		j.fallback.use(stable)
+	case j.fallback != nil:
+		c.requeueLane(j.fallback, 0)
+		j.fallback = nil
+	}
+}
+
+// updateService begins the rollout of a service's newest version, which takes
+// over from any that is under way.
+func (c *Core) updateService(j *job) {
+	before, v := j.active, j.newest
+	if before != nil && before.rollout == rolloutRunning {
+		c.endRollout(j, rolloutSuperseded, "")
+	}
+	v.rollout, j.rollout.best, j.rollout.deadline = rolloutRunning, 0, 0
+	c.activate(j, v)
+	c.scaleDown(j)
+	changed := before == nil || before.fingerprint != v.fingerprint
+	instances := j.instances.sorted()
+	for _, in := range instances {
+		if changed && in.crashes > 0 {
+			in.crashes, in.notBefore, in.last = 0, 0, nil
+			c.instanceChanged(in)
+		}
+	}
+	if changed || j.record.CanariesBelow > 0 {
+		_, _, canaries := v.spec.Rollout.Limits(int(j.size()))
+		stable := j.version(j.record.Stable)
+		untried := (!changed || v.cause == causeApply) && j.outdated > 0 && (stable == nil || stable.fingerprint != v.fingerprint)
+		if j.record.CanariesBelow = 0; untried && canaries > 0 && len(instances) > 0 {
+			j.record.CanariesBelow = instances[min(canaries, len(instances))-1].number + 1
+		}
+	}
+	c.settleJob(j)
+}
+
+func (c *Core) endRollout(j *job, outcome, message string) {
+	j.active.rollout, j.active.message = outcome, message
+	c.versionChanged(j, j.active)
+	c.emit(eventOf("rollout."+outcome, j.name(), j.active.number, "", message))
+}
+
+// canaries is how many instances get the new version before it is promoted.
+func (j *job) canaries() int {
+	if j.record.CanariesBelow == 0 {
+		return 0
+	}
+	_, _, canaries := j.active.spec.Rollout.Limits(int(j.size()))
+	return min(canaries, j.count)
+}
+
+func (j *job) awaitsPromotion() bool {
+	return j.record.CanariesBelow > 0 && j.rollout.done >= j.canaries()
+}
+
+// judgeRollout ends a rollout that is complete, or has not advanced for its deadline.
+func (c *Core) judgeRollout(j *job) {
+	v, r := j.active, &j.rollout
+	switch {
+	case v.rollout == rolloutSucceeded:
+	case r.done >= int(j.size()) && j.outdated == 0 && j.bulky <= int(j.size()):
+		c.endRollout(j, rolloutSucceeded, "")
+		j.record.Stable, j.record.CanariesBelow = v.number, 0
+		if j.fallback != nil {
+			c.settleJob(j)
+		}
+	case v.rollout == rolloutFailed || c.drafting:
+	case j.record.Paused || j.awaitsPromotion() || r.done >= int(j.size()):
+		r.deadline = 0
+	default:
+		if r.deadline == 0 || r.done > r.best {
+			r.best, r.deadline = r.done, c.now.after(time.Duration(*v.spec.Rollout.Deadline))
+		}
+		// Nothing fails for want of news.
+		if r.deadline <= c.now && (!c.subscribed || c.reconciler.unconfirmed > 0) {
+			r.deadline = c.now.after(min(time.Minute, time.Duration(*v.spec.Rollout.Deadline)))
+		}
+		if r.deadline <= c.now {
+			c.failRollout(j)
+		} else {
+			c.timers.set(&r.alarm, r.deadline, timer{job: j})
+		}
+	}
+}
+
+func (c *Core) failRollout(j *job) {
+	v := j.active
+	message := fmt.Sprintf("no more than %d of %s became healthy within the deadline of %s", j.rollout.best, counted(int(j.size()), "instance"), v.spec.Rollout.Deadline)
+	if cause := c.why(j, c.now).gist(); cause != "" {
+		message += ": " + cause
+	}
+	c.endRollout(j, rolloutFailed, message)
+	c.warn(fmt.Sprintf("version %d of job %s has failed: %s", v.number, j.name(), message))
+	stable := j.version(j.record.Stable)
+	if !*v.spec.Rollout.AutoRevert || stable == nil || stable.fingerprint == v.fingerprint {
+		return
+	}
+	if _, err := c.goBack(j, stable, byTender, causeRevert); err != nil {
+		v.message += "; it cannot be reverted: " + err.Error()
+	}
+}
+
+// RolloutView is the progress of a service's newest version.
+type RolloutView struct {
+	// State is running, succeeded or failed.
+	State, Message string
+	// Done counts the instances that have been healthy in this version for min_healthy.
+	Done int
+	// Canaries is 0 unless the rollout has yet to be promoted.
+	Canaries        int
+	AwaitsPromotion bool
+	// Stable is the newest version whose rollout has succeeded, or 0.
+	Stable uint64
+}
+
+func (j *job) rolloutView() *RolloutView {
+	if !j.service() {
+		return nil
+	}
+	return &RolloutView{
+		State: j.active.rollout, Message: j.active.message, Done: j.rollout.done,
+		Canaries: j.canaries(), AwaitsPromotion: j.awaitsPromotion(), Stable: j.record.Stable,
+	}
+}

@@ -1,0 +1,204 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// The states of a volume. These are stored and shown.
+const (
+	// volumeCreating lasts until a task has started on it, as Mesos does not answer a CREATE.
+	volumeCreating   = "creating"
+	volumeReady      = "ready"
+	volumeDestroying = "destroying"
+)
+
+// volume ties an instance to one agent. It outlives the instance and its job.
+type volume struct {
+	record protos.VolumeRecord
+	agent  *agent
+	role   *role // nil if the server no longer has it
+	// waits is whether its role counts it as work that waits for an offer.
+	waits bool
+	// seen is when it was last known to exist while it is being destroyed.
+	seen moment
+	// usedIn is the last offers that it was taken from, which still list it.
+	usedIn *offers.Merged
+	dirty  bool
+}
+
+type volumeKey struct {
+	job      string
+	instance uint32
+}
+
+func (vol *volume) key() volumeKey { return volumeKey{vol.record.Job, vol.record.Instance} }
+
+func (c *Core) volumeOf(in *instance) *volume {
+	if in.job.active.spec.Persistent == nil {
+		return nil
+	}
+	return c.volumes[volumeKey{in.job.name(), in.number}]
+}
+
+func (c *Core) instanceOf(vol *volume) *instance {
+	if j := c.jobs[vol.record.Job]; j != nil && j.active.spec.Persistent != nil {
+		return j.instances.get(uint64(vol.record.Instance))
+	}
+	return nil
+}
+
+func (c *Core) admitVolume(record protos.VolumeRecord) *volume {
+	vol := &volume{record: record, agent: c.agentWithID(record.AgentID), role: c.roleNamed(record.Role), seen: c.now}
+	c.volumes[vol.key()], vol.agent.volumes = vol, append(vol.agent.volumes, vol)
+	c.awaitOffer(vol)
+	return vol
+}
+
+func (c *Core) addVolume(in *instance, v *version, m *offers.Merged) *volume {
+	a := c.agents.byNumber[m.Agent.Number]
+	vol := c.admitVolume(protos.VolumeRecord{
+		ID:  tasks.ID{Job: in.job.name(), Instance: in.number, Epoch: c.config.Epoch, Seq: c.nextSeq()}.String(),
+		Job: in.job.name(), Instance: in.number, Owner: v.spec.Owner, AgentID: a.id, Hostname: a.hostname,
+		Role: m.Role, Amount: int64(offers.AmountOf(v.spec.Persistent.Size)), State: volumeCreating, Created: c.wall,
+	})
+	c.volumeChanged(vol)
+	return vol
+}
+
+// awaitOffer keeps offers coming while something is to be done with a volume.
+func (c *Core) awaitOffer(vol *volume) {
+	in := c.instanceOf(vol)
+	waits := c.volumes[vol.key()] == vol && (vol.record.State == volumeDestroying || in != nil && in.pinned)
+	if vol.role != nil {
+		vol.role.waiting += difference(vol.waits, waits)
+		vol.role.fresh = vol.role.fresh || waits && !vol.waits
+	}
+	vol.waits = waits
+}
+
+func (c *Core) setVolume(vol *volume, state, by string) {
+	vol.record.State, vol.seen = state, c.now
+	c.volumeChanged(vol)
+	c.volumeEvent("volume."+state, vol, by)
+	c.awaitOffer(vol)
+}
+
+func (c *Core) volumeEvent(kind string, vol *volume, by string) {
+	c.emit(protos.EventRecord{Type: kind, Job: vol.record.Job, AgentID: vol.record.AgentID, By: by, Message: vol.record.ID})
+}
+
+func (c *Core) forgetVolume(vol *volume) {
+	delete(c.volumes, vol.key())
+	vol.agent.volumes = slices.DeleteFunc(slices.Clone(vol.agent.volumes), func(other *volume) bool { return other == vol })
+	c.volumeChanged(vol)
+	c.awaitOffer(vol)
+	c.agents.mayLeave(vol.agent)
+	if in := c.instanceOf(vol); in != nil {
+		c.settle(in)
+	}
+}
+
+// confirmVolume learns from a task's new state whether its volume was made.
+func (c *Core) confirmVolume(t *task, was tasks.State) {
+	vol := c.volumes[volumeKey{t.Job, t.Instance}]
+	if vol == nil || vol.record.State != volumeCreating || vol.agent != t.agent {
+		return
+	}
+	made, _ := tasks.ParseID(vol.record.ID)
+	switch state := t.State(); {
+	case t.Seq < made.Seq:
+	case state == tasks.Starting || state == tasks.Running:
+		c.setVolume(vol, volumeReady, "")
+	case t.Seq == made.Seq+1 && was == tasks.Launched && t.Last().Reason == protos.REASON_INVALID_OFFERS.String():
+		c.forgetVolume(vol) // nothing of that ACCEPT was done, so any agent will do
+	}
+}
+
+// checkVolumes refuses a spec that the job's volumes could not serve.
+func (c *Core) checkVolumes(spec *jobs.Spec) error {
+	if spec.Persistent == nil {
+		return nil
+	}
+	for _, vol := range c.Volumes(spec.Name) {
+		size := offers.Amount(vol.Amount)
+		switch {
+		case vol.State == volumeDestroying:
+		case vol.Owner != spec.Owner:
+			return fmt.Errorf("persistent: the volumes of this job's name belong to %q; keep that owner, destroy them, or choose another name", vol.Owner)
+		case vol.Role != spec.Role || size != offers.AmountOf(spec.Persistent.Size):
+			return fmt.Errorf("persistent: instance %d has a volume of %s MiB for role %s, and neither can change; keep them, or destroy the volumes first", vol.Instance, size, vol.Role)
+		}
+	}
+	return nil
+}
+
+// Volumes gives the volumes of one job, or with "" all, by job and instance.
+func (c *Core) Volumes(job string) []protos.VolumeRecord {
+	var list []protos.VolumeRecord
+	for _, vol := range c.volumes {
+		if job == "" || vol.record.Job == job {
+			list = append(list, vol.record)
+		}
+	}
+	slices.SortFunc(list, func(a, b protos.VolumeRecord) int {
+		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Instance, b.Instance))
+	})
+	return list
+}
+
+// DestroyVolume destroys a volume with its data, and gives back its reservation.
+// With forget it only drops the record, for an agent that will never return. If
+// the instance is still wanted, it gets a new, empty volume.
+func (c *Core) DestroyVolume(job string, instance uint32, forget bool, by string, now time.Time) error {
+	c.advance(now)
+	vol := c.volumes[volumeKey{job, instance}]
+	if vol == nil {
+		return refusal{ErrNotFound, fmt.Sprintf("instance %d of job %q has no volume", instance, job)}
+	}
+	if t := vol.user(); t != nil && t.Stop == "" {
+		return refusal{ErrConflict, fmt.Sprintf("task %s uses that volume; scale the job down or delete it first", t.ID)}
+	}
+	if in := c.instanceOf(vol); in != nil {
+		c.retireAll(in, "its volume is destroyed")
+		defer c.settle(in)
+	}
+	if forget {
+		c.volumeEvent("volume.forgotten", vol, by)
+		c.forgetVolume(vol)
+	} else {
+		c.setVolume(vol, volumeDestroying, by)
+	}
+	return nil
+}
+
+// user gives the live task that has the volume, or nil.
+func (vol *volume) user() *task {
+	for t := range vol.agent.tasks.after(0) {
+		if t.Job == vol.record.Job && t.Instance == vol.record.Instance && t.State().Live() {
+			return t
+		}
+	}
+	return nil
+}
+
+// destroyedAfter is how long after an operation a list or offer surely shows its effect.
+const destroyedAfter = 3 * time.Second
+
+// forgetIfDestroyed drops a volume that is being destroyed once its agent shows nothing of it.
+func (c *Core) forgetIfDestroyed(vol *volume, shown offers.Resources) {
+	if vol.record.State != volumeDestroying || vol.user() != nil || vol.seen.after(destroyedAfter) > c.now {
+		return
+	}
+	if reserved, disk := vol.find(shown); reserved == nil && disk == nil {
+		c.volumeEvent("volume.destroyed", vol, "")
+		c.forgetVolume(vol)
+	}
+}

@@ -1,0 +1,94 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tender/tender/tasks"
+)
+
+// gist gives the one reason that best explains a failure, or "".
+func (w Why) gist() string {
+	for _, code := range []string{"surge_blocked", "crash_loop", "unhealthy"} {
+		if i := slices.IndexFunc(w.Reasons, func(r Reason) bool { return r.Code == code }); i >= 0 {
+			return w.Reasons[i].Message
+		}
+	}
+	if len(w.Reasons) == 0 {
+		return ""
+	}
+	return w.Reasons[0].Message
+}
+
+func (c *Core) whyRollout(j *job, why *Why) {
+	if !j.service() || j.record.Deleting {
+		return
+	}
+	surge, unavailable := j.limits()
+	if why.Nearest != nil {
+		whySurgeBlocked(j, why, unavailable)
+	}
+	switch v := j.active; {
+	case v.rollout == rolloutFailed:
+		why.add("rollout_failed", fmt.Sprintf("version %d has failed: %s", v.number, v.message))
+	case j.awaitsPromotion():
+		why.add("awaiting_promotion", fmt.Sprintf("the canaries of version %d are healthy; `tender promote %s` goes on, and `tender rollback %[2]s` goes back", v.number, j.name()))
+	case j.outdated > 0 && !j.record.Paused:
+		why.add("rolling_out", fmt.Sprintf("%d of %s healthy in version %d; at most %d extra may run (rollout.max_surge), and %d must stay healthy (rollout.max_unavailable), as %d are",
+			j.rollout.done, counted(int(j.size()), "instance"), v.number, surge, j.floor(), j.rollout.available))
+	}
+}
+
+// whySurgeBlocked explains a replacement that fits nowhere while the old task runs.
+func whySurgeBlocked(j *job, why *Why, unavailable int) {
+	for t := range j.tasks.after(0) {
+		if t.State() != tasks.Cleaning || t.instance == nil || t.instance.lane == nil {
+			continue
+		}
+		help := "add room, or ask for less"
+		switch inPlace := len(t.instance.lane.obstacles(t.agent, t)) == 0; {
+		case inPlace && unavailable == 0:
+			help = "it would fit in the old task's place: set rollout.max_unavailable to 1, so that the old task stops first"
+		case inPlace:
+			help = "it would fit in the old task's place, but stopping that would leave fewer healthy instances than rollout.max_unavailable allows"
+		case t.mustMove() && unavailable == 0:
+			help = "add room, or set rollout.max_unavailable to 1, so that the old task is stopped at the drain's deadline"
+		case unavailable == 0:
+			help = "add room or ask for less; rollout.max_unavailable of 1 or more would free the room of old tasks first"
+		}
+		why.add("surge_blocked", fmt.Sprintf("the replacement of task %s fits nowhere while that runs (%s: %s); %s",
+			t.ID, why.Nearest.Hostname, strings.Join(why.Nearest.Lacks, ", "), help))
+		return
+	}
+}
+
+// whyPinned explains the first instance that waits for the agent of its volume.
+func (c *Core) whyPinned(j *job, why *Why) {
+	if j.pinned == 0 {
+		return
+	}
+	instances := j.instances.sorted()
+	in := instances[slices.IndexFunc(instances, func(in *instance) bool { return in.pinned })]
+	vol := c.volumeOf(in)
+	a, cause := vol.agent, "the master has not offered it"
+	room := a.room(nil)
+	reserved, disk := vol.find(room)
+	request, _ := rest(j.laneFor(in.number).version, reserved)
+	way := fmt.Sprintf("`tender volume destroy --forget %s %d` gives it up, and the instance starts elsewhere with an empty one", j.name(), in.number)
+	switch _, lacks := room.Match(request); {
+	case a.state != agentActive:
+		cause = fmt.Sprintf("that agent is %s. If it will not return, %s", a.state, way)
+	case vol.record.State == volumeDestroying:
+		cause = "it is being destroyed"
+	case a.drain != nil:
+		cause = "that agent is drained until `tender undrain " + a.hostname + "`"
+	case vol.user() != nil:
+		cause = "task " + vol.user().ID + " still has it"
+	case disk == nil && vol.record.State == volumeReady && c.agents.listed:
+		cause = "the agent no longer shows it. " + way
+	case len(lacks) > 0:
+		cause = "that agent is " + lacks[0].String()
+	}
+	why.add("awaiting_volume", fmt.Sprintf("%s waiting for a volume; that of instance %d is on %s, and %s", counted(j.pinned, "instance"), in.number, a.hostname, cause))
+}
