@@ -1,6 +1,117 @@
 package scheduler
 
-import "github.com/tender/tender/jobs"
+import (
+	"errors"
+	"time"
 
-// checkContainer says why a spec cannot work with the server's containerizer, or gives nil.
-func (c *Core) checkContainer(*jobs.Spec) error { return nil }
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/protos"
+)
+
+// bridgeNetwork is the CNI network that stands for a bridge in Mesos's own
+// containerizer, which has none built in. Marathon's clusters have it by this name.
+const bridgeNetwork = "mesos-bridge"
+
+// usesDocker is false for a job without an image, which the Docker containerizer does not take.
+func (c *Core) usesDocker(spec *jobs.Spec) bool {
+	return spec.Image != "" && c.config.Containerizer != "mesos"
+}
+
+// checkContainer refuses a job that the containerizer would not run as it is written.
+func (c *Core) checkContainer(spec *jobs.Spec) error {
+	if c.usesDocker(spec) && spec.Resources["gpus"] > 0 {
+		return errors.New("resources.gpus: Mesos's Docker containerizer passes no GPU to a container; " +
+			"remove them or the image, or run the server with the containerizer mesos")
+	}
+	return nil
+}
+
+// commandInfo says what to run, without the environment. Args means the same
+// with any image, although the two containerizers read a CommandInfo differently.
+func commandInfo(spec *jobs.Spec, docker bool) protos.CommandInfo {
+	switch {
+	case spec.Command != "":
+		return protos.CommandInfo{Value: &spec.Command}
+	case len(spec.Args) == 0:
+		return protos.CommandInfo{Shell: new(false)} // the image's own command
+	case docker:
+		// Both value and arguments would go to the image's entrypoint, so dockerInfo replaces that.
+		return protos.CommandInfo{Shell: new(false), Arguments: spec.Args[1:]}
+	default:
+		return protos.CommandInfo{Shell: new(false), Value: &spec.Args[0], Arguments: spec.Args}
+	}
+}
+
+// containerInfo lacks the port mappings, and is nil for a plain process. A
+// persistent volume needs no entry: both containerizers mount it in the sandbox.
+func containerInfo(spec *jobs.Spec, docker bool) *protos.ContainerInfo {
+	if spec.Image == "" && len(spec.Volumes) == 0 {
+		return nil
+	}
+	info := &protos.ContainerInfo{Type: new(protos.ContainerInfo_MESOS)}
+	for _, v := range spec.Volumes {
+		mode := protos.Volume_RW
+		if v.ReadOnly {
+			mode = protos.Volume_RO
+		}
+		// Both containerizers look for a relative host path in the sandbox.
+		info.Volumes = append(info.Volumes, protos.Volume{Mode: &mode, HostPath: &v.Host, ContainerPath: v.Container})
+	}
+	switch {
+	case docker:
+		info.Type, info.Docker = new(protos.ContainerInfo_DOCKER), dockerInfo(spec)
+	case spec.Image != "":
+		image := &protos.Image{Type: new(protos.Image_DOCKER), Docker: &protos.Image_Docker{Name: spec.Image}}
+		info.Mesos = &protos.ContainerInfo_MesosInfo{Image: image}
+		if spec.Network == jobs.Bridge {
+			info.NetworkInfos = []protos.NetworkInfo{{Name: new(bridgeNetwork)}}
+		}
+	}
+	return info
+}
+
+func dockerInfo(spec *jobs.Spec) *protos.ContainerInfo_DockerInfo {
+	info := &protos.ContainerInfo_DockerInfo{Image: spec.Image, Network: new(protos.ContainerInfo_DockerInfo_HOST)}
+	if spec.Network == jobs.Bridge {
+		info.Network = new(protos.ContainerInfo_DockerInfo_BRIDGE)
+	}
+	if len(spec.Args) > 0 {
+		info.Parameters = append(info.Parameters, protos.Parameter{Key: "entrypoint", Value: spec.Args[0]})
+	}
+	// The command's user only comes to own the sandbox. Docker is not told of it.
+	if spec.User != "" {
+		info.Parameters = append(info.Parameters, protos.Parameter{Key: "user", Value: spec.User})
+	}
+	return info
+}
+
+// secretVariable keeps the value out of plain variables where it can. The Docker
+// containerizer would set a variable of type SECRET to "".
+func secretVariable(name string, value []byte, docker bool) protos.Environment_Variable {
+	if docker || len(value) == 0 {
+		return variable(name, string(value))
+	}
+	secret := &protos.Secret{Type: new(protos.Secret_VALUE), Value: &protos.Secret_Value{Data: value}}
+	return protos.Environment_Variable{Name: name, Type: new(protos.Environment_Variable_SECRET), Secret: secret}
+}
+
+// healthCheck lacks the port's number.
+func healthCheck(h *jobs.Health) *protos.HealthCheck {
+	check := &protos.HealthCheck{
+		// Mesos would wait 15 s for the first check. The grace period covers a slow start.
+		DelaySeconds: new(0.0), IntervalSeconds: seconds(h.Interval), TimeoutSeconds: seconds(h.Timeout),
+		GracePeriodSeconds: seconds(h.Grace), ConsecutiveFailures: new(uint32(*h.Failures)),
+	}
+	switch {
+	case h.HTTP != "":
+		check.Type, check.HTTP = new(protos.HealthCheck_HTTP), &protos.HealthCheck_HTTPCheckInfo{Path: &h.HTTP}
+	case h.TCP:
+		check.Type, check.TCP = new(protos.HealthCheck_TCP), &protos.HealthCheck_TCPCheckInfo{}
+	default:
+		// It inherits the task's variables from the executor, or from the container.
+		check.Type, check.Command = new(protos.HealthCheck_COMMAND), &protos.CommandInfo{Value: &h.Command}
+	}
+	return check
+}
+
+func seconds(d *jobs.Duration) *float64 { return new(time.Duration(*d).Seconds()) }

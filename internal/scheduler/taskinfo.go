@@ -6,16 +6,21 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
 )
 
-// template is the part of a TaskInfo that all tasks of a version share.
+// template is the part of a TaskInfo that all tasks of a version share. It holds
+// secrets in the clear, so nothing of it may be stored or logged.
 type template struct {
+	spec    *jobs.Spec
 	info    protos.TaskInfo
 	command protos.CommandInfo
 	env     []protos.Environment_Variable
 	// portVariables has, for each port, the names that it goes by.
 	portVariables [][]string
+	// checkedPort is the index of the port that an HTTP or TCP check goes to.
+	checkedPort int
 	// scalars and ports are the resources of a task that takes nothing reserved,
 	// but for its port numbers.
 	scalars []protos.Resource
@@ -27,8 +32,8 @@ func variable(name, value string) protos.Environment_Variable {
 }
 
 func (c *Core) newTemplate(v *version) *template {
-	spec := &v.spec
-	t := &template{ports: protos.Resource{Name: "ports", Type: protos.Value_RANGES, AllocationInfo: &protos.Resource_AllocationInfo{Role: &v.role.name}}}
+	spec, docker := &v.spec, c.usesDocker(&v.spec)
+	t := &template{spec: spec, ports: protos.Resource{Name: "ports", Type: protos.Value_RANGES, AllocationInfo: &protos.Resource_AllocationInfo{Role: &v.role.name}}}
 	for _, q := range v.request.Scalars {
 		t.scalars = append(t.scalars, protos.Resource{Name: q.Name, Scalar: &protos.Value_Scalar{Value: q.Amount.Float()}, AllocationInfo: t.ports.AllocationInfo})
 	}
@@ -39,10 +44,15 @@ func (c *Core) newTemplate(v *version) *template {
 			t.info.Labels.Labels = append(t.info.Labels.Labels, protos.Label{Key: key, Value: new(spec.Labels[key])})
 		}
 	}
-	t.command = protos.CommandInfo{Value: &spec.Command}
-	if len(spec.Args) > 0 {
-		t.command = protos.CommandInfo{Shell: new(false), Value: &spec.Args[0], Arguments: spec.Args}
+	version := strconv.FormatUint(v.number, 10)
+	if spec.Kind == jobs.Service {
+		t.info.Discovery = &protos.DiscoveryInfo{Visibility: protos.DiscoveryInfo_CLUSTER, Name: &spec.Name, Version: &version}
 	}
+	if h := spec.Health; h != nil {
+		t.info.HealthCheck = healthCheck(h)
+		t.checkedPort = slices.IndexFunc(spec.Ports, func(p jobs.Port) bool { return p.Name == h.Port })
+	}
+	t.info.Container, t.command = containerInfo(spec, docker), commandInfo(spec, docker)
 	if spec.User != "" {
 		t.command.User = &spec.User
 	}
@@ -52,8 +62,11 @@ func (c *Core) newTemplate(v *version) *template {
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
 		t.env = append(t.env, variable(name, spec.Env[name]))
 	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Secrets)) {
+		t.env = append(t.env, secretVariable(name, c.secret(spec.Owner, spec.Secrets[name]), docker))
+	}
 	t.env = append(t.env, variable("TENDER_JOB", spec.Name),
-		variable("TENDER_VERSION", strconv.FormatUint(v.number, 10)), variable("TENDER_INSTANCES", strconv.Itoa(*spec.Instances)))
+		variable("TENDER_VERSION", version), variable("TENDER_INSTANCES", strconv.Itoa(*spec.Instances)))
 	for i, port := range spec.Ports {
 		names := []string{"PORT" + strconv.Itoa(i)}
 		if port.Name != "" {
@@ -82,6 +95,7 @@ func (a *acceptance) taskInfos() []protos.TaskInfo {
 	}
 	infos, owns := make([]protos.TaskInfo, len(a.tasks)), make([]own, len(a.tasks))
 	env, list, ranges := make([]protos.Environment_Variable, 0, variables), make([]protos.Resource, 0, resources), make([]protos.Value_Range, 0, ports)
+	var wiring wiring
 	for i, t := range a.tasks {
 		shared, info, own := a.launches[i].template, &infos[i], &owns[i]
 		*info, own.command = shared.info, shared.command
@@ -89,6 +103,9 @@ func (a *acceptance) taskInfos() []protos.TaskInfo {
 
 		env = shared.appendEnv(env[len(env):], t, own)
 		own.environment.Variables = slices.Clip(env)
+		if len(t.Ports) > 0 {
+			wiring.wire(info, shared, t.Ports, len(a.tasks)-i)
+		}
 
 		if reserved := a.launches[i].reserved; reserved != nil {
 			info.Resources = reserved.Proto(shared.ports.AllocationInfo.GetRole())

@@ -1,0 +1,207 @@
+package scheduler_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+// launchAll applies a job file and offers one agent. It returns the TaskInfos as
+// Mesos would decode them, and all that was to be stored or logged. The user "ana"
+// has the secrets "db" and "empty", and "bo" another "db".
+func launchAll(t *testing.T, containerizer, file string) (infos []protos.TaskInfo, kept []byte, refusal error) {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	open := func(r *protos.SecretRecord) ([]byte, error) { return bytes.ToLower(r.Sealed), nil }
+	core, err := scheduler.New(scheduler.Config{Roles: []string{"dev"}, Epoch: "e", Containerizer: containerizer, OpenSecret: open}, &protos.Changes{
+		Secrets: []protos.SecretRecord{
+			{Key: protos.SecretKey{Owner: "ana", Name: "db"}, Sealed: []byte("WORD-OF-ANA")},
+			{Key: protos.SecretKey{Owner: "ana", Name: "empty"}},
+			{Key: protos.SecretKey{Owner: "bo", Name: "db"}, Sealed: []byte("WORD-OF-BO")},
+		},
+	}, now)
+	check(err)
+	specs, err := jobs.Read("f", []byte(file))
+	check(err)
+	if _, err := core.Apply(specs, "ana", now); err != nil {
+		return nil, nil, err
+	}
+	total, err := offers.Parse("cpus:8;mem:8192;gpus:1;ports:[31000-31099]")
+	check(err)
+	offer := protos.Offer{
+		ID: protos.OfferID{Value: "o"}, AgentID: protos.AgentID{Value: "a"}, Hostname: "a",
+		Resources: total.Proto("dev"), AllocationInfo: &protos.Resource_AllocationInfo{Role: new("dev")},
+	}
+	for _, event := range []*protos.Event{
+		{Type: protos.Event_SUBSCRIBED, Subscribed: &protos.Event_Subscribed{FrameworkID: protos.FrameworkID{Value: "f"}}},
+		{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: []protos.Offer{offer}}},
+	} {
+		core.Event(event, now)
+		for busy := true; busy; {
+			out := core.Flush(now)
+			check(out.Fatal)
+			busy, kept = len(out.Calls) > 0 || out.Wake.Equal(now), fmt.Append(kept, out.Changes, out.Notes)
+			for _, call := range out.Calls {
+				data, err := call.Call.Marshal()
+				check(err)
+				var sent protos.Call
+				check(sent.Unmarshal(data))
+				for _, operation := range sent.Accept.GetOperations() {
+					infos = append(infos, operation.Launch.GetTaskInfos()...)
+				}
+				core.Answered(call.ID, true, now)
+			}
+		}
+	}
+	if len(infos) == 0 {
+		t.Fatal("nothing was launched")
+	}
+	return infos, kept, nil
+}
+
+func wantJSON[T any](t *testing.T, what string, got T, want string) {
+	t.Helper()
+	if text, err := json.Marshal(got); err != nil || string(text) != want {
+		t.Errorf("%s: %v\ngot  %s\nwant %s", what, err, text, want)
+	}
+}
+
+func TestContainerAndCommand(t *testing.T) {
+	const (
+		docker  = `{"type":"DOCKER","docker":{"image":"i","network":"HOST"%s}}`
+		mesos   = `{"type":"MESOS",%s"mesos":{"image":{"type":"DOCKER","docker":{"name":"i"}}}%s}`
+		volumes = `"volumes":[{"mode":"RO","container_path":"/b","host_path":"/a"},{"mode":"RW","container_path":"d","host_path":"/c"}]`
+		mounts  = "volumes: [{host: /a, container: /b, read_only: true}, {host: /c, container: d}]"
+		ports   = "ports: [{host: 31005, container: 80}, {host: 31007}]"
+		mapped  = `"port_mappings":[{"host_port":31005,"container_port":80,"protocol":"tcp"},{"host_port":31007,"container_port":31007,"protocol":"tcp"}]`
+	)
+	for _, c := range []struct{ containerizer, keys, command, container string }{
+		{"", "command: x", `{"value":"x"}`, "null"},
+		{"", "args: [p, q]", `{"shell":false,"value":"p","arguments":["p","q"]}`, "null"},
+		{"", "command: x, " + mounts, `{"value":"x"}`, `{"type":"MESOS",` + volumes + "}"},
+		{"", "image: i", `{"shell":false}`, fmt.Sprintf(docker, "")},
+		{"docker", "image: i, command: x, user: u", `{"value":"x","user":"u"}`, fmt.Sprintf(docker, `,"parameters":[{"key":"user","value":"u"}]`)},
+		{"docker", "image: i, args: [p, q]", `{"shell":false,"arguments":["q"]}`, fmt.Sprintf(docker, `,"parameters":[{"key":"entrypoint","value":"p"}]`)},
+		{"docker", "image: i, " + mounts, `{"shell":false}`, `{"type":"DOCKER",` + volumes + `,"docker":{"image":"i","network":"HOST"}}`},
+		{"docker", "image: i, network: bridge", `{"shell":false}`, `{"type":"DOCKER","docker":{"image":"i","network":"BRIDGE"}}`},
+		{"docker", "image: i, " + ports, `{"shell":false}`, `{"type":"DOCKER","docker":{"image":"i","network":"BRIDGE",` + mapped + "}}"},
+		{"docker", "image: i, ports: [{}]", `{"shell":false}`, fmt.Sprintf(docker, "")},
+		{"mesos", "image: i", `{"shell":false}`, fmt.Sprintf(mesos, "", "")},
+		{"mesos", "image: i, args: [p, q], user: u", `{"shell":false,"value":"p","arguments":["p","q"],"user":"u"}`, fmt.Sprintf(mesos, "", "")},
+		{"mesos", "image: i, command: x, " + mounts, `{"value":"x"}`, fmt.Sprintf(mesos, volumes+",", "")},
+		{"mesos", "image: i, " + ports, `{"shell":false}`, fmt.Sprintf(mesos, "", `,"network_infos":[{"name":"mesos-bridge",`+mapped+"}]")},
+	} {
+		infos, _, err := launchAll(t, c.containerizer, "{name: j, "+c.keys+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		infos[0].Command.Environment = nil
+		wantJSON(t, c.containerizer+" "+c.keys, infos[0].Command, c.command)
+		wantJSON(t, c.containerizer+" "+c.keys, infos[0].Container, c.container)
+	}
+}
+
+func TestHealthCheckOfATask(t *testing.T) {
+	const times = `{"delay_seconds":0,"interval_seconds":0.5,"timeout_seconds":5,"consecutive_failures":2,"grace_period_seconds":60,`
+	for _, c := range []struct{ keys, health, want string }{
+		{"ports: [{host: 31005}, {host: 31006}]", "http: /up", `"type":"HTTP","http":{"port":31005,"path":"/up"}}`},
+		{"ports: [{host: 31005}, {name: b, host: 31006}]", "tcp: true, port: b", `"type":"TCP","tcp":{"port":31006}}`},
+		{"image: i, ports: [{host: 31005, container: 80}]", "http: /", `"type":"HTTP","http":{"port":80,"path":"/"}}`},
+		{"image: i, network: bridge, ports: [{host: 31005}]", "tcp: true", `"type":"TCP","tcp":{"port":31005}}`},
+		{"ports: [{}]", "command: ok", `"type":"COMMAND","command":{"value":"ok"}}`},
+	} {
+		infos, _, err := launchAll(t, "", "{name: j, command: x, "+c.keys+", health: {interval: 500ms, failures: 2, "+c.health+"}}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantJSON(t, c.keys, infos[0].HealthCheck, times+c.want)
+	}
+}
+
+func TestTasksOfOneAcceptKeepTheirOwnPorts(t *testing.T) {
+	for _, containerizer := range []string{"docker", "mesos"} {
+		infos, _, err := launchAll(t, containerizer, `
+- {name: a, image: i, network: bridge, instances: 5, ports: [{name: web}, {}], health: {http: /}}
+- {name: b, image: i, network: bridge, instances: 5, ports: [{name: web}, {}], health: {tcp: true}}`)
+		if err != nil || len(infos) != 10 {
+			t.Fatalf("got %d tasks, %v", len(infos), err)
+		}
+		for _, info := range infos {
+			env := map[string]string{}
+			for _, v := range info.Command.Environment.Variables {
+				env[v.Name] = v.GetValue()
+			}
+			own := strings.NewReplacer("P0", env["PORT0"], "P1", env["PORT1"], "JOB", env["TENDER_JOB"]).Replace
+			wantJSON(t, "discovery", info.Discovery,
+				own(`{"visibility":"CLUSTER","name":"JOB","version":"1","ports":{"ports":[{"number":P0,"name":"web","protocol":"tcp"},{"number":P1,"protocol":"tcp"}]}}`))
+			wantJSON(t, "checked port", max(info.HealthCheck.HTTP.GetPort(), info.HealthCheck.TCP.GetPort()), own("P0"))
+			mappings := own(`[{"host_port":P0,"container_port":P0,"protocol":"tcp"},{"host_port":P1,"container_port":P1,"protocol":"tcp"}]`)
+			if containerizer == "docker" {
+				wantJSON(t, "mappings", info.Container.Docker.PortMappings, mappings)
+			} else {
+				wantJSON(t, "mappings", info.Container.NetworkInfos[0].PortMappings, mappings)
+			}
+		}
+	}
+}
+
+func TestOnlyServicesAreDiscovered(t *testing.T) {
+	for keys, want := range map[string]string{
+		"kind: service":            `{"visibility":"CLUSTER","name":"j","version":"1"}`,
+		"kind: batch, ports: [{}]": "null",
+	} {
+		infos, _, err := launchAll(t, "", "{name: j, command: x, "+keys+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantJSON(t, keys, infos[0].Discovery, want)
+	}
+}
+
+func TestSecretsReachOnlyTheEnvironment(t *testing.T) {
+	const (
+		plain = `[{"name":"A","value":"word-of-ana"},{"name":"B","value":""}]`
+		typed = `[{"name":"A","type":"SECRET","secret":{"type":"VALUE","value":{"data":"d29yZC1vZi1hbmE="}}},{"name":"B","value":""}]`
+	)
+	for _, c := range []struct{ containerizer, keys, want string }{
+		{"docker", "image: i", plain},
+		{"docker", "command: x", typed},
+		{"mesos", "image: i", typed},
+	} {
+		infos, kept, err := launchAll(t, c.containerizer, "{name: j, owner: ana, secrets: {A: db, B: empty}, "+c.keys+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantJSON(t, c.containerizer+" "+c.keys, infos[0].Command.Environment.Variables[:2], c.want)
+		if !bytes.Contains(kept, []byte(infos[0].TaskID.Value)) || bytes.Contains(kept, []byte("word-of")) {
+			t.Errorf("what is stored and logged must have the task and not its secret: %s", kept)
+		}
+	}
+}
+
+func TestDockerCannotGiveGPUs(t *testing.T) {
+	for _, c := range []struct {
+		containerizer, keys string
+		refused             bool
+	}{{"docker", "image: i", true}, {"docker", "command: x", false}, {"mesos", "image: i", false}} {
+		_, _, err := launchAll(t, c.containerizer, "{name: j, resources: {gpus: 1}, "+c.keys+"}")
+		if c.refused != (err != nil) || c.refused && (!errors.Is(err, scheduler.ErrInvalid) || !strings.Contains(err.Error(), "gpus")) {
+			t.Errorf("%s, %s: got %v", c.containerizer, c.keys, err)
+		}
+	}
+}
