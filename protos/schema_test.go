@@ -25,6 +25,7 @@ func mesosName(ours string) string {
 		"Call": "scheduler.Call", "Event": "scheduler.Event",
 		"MasterCall": "master.Call", "MasterResponse": "master.Response",
 		"MaintenanceSchedule": "maintenance.Schedule", "MaintenanceWindow": "maintenance.Window",
+		"ClusterStatus": "maintenance.ClusterStatus", "InverseOfferStatus": "allocator.InverseOfferStatus",
 		"Duration": "google.protobuf.Duration",
 	}[top]; ok {
 		top = theirs
