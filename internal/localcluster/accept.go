@@ -20,15 +20,18 @@ func (m *master) accept(f *framework, call *protos.Call_Accept) {
 		m.withdraw(o)
 		left = left.Add(o.resources)
 	}
+	offered := left
 	for _, operation := range call.Operations {
-		if operation.Type != protos.Offer_Operation_LAUNCH {
-			m.log.Warn("dropping an operation that the local cluster does not have", "framework", f.id, "operation", operation.Type.String())
-			continue
+		if operation.Type == protos.Offer_Operation_LAUNCH {
+			left = m.launchAll(c, a, operation.Launch.GetTaskInfos(), left)
+		} else if left, err = m.convert(c, a, &operation, left); err != nil {
+			// Mesos does not tell the framework either.
+			m.log.Warn("dropping an operation", "framework", f.id, "agent", a.id, "operation", operation.Type.String(), "error", err)
 		}
-		left = m.launchAll(c, a, operation.Launch.GetTaskInfos(), left)
 	}
 	m.giveBack(c, a, left)
-	m.addFilter(c, a, left, call.Filters)
+	// What the operations made was not refused.
+	m.addFilter(c, a, left.Sub(left.Sub(offered)), call.Filters)
 }
 
 func (m *master) acceptable(f *framework, ids []protos.OfferID) ([]*offer, error) {
@@ -87,9 +90,10 @@ func (m *master) launchAll(c *claim, a *agent, infos []protos.TaskInfo, left off
 			err = validateTask(info, c, a)
 		}
 		if err == nil {
-			if wanted = offers.Read(info.Resources); !left.Contains(wanted) {
-				err = fmt.Errorf("the task needs %v, but the offers have only %v left", wanted, left)
-			}
+			wanted, err = a.wantedBy(info)
+		}
+		if err == nil && !left.Contains(wanted) {
+			err = fmt.Errorf("the task needs %v, but the offers have only %v left", wanted, left)
 		}
 		if err != nil {
 			c.framework.sendStatus(masterStatus(info.TaskID, new(info.AgentID), protos.TASK_ERROR, protos.REASON_TASK_INVALID, err.Error()))

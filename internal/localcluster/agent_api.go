@@ -7,14 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tender/tender/internal/localcluster/proctree"
+	"github.com/tender/tender/internal/localcluster/executor"
 	"github.com/tender/tender/offers"
 )
 
 const mebibyte = 1 << 20
-
-// executorShare is what an agent adds to a task's resources for its executor.
-var executorShare = offers.QuantitiesOf(map[string]float64{"cpus": 0.1, "mem": 32})
 
 type executorStatistics struct {
 	ExecutorID   string     `json:"executor_id"`
@@ -69,40 +66,40 @@ func report[T any](gather func() (T, error)) endpoint {
 }
 
 // usage measures the agent's running tasks. Under NoExec they use nothing.
-func (m *master) usage(a *agent) (map[*task]proctree.Usage, time.Time, error) {
+func (m *master) usage(a *agent) (map[*task]executor.Sample, error) {
 	m.mu.Lock()
 	tasks := slices.Collect(maps.Keys(a.tasks))
 	m.mu.Unlock()
-	usages := map[*task]proctree.Usage{}
+	usages := map[*task]executor.Sample{}
 	if m.machine == nil || len(tasks) == 0 {
 		for _, t := range tasks {
-			usages[t] = proctree.Usage{}
+			usages[t] = executor.Sample{Time: time.Now()}
 		}
-		return usages, time.Now(), nil
+		return usages, nil
 	}
 	runs := make([]*run, len(tasks))
 	for i, t := range tasks {
 		runs[i] = t.run
 	}
-	measured, at, err := m.machine.measure(runs)
+	measured, err := m.machine.measure(runs)
 	for _, t := range tasks {
 		if usage, ok := measured[t.run]; ok {
 			usages[t] = usage
 		}
 	}
-	return usages, at, err
+	return usages, err
 }
 
 func (m *master) statistics(a *agent) ([]executorStatistics, error) {
-	usages, at, err := m.usage(a)
+	usages, err := m.usage(a)
 	list := make([]executorStatistics, 0, len(usages))
 	for t, usage := range usages {
-		limits := t.resources.Scalars().Add(executorShare)
+		limits := t.resources.Scalars().Add(executor.Share)
 		memory := uint64(limits.Get("mem").Float() * mebibyte)
 		list = append(list, executorStatistics{
 			ExecutorID: t.id, ExecutorName: "Command Executor (Task: " + t.id + ")", FrameworkID: t.claim.framework.id, Source: t.id,
 			Statistics: statistics{
-				Timestamp: timestamp(at), CPUSoftLimit: limits.Get("cpus").Float(), MemLimit: memory, MemSoftLimit: memory,
+				Timestamp: timestamp(usage.Time), CPUSoftLimit: limits.Get("cpus").Float(), MemLimit: memory, MemSoftLimit: memory,
 				UserSeconds: usage.UserSeconds, SystemSeconds: usage.SystemSeconds, RSS: usage.RSSBytes,
 			},
 		})
@@ -113,11 +110,11 @@ func (m *master) statistics(a *agent) ([]executorStatistics, error) {
 // metrics presents the agent as a machine of its own: the system is what it
 // offers, and only its tasks load it. Otherwise all agents would look alike.
 func (m *master) metrics(a *agent) (map[string]float64, error) {
-	usages, _, err := m.usage(a)
+	usages, err := m.usage(a)
 	var allocated offers.Quantities
 	var resident float64
 	for t, usage := range usages {
-		allocated = allocated.Add(t.resources.Scalars()).Add(executorShare)
+		allocated = allocated.Add(t.resources.Scalars()).Add(executor.Share)
 		resident += float64(usage.RSSBytes)
 	}
 	var load [3]float64

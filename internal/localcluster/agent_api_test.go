@@ -101,3 +101,10 @@ func TestFilesAreReadByteForByteAndOnlyInTheSandbox(t *testing.T) {
 		}
 	}
 }
+
+func TestFileDataIsEscapedAsByMesos(t *testing.T) {
+	got := string(escapeBytes([]byte("\b\t\n\v\f\r\x1b\"\\/\x7fé\xc3")))
+	if want := `\b\t\n\u000B\f\r\u001B\"\\/` + "\x7fé\xc3"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -110,6 +110,9 @@ func (m *master) makeOffer(c *claim, a *agent) *offer {
 		return nil
 	}
 	resources := a.free.For(c.role)
+	if !hasCapability(c.framework.info, protos.FrameworkInfo_Capability_RESERVATION_REFINEMENT) {
+		resources = offers.Read(slices.DeleteFunc(resources.Proto(""), func(r protos.Resource) bool { return len(r.Reservations) > 1 }))
+	}
 	if !allocatable(resources) || c.filtered(a, resources) {
 		return nil
 	}
@@ -157,8 +160,8 @@ func (o *offer) proto() protos.Offer {
 	resources := o.resources.Proto(o.claim.role)
 	if !hasCapability(f.info, protos.FrameworkInfo_Capability_RESERVATION_REFINEMENT) {
 		for i := range resources {
-			r := &resources[i]
-			r.Role, r.Reservations = new(reservedFor(r)), nil
+			addOldSpelling(&resources[i])
+			resources[i].Reservations = nil
 		}
 	}
 	return protos.Offer{
@@ -168,9 +171,20 @@ func (o *offer) proto() protos.Offer {
 	}
 }
 
+// addOldSpelling sets role and reservation, which cannot express a refined reservation.
+func addOldSpelling(r *protos.Resource) {
+	if len(r.Reservations) > 1 {
+		return
+	}
+	r.Role = new(reservedFor(r))
+	if len(r.Reservations) == 1 && r.Reservations[0].GetType() == protos.Resource_ReservationInfo_DYNAMIC {
+		r.Reservation = &protos.Resource_ReservationInfo{Principal: r.Reservations[0].Principal, Labels: r.Reservations[0].Labels}
+	}
+}
+
 func reservedFor(r *protos.Resource) string {
 	if len(r.Reservations) == 0 {
-		return anyRole
+		return r.GetRole()
 	}
 	return r.Reservations[len(r.Reservations)-1].GetRole()
 }

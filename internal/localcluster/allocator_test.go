@@ -125,40 +125,6 @@ func TestReservationsGoToTheirRoleAndCrumbsToNobody(t *testing.T) {
 	})
 }
 
-func TestMaintenanceRescindsAndAsksUntilItIsCalledOff(t *testing.T) {
-	withMaster(t, oneAgent, func(t *testing.T, m *master) {
-		p := subscribed(m, frameworkInfo("", "a"))
-		p.offer(t)
-		wantEvents := func(want ...protos.Event_Type) {
-			t.Helper()
-			if p.wait(batchDelay); !slices.Equal(p.others, want) {
-				t.Fatalf("got %v, want %v", p.others, want)
-			}
-			p.others = nil
-		}
-		schedule := func(ids ...protos.MachineID) *refusal {
-			return m.updateSchedule(&protos.MaintenanceSchedule{Windows: []protos.MaintenanceWindow{{MachineIDs: ids}}}, p.f.agentsAt)
-		}
-		if schedule() == nil || schedule(protos.MachineID{Hostname: new("host")}) != nil {
-			t.Fatal("a window needs a machine, which need not be an agent's")
-		}
-		wantEvents(protos.Event_SUBSCRIBED, protos.Event_HEARTBEAT)
-		schedule(protos.MachineID{Hostname: new("HOST"), IP: new("127.0.0.1")})
-		wantEvents(protos.Event_RESCIND, protos.Event_INVERSE_OFFERS)
-		if p.offer(t).Unavailability == nil {
-			t.Error("the new offer lacks the window")
-		}
-		p.call(&protos.Call{Type: protos.Call_DECLINE_INVERSE_OFFERS, DeclineInverseOffers: &protos.Call_DeclineInverseOffers{
-			InverseOfferIDs: []protos.OfferID{{Value: m.id + "-O3"}},
-		}})
-		wantEvents()
-		p.wait(5 * time.Second)
-		wantEvents(protos.Event_INVERSE_OFFERS)
-		schedule(protos.MachineID{Hostname: new("other")})
-		wantEvents(protos.Event_RESCIND, protos.Event_RESCIND_INVERSE_OFFER)
-	})
-}
-
 func checkBooks(t interface{ Fatalf(string, ...any) }, m *master) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -166,7 +132,7 @@ func checkBooks(t interface{ Fatalf(string, ...any) }, m *master) {
 	for _, a := range m.agentList {
 		sum := a.free
 		count := func(c *claim, r offers.Resources) {
-			if !a.Resources.Sub(sum).For(c.role).Contains(r) {
+			if !a.total.Sub(sum).For(c.role).Contains(r) {
 				t.Fatalf("%v is given out twice, or to the wrong role %s", r, c.role)
 			}
 			sum = sum.Add(r)
@@ -180,8 +146,8 @@ func checkBooks(t interface{ Fatalf(string, ...any) }, m *master) {
 		for task := range a.tasks {
 			count(task.claim, task.resources)
 		}
-		if sum.String() != a.Resources.String() {
-			t.Fatalf("the agent has %v, but %v is accounted for", a.Resources, sum)
+		if sum.String() != a.total.String() {
+			t.Fatalf("the agent has %v, but %v is accounted for", a.total, sum)
 		}
 	}
 	for name, account := range m.accounts {

@@ -5,7 +5,7 @@
 // That needs no hook in main or TestMain.
 //
 // One mutex guards the master's state. Nothing is read from or written to a
-// socket, a file or a process while it is held.
+// socket, a file or a process while it is held, but for the record of a reservation.
 package localcluster
 
 import (
@@ -24,6 +24,7 @@ import (
 
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
 )
 
 // maxNoExecPorts is how many agents get a port of their own under NoExec.
@@ -38,7 +39,7 @@ type Config struct {
 	// Advertise is the host name or IP address at which offers and GET_AGENTS place
 	// the agents. By default it is the IP address that the caller connected to.
 	Advertise string
-	// DataDir holds the sandboxes, in its subdirectory "sandboxes".
+	// DataDir holds the sandboxes, the reservations and the persistent volumes.
 	DataDir string
 	// Agents defaults to two that suit the examples.
 	Agents []agentfile.Agent
@@ -76,9 +77,11 @@ func Start(config Config) (*Cluster, error) {
 	m := newMaster(config.Agents, cmp.Or(config.Logger, slog.New(slog.DiscardHandler)))
 	m.advertised = config.Advertise
 	if !config.NoExec {
-		if m.machine, err = openMachine(config.DataDir, m.log); err != nil {
+		var saved map[string][]protos.Resource
+		if m.machine, saved, err = openMachine(config.DataDir, m.log); err != nil {
 			return nil, fmt.Errorf("local cluster: %w", err)
 		}
+		m.restore(saved)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{master: m, roles: reservedRoles(config.Agents), cancel: cancel}
@@ -100,6 +103,9 @@ func (c *Cluster) listen(host, port string) error {
 	}
 	address := listener.Addr().(*net.TCPAddr).AddrPort()
 	ip := address.Addr().Unmap().String()
+	if c.master.machine != nil {
+		c.master.machine.publishIP = ip
+	}
 	hosts := hostPolicy{names: []string{host, c.master.advertised}, shortNames: !address.Addr().IsLoopback()}
 	if err := c.listenForAgents(ip, hosts); err != nil {
 		return errors.Join(err, listener.Close())

@@ -109,18 +109,18 @@ func (s sandboxFiles) read(w http.ResponseWriter, r *http.Request) *refusal {
 	return reply(w, jsonEncoding, fmt.Appendf(nil, `{"data":"%s","offset":%d}`, escapeBytes(data), offset), err)
 }
 
-// escapeBytes leaves bytes above ASCII as they are. encoding/json would replace
-// a character that the read cuts in two, and the reader would lose count of its offset.
+// escapeBytes writes what Mesos does, through RapidJSON without validation: bytes
+// above ASCII stay as they are, even if they are not UTF-8 or the read cuts a character in two.
 func escapeBytes(data []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for _, b := range data {
 		switch {
 		case b == '"' || b == '\\':
 			out = append(out, '\\', b)
-		case b == '\n':
-			out = append(out, `\n`...)
+		case b >= '\b' && b <= '\r' && b != '\v':
+			out = append(out, '\\', "btn fr"[b-'\b'])
 		case b < ' ':
-			out = fmt.Appendf(out, `\u%04x`, b)
+			out = fmt.Appendf(out, `\u%04X`, b)
 		default:
 			out = append(out, b)
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/tender/tender/internal/localcluster/executor"
 	"github.com/tender/tender/internal/localcluster/proctree"
 	"github.com/tender/tender/internal/localcluster/sandbox"
+	"github.com/tender/tender/internal/localcluster/volumes"
+	"github.com/tender/tender/protos"
 )
 
 const (
@@ -29,6 +31,9 @@ var (
 // machine runs and measures the tasks' processes.
 type machine struct {
 	sandboxes *sandbox.Directory
+	volumes   *volumes.Directory
+	engine    *engine
+	publishIP string // Where the cluster listens, and so the containers' mapped ports.
 	log       *slog.Logger
 	running   sync.WaitGroup
 
@@ -40,42 +45,68 @@ type machine struct {
 
 // run is a task's processes.
 type run struct {
-	executor *executor.Executor
+	executor  *executor.Executor
+	contained bool // It has an image, so the engine measures it.
 
 	// The machine's lock guards these.
-	usage     proctree.Usage
+	usage     executor.Sample
 	cpuAtTick float64
 }
 
-func openMachine(dataDir string, log *slog.Logger) (*machine, error) {
+// openMachine also gives the agents' resources as they were last saved.
+func openMachine(dataDir string, log *slog.Logger) (*machine, map[string][]protos.Resource, error) {
 	if dataDir == "" {
-		return nil, errors.New("a data directory is needed for the sandboxes")
+		return nil, nil, errors.New("a data directory is needed for the sandboxes")
 	}
-	sandboxes, err := sandbox.Open(filepath.Join(dataDir, "sandboxes"), retention, log)
+	h := &machine{log: log, runs: map[*run]*agent{}, loads: map[*agent][3]float64{}}
+	// The lock on the sandboxes stands for the whole data directory.
+	var err error
+	if h.sandboxes, err = sandbox.Open(filepath.Join(dataDir, "sandboxes"), retention, log); err != nil {
+		return nil, nil, err
+	}
+	var saved map[string][]protos.Resource
+	if h.engine, err = openEngine(dataDir, log); err == nil {
+		h.volumes, saved, err = volumes.Open(filepath.Join(dataDir, "volumes"), log)
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, errors.Join(err, h.sandboxes.Close())
 	}
-	return &machine{sandboxes: sandboxes, log: log, runs: map[*run]*agent{}, loads: map[*agent][3]float64{}}, nil
+	return h, saved, nil
 }
 
 // close waits for the tasks, which must have been killed.
 func (h *machine) close() error {
 	h.running.Wait()
+	h.engine.sweep()
+	h.volumes.Close()
 	return h.sandboxes.Close()
 }
 
 // start returns at once; report is called from another goroutine.
-func (h *machine) start(a *agent, container string, launch executor.Launch, report func(executor.Report)) *run {
-	r := &run{executor: executor.New()}
+func (h *machine) start(a *agent, info *protos.TaskInfo, site executor.Site, report func(executor.Report)) *run {
+	r := &run{executor: executor.New(), contained: executor.Image(info) != ""}
+	site.Cluster, site.PublishIP = h.engine.label, h.publishIP
+	for i := range info.Resources {
+		if v := &info.Resources[i]; isVolume(v) {
+			site.Volumes = append(site.Volumes, executor.Volume{
+				Source: h.volumes.Path(a.id, volumeName(v)), Path: v.Disk.Volume.ContainerPath, ReadOnly: v.Disk.Volume.GetMode() == protos.Volume_RO,
+			})
+		}
+	}
 	h.running.Go(func() {
 		var err error
-		if launch.Sandbox, err = h.sandboxes.Create(container); err != nil {
+		if r.contained {
+			err = h.engine.use()
+		}
+		if err == nil {
+			site.Sandbox, err = h.sandboxes.Create(site.Run)
+		}
+		if err != nil {
 			report(executor.LaunchFailure(err))
 			return
 		}
-		defer h.sandboxes.Release(container)
-		launch.Env = append(launch.Env, "MESOS_SANDBOX="+launch.Sandbox, "MESOS_DIRECTORY="+launch.Sandbox, "PWD="+launch.Sandbox)
-		last := r.executor.Run(launch, func(progress executor.Report) {
+		defer h.sandboxes.Release(site.Run)
+		last := r.executor.Run(info, site, func(progress executor.Report) {
 			h.mu.Lock()
 			h.runs[r], h.table = a, nil // The last listing may be older than the task.
 			h.mu.Unlock()
@@ -90,19 +121,19 @@ func (h *machine) start(a *agent, container string, launch executor.Launch, repo
 }
 
 // measure gives the usage of those of the runs that have a command running.
-func (h *machine) measure(runs []*run) (map[*run]proctree.Usage, time.Time, error) {
+func (h *machine) measure(runs []*run) (map[*run]executor.Sample, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err := h.refreshTable(); err != nil {
-		return nil, time.Time{}, err
+		return nil, err
 	}
-	usages := map[*run]proctree.Usage{}
+	usages := map[*run]executor.Sample{}
 	for _, r := range runs {
 		if h.runs[r] != nil {
 			usages[r] = r.measure(h.table)
 		}
 	}
-	return usages, h.table.Time, nil
+	return usages, nil
 }
 
 func (h *machine) refreshTable() (err error) {
@@ -114,8 +145,14 @@ func (h *machine) refreshTable() (err error) {
 
 // measure never lets CPU time fall: a child that is reaped while the processes
 // are being listed is missing both from the list and from its parent's figures.
-func (r *run) measure(table *proctree.Table) proctree.Usage {
-	now := table.Usage(r.executor.PID())
+func (r *run) measure(table *proctree.Table) executor.Sample {
+	now := r.executor.Sample()
+	if !r.contained {
+		now.Usage = table.Usage(r.executor.PID())
+	}
+	if now.Time.IsZero() {
+		now.Time = table.Time
+	}
 	now.UserSeconds = max(now.UserSeconds, r.usage.UserSeconds)
 	now.SystemSeconds = max(now.SystemSeconds, r.usage.SystemSeconds)
 	r.usage = now

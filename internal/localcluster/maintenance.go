@@ -1,9 +1,12 @@
 package localcluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,17 +51,41 @@ func readSchedule(schedule *protos.MaintenanceSchedule) (map[machineID]*protos.U
 }
 
 // setSchedule replaces the schedule. A machine is an agent's only if both hostname and IP match.
+// Mesos rescinds the offers of every agent, even of those in neither schedule.
 func (m *master) setSchedule(machines map[machineID]*protos.Unavailability, at location) {
-	for a := range m.maintained {
-		m.setUnavailability(a, nil)
+	m.schedule = map[machineID][]*agent{}
+	for id := range machines {
+		m.schedule[id] = nil
 	}
-	for id, window := range machines {
-		if id.ip == at.ip {
-			for _, a := range m.hostnames[id.hostname] {
-				m.setUnavailability(a, window)
-			}
+	for _, a := range m.agentList {
+		id := machineID{strings.ToLower(a.Hostname), at.ip}
+		if m.setUnavailability(a, machines[id]); machines[id] != nil {
+			m.schedule[id] = append(m.schedule[id], a)
 		}
 	}
+}
+
+func (m *master) maintenanceStatus() (status protos.ClusterStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, id := range slices.SortedFunc(maps.Keys(m.schedule), func(a, b machineID) int {
+		return cmp.Or(cmp.Compare(a.hostname, b.hostname), cmp.Compare(a.ip, b.ip))
+	}) {
+		var machine protos.ClusterStatus_DrainingMachine
+		if id.hostname != "" {
+			machine.ID.Hostname = &id.hostname
+		}
+		if id.ip != "" {
+			machine.ID.IP = &id.ip
+		}
+		for _, a := range m.schedule[id] {
+			for _, framework := range slices.Sorted(maps.Keys(a.answers)) {
+				machine.Statuses = append(machine.Statuses, a.answers[framework])
+			}
+		}
+		status.DrainingMachines = append(status.DrainingMachines, machine)
+	}
+	return status
 }
 
 func (m *master) setUnavailability(a *agent, window *protos.Unavailability) {
@@ -77,10 +104,10 @@ func (m *master) setUnavailability(a *agent, window *protos.Unavailability) {
 		}
 		m.dropInverseOffer(o)
 	}
-	a.unavailability, a.inverseOffers = window, nil
+	a.unavailability, a.inverseOffers, a.answers = window, nil, nil
 	delete(m.maintained, a)
 	if window != nil {
-		a.inverseOffers = map[*framework]*inverseOffer{}
+		a.inverseOffers, a.answers = map[*framework]*inverseOffer{}, map[string]protos.InverseOfferStatus{}
 		m.maintained.add(a)
 	}
 	m.markChanged(a)
@@ -117,11 +144,14 @@ func (m *master) makeInverseOffers(agents []*agent) {
 }
 
 // answerInverseOffers serves for yes and for no, which differ only in what an operator is shown.
-func (m *master) answerInverseOffers(ids []protos.OfferID, filters *protos.Filters) {
+func (m *master) answerInverseOffers(answer protos.InverseOfferStatus_Status, ids []protos.OfferID, filters *protos.Filters) {
 	for _, id := range ids {
 		o := m.inverseOffers[id.Value]
 		if o == nil || o.refused != nil {
 			continue
+		}
+		o.agent.answers[o.framework.id] = protos.InverseOfferStatus{
+			Status: &answer, FrameworkID: protos.FrameworkID{Value: o.framework.id}, Timestamp: protos.TimeInfo{Nanoseconds: time.Now().UnixNano()},
 		}
 		o.refused = m.after(refusalTime(filters), func() {
 			if m.inverseOffers[o.id] == o {

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -30,7 +29,6 @@ type master struct {
 	machine    *machine // Nil under NoExec.
 	agentList  []*agent
 	agents     map[string]*agent
-	hostnames  map[string][]*agent // In lower case.
 	capacity   offers.Quantities
 	wake       chan struct{} // Wakes the allocator.
 
@@ -44,6 +42,7 @@ type master struct {
 	offerSeq      int
 	accounts      map[string]*account // By path in the role tree.
 	maintained    set[*agent]
+	schedule      map[machineID][]*agent // The machines in the maintenance schedule.
 
 	// What the next allocation looks at.
 	spare      set[*agent] // Agents with enough free to be offered.
@@ -59,6 +58,7 @@ type agent struct {
 	port     int32
 	capacity offers.Quantities
 
+	total      offers.Resources // Resources, with the dynamic reservations and volumes.
 	free, used offers.Resources // What is neither is offered.
 	changed    bool
 	offers     set[*offer]
@@ -66,24 +66,23 @@ type agent struct {
 
 	unavailability *protos.Unavailability
 	inverseOffers  map[*framework]*inverseOffer
+	answers        map[string]protos.InverseOfferStatus // The last of each framework, by its ID.
 }
 
 func newMaster(agents []agentfile.Agent, log *slog.Logger) *master {
 	m := &master{
 		id: newUUID(), started: time.Now(), log: log, wake: make(chan struct{}, 1),
-		agents: map[string]*agent{}, hostnames: map[string][]*agent{}, frameworks: map[string]*framework{},
+		agents: map[string]*agent{}, frameworks: map[string]*framework{},
 		offers: map[string]*offer{}, inverseOffers: map[string]*inverseOffer{},
 		accounts: map[string]*account{}, maintained: set[*agent]{}, spare: set[*agent]{},
 	}
 	for i, described := range agents {
 		a := &agent{
 			Agent: described, id: agentID(described, i), capacity: described.Resources.Scalars(),
-			free: described.Resources, offers: set[*offer]{}, tasks: set[*task]{},
+			total: described.Resources, free: described.Resources, offers: set[*offer]{}, tasks: set[*task]{},
 		}
 		m.agentList = append(m.agentList, a)
 		m.agents[a.id] = a
-		hostname := strings.ToLower(a.Hostname)
-		m.hostnames[hostname] = append(m.hostnames[hostname], a)
 		m.capacity = m.capacity.Add(a.capacity)
 		m.spare.add(a)
 	}

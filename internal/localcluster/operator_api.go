@@ -27,6 +27,12 @@ func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) *refusal 
 	case call.Type == protos.MasterCall_GET_AGENTS:
 		data, err := e.marshal(&protos.MasterResponse{Type: protos.MasterResponse_GET_AGENTS, GetAgents: m.listAgents(at)})
 		return reply(w, e, data, err)
+	case call.Type == protos.MasterCall_GET_MAINTENANCE_STATUS:
+		data, err := e.marshal(&protos.MasterResponse{
+			Type:                 protos.MasterResponse_GET_MAINTENANCE_STATUS,
+			GetMaintenanceStatus: &protos.MasterResponse_GetMaintenanceStatus{Status: m.maintenanceStatus()},
+		})
+		return reply(w, e, data, err)
 	case call.Type == protos.MasterCall_UPDATE_MAINTENANCE_SCHEDULE && call.UpdateMaintenanceSchedule != nil:
 		return m.updateSchedule(&call.UpdateMaintenanceSchedule.Schedule, at)
 	case call.Type == protos.MasterCall_TEARDOWN && call.Teardown != nil:
@@ -72,10 +78,10 @@ func (m *master) tearDown(id string) *refusal {
 
 func (m *master) listAgents(at location) *protos.MasterResponse_GetAgents {
 	// Resources are values, so the lock is needed only to copy them.
-	free, used := make([]offers.Resources, len(m.agentList)), make([]offers.Resources, len(m.agentList))
+	books := make([]struct{ total, free, used offers.Resources }, len(m.agentList))
 	m.mu.Lock()
 	for i, a := range m.agentList {
-		free[i], used[i] = a.free, a.used
+		books[i].total, books[i].free, books[i].used = a.total, a.free, a.used
 	}
 	m.mu.Unlock()
 	list := make([]protos.MasterResponse_GetAgents_Agent, len(m.agentList))
@@ -87,9 +93,9 @@ func (m *master) listAgents(at location) *protos.MasterResponse_GetAgents {
 			},
 			Active: true, Deactivated: new(false), Version: mesosVersion, PID: new(a.pid(at)),
 			RegisteredTime: &protos.TimeInfo{Nanoseconds: m.started.UnixNano()}, Capabilities: agentCapabilities,
-			TotalResources:     bothSpellings(a.Resources),
-			AllocatedResources: bothSpellings(used[i]),
-			OfferedResources:   bothSpellings(a.Resources.Sub(free[i]).Sub(used[i])),
+			TotalResources:     bothSpellings(books[i].total),
+			AllocatedResources: bothSpellings(books[i].used),
+			OfferedResources:   bothSpellings(books[i].total.Sub(books[i].free).Sub(books[i].used)),
 		}
 	}
 	return &protos.MasterResponse_GetAgents{Agents: list}
@@ -99,7 +105,7 @@ func (m *master) listAgents(at location) *protos.MasterResponse_GetAgents {
 func bothSpellings(resources offers.Resources) []protos.Resource {
 	list := resources.Proto("")
 	for i := range list {
-		list[i].Role = new(reservedFor(&list[i]))
+		addOldSpelling(&list[i])
 	}
 	return list
 }

@@ -8,11 +8,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -52,27 +55,46 @@ func serveBinary(t *testing.T, tender string) string {
 	return url
 }
 
-func TestAnswersAsMesosDid(t *testing.T) {
+func buildTender(t *testing.T) string {
 	tender := filepath.Join(t.TempDir(), "tender")
 	output(t, exec.Command("go", "build", "-o", tender, "../../cmd/tender"))
+	return tender
+}
+
+// bindsPorts is the one scenario whose tasks listen on the machine's ports. All
+// others touch only their own cluster, so clusters can share them out and run side by side.
+const bindsPorts = "network_health_checks"
+
+func TestAnswersAsMesosDid(t *testing.T) {
+	tender := buildTender(t)
 	var expected map[string]map[string]json.RawMessage
 	if err := json.Unmarshal(must(os.ReadFile(recordings+"expected.json")), &expected); err != nil {
 		t.Fatal(err)
 	}
-	delete(expected, "volumes") // The local cluster has no RESERVE or CREATE.
-	// The two run in turn, because their tasks listen on the same ports.
-	for name, flags := range map[string][]string{"protobuf": nil, "json": {"--json"}} {
-		t.Run(name, func(t *testing.T) {
-			args := append(append([]string{"-B", recordings + "conformance.py"}, flags...), serveBinary(t, tender))
-			answers := 0
-			for scenario, labels := range expected {
-				args = append(args, scenario)
-				answers += len(labels)
-			}
-			if got := output(t, exec.Command("python3", args...)); !strings.Contains(got, fmt.Sprintf(" %d passed, 0 failed", answers)) {
-				t.Errorf("want %d answers to pass, got %s", answers, got)
-			}
-		})
+	check := func(master string, flags, scenarios []string) {
+		answers := 0
+		for _, scenario := range scenarios {
+			answers += len(expected[scenario])
+		}
+		args := slices.Concat([]string{"-B", recordings + "conformance.py"}, flags, []string{master}, scenarios)
+		got, err := exec.Command("python3", args...).CombinedOutput()
+		if err != nil || !strings.Contains(string(got), fmt.Sprintf(" %d passed, 0 failed", answers)) {
+			t.Errorf("%v %v: want %d answers to pass, got %v: %s", flags, scenarios, answers, err, got)
+		}
+	}
+	encodings := [][]string{nil, {"--json"}}
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(expected)), func(s string) bool { return s == bindsPorts })
+	// They mostly wait, so unlike parallel subtests they need no core each.
+	var runs sync.WaitGroup
+	defer runs.Wait()
+	for _, flags := range encodings {
+		for half := range slices.Chunk(others, (len(others)+1)/2) {
+			master := serveBinary(t, tender)
+			runs.Go(func() { check(master, flags, half) })
+		}
+	}
+	for _, flags := range encodings {
+		check(serveBinary(t, tender), flags, []string{bindsPorts})
 	}
 }
 

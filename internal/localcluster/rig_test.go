@@ -98,6 +98,7 @@ type peer struct {
 	offered []protos.Offer
 	updated []protos.TaskStatus
 	others  []protos.Event_Type
+	asked   protos.InverseOffer // The last one.
 }
 
 func trySubscribe(m *master, call *protos.Call_Subscribe) (*peer, error) {
@@ -134,6 +135,9 @@ func (p *peer) receive() {
 			p.offered = append(p.offered, e.Offers.Offers...)
 		case protos.Event_UPDATE:
 			p.updated = append(p.updated, e.Update.Status)
+		case protos.Event_INVERSE_OFFERS:
+			p.asked = e.InverseOffers.InverseOffers[0]
+			fallthrough
 		default:
 			p.others = append(p.others, e.Type)
 		}

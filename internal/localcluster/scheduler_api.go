@@ -117,9 +117,9 @@ func (m *master) call(call *protos.Call, streamID string) *refusal {
 	case protos.Call_DECLINE:
 		m.decline(call.Decline)
 	case protos.Call_ACCEPT_INVERSE_OFFERS:
-		m.answerInverseOffers(call.AcceptInverseOffers.InverseOfferIDs, call.AcceptInverseOffers.Filters)
+		m.answerInverseOffers(protos.InverseOfferStatus_ACCEPT, call.AcceptInverseOffers.InverseOfferIDs, call.AcceptInverseOffers.Filters)
 	case protos.Call_DECLINE_INVERSE_OFFERS:
-		m.answerInverseOffers(call.DeclineInverseOffers.InverseOfferIDs, call.DeclineInverseOffers.Filters)
+		m.answerInverseOffers(protos.InverseOfferStatus_DECLINE, call.DeclineInverseOffers.InverseOfferIDs, call.DeclineInverseOffers.Filters)
 	case protos.Call_REVIVE:
 		m.revive(f, call.Revive.GetRoles())
 	case protos.Call_SUPPRESS:

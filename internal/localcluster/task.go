@@ -44,10 +44,10 @@ func (m *master) launch(c *claim, a *agent, info *protos.TaskInfo, resources off
 		}
 		return
 	}
-	launch := executor.Launch{Task: info, User: cmp.Or(info.Command.GetUser(), f.info.User), Env: []string{
+	site := executor.Site{Run: t.container, User: cmp.Or(info.Command.GetUser(), f.info.User), Env: []string{
 		"MESOS_FRAMEWORK_ID=" + f.id, "MESOS_EXECUTOR_ID=" + t.id, "MESOS_SLAVE_ID=" + a.id, "MESOS_ALLOCATION_ROLE=" + c.role,
 	}}
-	t.run = m.machine.start(a, t.container, launch, func(r executor.Report) {
+	t.run = m.machine.start(a, info, site, func(r executor.Report) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.report(t, r)

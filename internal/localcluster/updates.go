@@ -78,6 +78,7 @@ var reasons = map[executor.Cause]protos.TaskStatus_Reason{
 	executor.TimedOut:           protos.REASON_MAX_COMPLETION_TIME_REACHED,
 	executor.LaunchFailed:       protos.REASON_CONTAINER_LAUNCH_FAILED,
 	executor.KilledDuringLaunch: protos.REASON_TASK_KILLED_DURING_LAUNCH,
+	executor.OutOfMemory:        protos.REASON_CONTAINER_LIMITATION_MEMORY,
 	executor.ExecutorDied:       protos.REASON_EXECUTOR_TERMINATED,
 }
 

@@ -81,16 +81,13 @@ func validateTask(info *protos.TaskInfo, c *claim, a *agent) error {
 	case info.Executor != nil:
 		return errors.New("the local cluster runs no custom executors: give the task a command")
 	}
-	for _, r := range info.Resources {
-		if role := r.AllocationInfo.GetRole(); role != "" && role != c.role {
-			return fmt.Errorf("%s is marked as allocated to %s, but was offered to %s", r.Name, role, c.role)
+	for i := range info.Resources {
+		if err := validateUse(&info.Resources[i], c); err != nil {
+			return fmt.Errorf("the resource %q is invalid: %w", info.Resources[i].Name, err)
 		}
-		if len(r.Set.GetItem()) > 0 {
-			return fmt.Errorf("the set %s was not offered", r.Name)
-		}
-		if r.Name == "gpus" && offers.AmountOf(r.Scalar.GetValue())%offers.AmountOf(1) != 0 {
-			return errors.New("gpus must be a whole number")
-		}
+	}
+	if err := validateContainer(info.Container); err != nil {
+		return fmt.Errorf("container: %w", err)
 	}
 	if info.HealthCheck != nil {
 		if err := validateHealthCheck(info.HealthCheck); err != nil {
@@ -98,6 +95,22 @@ func validateTask(info *protos.TaskInfo, c *claim, a *agent) error {
 		}
 	}
 	return validateEnvironment(info.Command.Environment)
+}
+
+func validateContainer(info *protos.ContainerInfo) error {
+	switch {
+	case info == nil:
+		return nil
+	case slices.ContainsFunc(info.Volumes, func(v protos.Volume) bool { return v.HostPath == nil }):
+		return errors.New("a volume needs a host_path: the local cluster has no other source")
+	case info.GetType() != protos.ContainerInfo_DOCKER:
+		return nil
+	case info.Docker == nil:
+		return errors.New("the type DOCKER needs the field docker")
+	case slices.ContainsFunc(info.Docker.Parameters, func(p protos.Parameter) bool { return p.Key == "name" }):
+		return errors.New("the parameter name is the agent's to set")
+	}
+	return nil
 }
 
 // validateHealthCheck also fills in a type that Mesos would infer.
@@ -178,21 +191,53 @@ func validateValue(r *protos.Resource) error {
 	return nil
 }
 
-// validateReservations leaves out the faults that make a resource differ from
-// every offered one anyway.
+// validateUse checks a well-formed resource that a task or an operation names.
+func validateUse(r *protos.Resource, c *claim) error {
+	switch role := r.AllocationInfo.GetRole(); {
+	case role != "" && role != c.role:
+		return fmt.Errorf("it is marked as allocated to %s, but was offered to %s", role, c.role)
+	case len(r.Set.GetItem()) > 0 || r.Shared != nil || r.Disk.GetSource() != nil:
+		return errors.New("the local cluster has no sets, shared volumes or disks with a source")
+	case r.Name == "gpus" && offers.AmountOf(r.Scalar.GetValue())%offers.AmountOf(1) != 0:
+		return errors.New("it must be a whole number")
+	case r.Disk == nil:
+		return nil
+	case r.Disk.Persistence == nil || r.Disk.Volume == nil:
+		return errors.New("a volume needs both disk.persistence and disk.volume")
+	case reservedFor(r) == anyRole:
+		return errors.New("a volume needs reserved disk")
+	case r.Disk.Volume.HostPath != nil:
+		return errors.New("a persistent volume cannot have a host_path")
+	}
+	return validateID("volume", r.Disk.Persistence.ID)
+}
+
 func validateReservations(r *protos.Resource) error {
 	if len(r.Reservations) == 0 {
-		if r.Reservation != nil && r.GetRole() == anyRole {
-			return errors.New("it has a reservation but no role")
+		if old := r.Reservation; old != nil && (r.GetRole() == anyRole || old.Type != nil || old.Role != nil) {
+			return errors.New("the field reservation needs a role beside it, and neither type nor role in it")
 		}
 		return offers.CheckRole(r.GetRole())
 	}
-	for _, reservation := range r.Reservations {
-		if reservation.Type == nil || reservation.Role == nil || *reservation.Role == anyRole {
+	for i, reservation := range r.Reservations {
+		role := reservation.GetRole()
+		if reservation.GetType() == protos.Resource_ReservationInfo_UNKNOWN || role == anyRole {
 			return errors.New("a reservation needs a type, and a role other than *")
 		}
+		if err := offers.CheckRole(role); err != nil {
+			return err
+		}
+		if i > 0 && (reservation.GetType() == protos.Resource_ReservationInfo_STATIC || !strings.HasPrefix(role, r.Reservations[i-1].GetRole()+"/")) {
+			return errors.New("a further reservation must be dynamic, and for a role below the one before")
+		}
 	}
-	if r.Role != nil && *r.Role != reservedFor(r) || r.Reservation != nil && r.Reservations[0].GetType() == protos.Resource_ReservationInfo_STATIC {
+	if r.Role == nil && r.Reservation == nil {
+		return nil
+	}
+	// Both spellings must name the same resource.
+	newer := protos.Resource{Name: r.Name, Scalar: &protos.Value_Scalar{Value: 1}, Reservations: r.Reservations}
+	older := protos.Resource{Name: r.Name, Scalar: newer.Scalar, Role: r.Role, Reservation: r.Reservation}
+	if !offers.Read([]protos.Resource{newer}).Contains(offers.Read([]protos.Resource{older})) {
 		return errors.New("role and reservation disagree with reservations")
 	}
 	return nil

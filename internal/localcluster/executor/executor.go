@@ -1,5 +1,6 @@
 // Package executor runs one task under a process of its own, as Mesos's command
 // executor does: it fetches, starts the command, checks its health and kills it.
+// A task with an image runs on the Docker engine, through the docker command.
 //
 // That process is the running program started again under another name, which
 // this package's init recognises. It reads orders from a pipe that only the
@@ -21,6 +22,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/localcluster/proctree"
+	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 )
 
@@ -39,20 +41,20 @@ func Grace(policy *protos.KillPolicy, otherwise time.Duration) time.Duration {
 	return otherwise
 }
 
-// Launch is a task to run.
-type Launch struct {
-	Task    *protos.TaskInfo
-	Sandbox string
-	User    string   // Empty for the cluster's own.
-	Env     []string // Besides the cluster's and the task's.
-}
+// Share is what an agent adds to a task's resources for its executor.
+var Share = offers.QuantitiesOf(map[string]float64{"cpus": 0.1, "mem": 32})
 
-// order is a Launch on the pipe. The task goes as protobuf because gob drops
+// order is a launch on the pipe. The task goes as protobuf because gob drops
 // pointers to zero, and "shell: false" is one.
 type order struct {
-	Task          []byte
-	Sandbox, User string
-	Env           []string
+	Task []byte
+	Site Site
+}
+
+// news is what comes back: a report, unless it has a sample of a container's usage.
+type news struct {
+	Report Report
+	Sample *Sample
 }
 
 // Report is a change in a task's state or health.
@@ -75,6 +77,7 @@ const (
 	LaunchFailed
 	KilledDuringLaunch
 	ExecutorDied
+	OutOfMemory
 )
 
 // Ended says whether this is the task's last report.
@@ -91,9 +94,10 @@ func LaunchFailure(err error) Report {
 type Executor struct {
 	killed chan struct{}
 
-	mu    sync.Mutex
-	grace *time.Duration
-	pid   int
+	mu     sync.Mutex
+	grace  *time.Duration
+	pid    int
+	sample Sample
 }
 
 // New returns an executor that can be killed even before it is Run.
@@ -123,9 +127,16 @@ func (e *Executor) PID() int {
 	return e.pid
 }
 
+// Sample is the latest usage of the task's container. Its time is zero before the first.
+func (e *Executor) Sample() Sample {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.sample
+}
+
 // Run passes on the task's reports, and returns the last once no process of the task is left.
-func (e *Executor) Run(launch Launch, progress func(Report)) Report {
-	task, err := launch.Task.Marshal()
+func (e *Executor) Run(info *protos.TaskInfo, site Site, progress func(Report)) Report {
+	task, err := info.Marshal()
 	if err != nil {
 		return LaunchFailure(err)
 	}
@@ -138,20 +149,29 @@ func (e *Executor) Run(launch Launch, progress func(Report)) Report {
 	e.mu.Unlock()
 	done := make(chan struct{})
 	defer close(done)
-	go e.command(orders, order{task, launch.Sandbox, launch.User, launch.Env}, done)
+	go e.command(orders, order{task, site}, done)
 
 	for decoder := gob.NewDecoder(reports); ; {
-		var r Report
-		if decoder.Decode(&r) != nil {
+		var n news
+		if decoder.Decode(&n) != nil {
 			// Until it is waited for, the dead executor keeps its session's number from being reused.
 			err := errors.Join(proctree.KillAll(cmd.Process.Pid), cmd.Wait())
+			if Image(info) != "" {
+				err = errors.Join(err, site.removeContainer())
+			}
 			return Report{protos.TASK_FAILED, ExecutorDied, fmt.Sprintf("Executor terminated: %v", err)}
 		}
-		if r.Ended() {
+		switch {
+		case n.Sample != nil:
+			e.mu.Lock()
+			e.sample = *n.Sample
+			e.mu.Unlock()
+		case n.Report.Ended():
 			_ = cmd.Wait() // The report says more than the executor's own exit status.
-			return r
+			return n.Report
+		default:
+			progress(n.Report)
 		}
-		progress(r)
 	}
 }
 

@@ -1,12 +1,14 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"syscall"
 	"time"
@@ -14,11 +16,18 @@ import (
 	"github.com/tender/tender/protos"
 )
 
+// prober is how a check reaches its task.
+type prober struct {
+	address func() (string, error) // Empty for loopback.
+	start   func(*protos.CommandInfo) (pid int, err error)
+}
+
 // healthCheck runs one probe at a time. The supervisor's loop calls begin when
 // it is due, and judge with each result.
 type healthCheck struct {
 	check  *protos.HealthCheck
-	place  *workplace
+	log    *os.File
+	task   prober
 	due    <-chan time.Time
 	result chan error
 
@@ -30,8 +39,8 @@ type healthCheck struct {
 }
 
 // newHealthCheck returns one that is never due if check is nil.
-func newHealthCheck(check *protos.HealthCheck, place *workplace) *healthCheck {
-	h := &healthCheck{check: check, place: place, started: time.Now(), result: make(chan error, 1)}
+func newHealthCheck(check *protos.HealthCheck, log *os.File, task prober) *healthCheck {
+	h := &healthCheck{check: check, log: log, task: task, started: time.Now(), result: make(chan error, 1)}
 	if check != nil {
 		h.due = time.After(duration(check.GetDelaySeconds()))
 	}
@@ -54,10 +63,10 @@ func (h *healthCheck) begin() {
 		limit = century // To Mesos, zero means no timeout.
 	}
 	if h.check.GetType() != protos.HealthCheck_COMMAND {
-		go func(result chan<- error) { result <- probe(h.check, limit) }(h.result)
+		go func(result chan<- error) { result <- h.task.probe(h.check, limit) }(h.result)
 		return
 	}
-	pid, err := h.place.start(h.check.Command, h.place.stderr)
+	pid, err := h.task.start(h.check.Command)
 	if err != nil {
 		h.result <- err
 		return
@@ -94,30 +103,34 @@ func (h *healthCheck) judge(err error) (report Cause, fatal bool) {
 	if !h.passed && time.Since(h.started) <= duration(h.check.GetGracePeriodSeconds()) {
 		return Plain, false
 	}
-	fmt.Fprintln(h.place.stderr, "Health check failed:", err)
+	fmt.Fprintln(h.log, "Health check failed:", err)
 	h.failures++
 	return CheckFailed, h.failures >= h.check.GetConsecutiveFailures()
 }
 
-func probe(check *protos.HealthCheck, limit time.Duration) error {
+func (p prober) probe(check *protos.HealthCheck, limit time.Duration) error {
+	host, err := p.address()
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	if check.GetType() == protos.HealthCheck_HTTP {
-		return probeHTTP(ctx, check.HTTP)
+		return probeHTTP(ctx, host, check.HTTP)
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(check.TCP.GetProtocol(), check.TCP.Port))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", endpoint(host, check.TCP.GetProtocol(), check.TCP.Port))
 	if err != nil {
 		return err
 	}
 	return conn.Close()
 }
 
-func probeHTTP(ctx context.Context, check *protos.HealthCheck_HTTPCheckInfo) error {
+func probeHTTP(ctx context.Context, host string, check *protos.HealthCheck_HTTPCheckInfo) error {
 	scheme := "http"
 	if check.Scheme != nil {
 		scheme = *check.Scheme
 	}
-	url := scheme + "://" + loopback(check.GetProtocol(), check.Port) + check.GetPath()
+	url := scheme + "://" + endpoint(host, check.GetProtocol(), check.Port) + check.GetPath()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
@@ -137,10 +150,9 @@ func probeHTTP(ctx context.Context, check *protos.HealthCheck_HTTPCheckInfo) err
 	return nil
 }
 
-func loopback(protocol protos.NetworkInfo_Protocol, port uint32) string {
-	host := "127.0.0.1"
-	if protocol == protos.NetworkInfo_IPv6 {
+func endpoint(host string, protocol protos.NetworkInfo_Protocol, port uint32) string {
+	if host == "" && protocol == protos.NetworkInfo_IPv6 {
 		host = "::1"
 	}
-	return net.JoinHostPort(host, strconv.FormatUint(uint64(port), 10))
+	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), strconv.FormatUint(uint64(port), 10))
 }

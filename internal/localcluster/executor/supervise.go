@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"context"
 	"encoding/gob"
 	"fmt"
 	"os"
@@ -23,14 +24,17 @@ func init() {
 
 // supervisor is the executor process's state. Only its loop touches it.
 type supervisor struct {
-	task     protos.TaskInfo
-	reports  *gob.Encoder
-	kills    chan time.Duration
-	signals  chan os.Signal // Those that end the executor; also closed orders.
-	children chan os.Signal
-	place    *workplace
-	pid      int
-	health   *healthCheck
+	task      protos.TaskInfo
+	reports   *gob.Encoder
+	kills     chan time.Duration
+	signals   chan os.Signal // Those that end the executor; also closed orders.
+	children  chan os.Signal
+	place     *workplace
+	container *container // Nil for a task without an image.
+	samples   chan Sample
+	blind     chan error // Why there are no samples.
+	pid       int        // The command, or the docker command that is attached to it.
+	health    *healthCheck
 
 	killedAt time.Time
 	killedBy Cause
@@ -40,7 +44,7 @@ type supervisor struct {
 
 func supervise() {
 	s := &supervisor{
-		reports: gob.NewEncoder(os.Stdout), kills: make(chan time.Duration),
+		reports: gob.NewEncoder(os.Stdout), kills: make(chan time.Duration), samples: make(chan Sample), blind: make(chan error),
 		signals: make(chan os.Signal, 1), children: make(chan os.Signal, 1),
 	}
 	// SIGPIPE comes from reporting to a dead cluster, and must not prevent the clean-up.
@@ -52,11 +56,17 @@ func supervise() {
 		return
 	}
 	go s.readKills(orders)
-	last := s.run(launch)
+	s.container = newContainer(&s.task, launch.Site)
+	last := s.run(launch.Site)
 	if err := proctree.KillAll(os.Getpid()); err != nil {
 		last.Message += "; " + err.Error()
 	}
 	s.reap()
+	if s.container != nil && s.container.mayExist.Load() {
+		if err := launch.Site.removeContainer(); err != nil {
+			last.Message += "; " + err.Error()
+		}
+	}
 	s.report(last)
 }
 
@@ -71,8 +81,10 @@ func (s *supervisor) readKills(orders *gob.Decoder) {
 	}
 }
 
-func (s *supervisor) report(r Report) {
-	_ = s.reports.Encode(r) // If the cluster is gone, readKills finds out.
+func (s *supervisor) report(r Report) { s.tell(news{Report: r}) }
+
+func (s *supervisor) tell(n news) {
+	_ = s.reports.Encode(n) // If the cluster is gone, readKills finds out.
 }
 
 func terminated(by os.Signal) Report {
@@ -80,11 +92,13 @@ func terminated(by os.Signal) Report {
 }
 
 // run returns the task's last report.
-func (s *supervisor) run(launch order) Report {
+func (s *supervisor) run(site Site) Report {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	prepared := make(chan error, 1)
 	go func() {
 		var err error
-		s.place, err = prepare(launch, s.task.Command)
+		s.place, err = prepare(ctx, &s.task, site, s.container)
 		prepared <- err
 	}()
 	select {
@@ -98,6 +112,9 @@ func (s *supervisor) run(launch order) Report {
 		}
 	}
 	s.report(Report{State: protos.TASK_STARTING})
+	if s.container != nil {
+		return s.runContainer()
+	}
 	var err error
 	s.pid, err = s.place.start(s.task.Command, s.place.stdout)
 	s.report(Report{State: protos.TASK_RUNNING})
@@ -106,6 +123,49 @@ func (s *supervisor) run(launch order) Report {
 		fmt.Fprintln(s.place.stderr, err)
 		return Report{State: protos.TASK_FAILED, Message: "Command exited with status 1"}
 	}
+	s.health = newHealthCheck(s.task.HealthCheck, s.place.stderr, prober{
+		address: func() (string, error) { return "", nil },
+		start:   func(command *protos.CommandInfo) (int, error) { return s.place.start(command, s.place.stderr) },
+	})
+	return s.watch()
+}
+
+// runContainer waits until the container runs, as it cannot be signalled before. Kills wait meanwhile.
+func (s *supervisor) runContainer() Report {
+	c := s.container
+	var err error
+	if s.pid, err = c.start(s.place); err != nil {
+		return LaunchFailure(err)
+	}
+	var state containerState
+	ended := false
+	for state.State.Status = "created"; state.State.Status == "created"; {
+		if ended {
+			return c.ending(false)
+		}
+		select {
+		case sig := <-s.signals:
+			return terminated(sig)
+		case <-time.After(100 * time.Millisecond):
+		}
+		_, ended = s.reap()
+		if state, err = c.inspect(); err != nil {
+			return LaunchFailure(err)
+		}
+	}
+	s.report(Report{State: protos.TASK_RUNNING})
+	if ended {
+		return c.ending(false)
+	}
+	go func() {
+		if err := c.streamUsage(s.samples); err != nil {
+			s.blind <- err
+		}
+	}()
+	s.health = newHealthCheck(s.task.HealthCheck, s.place.stderr, prober{
+		address: state.address,
+		start:   func(command *protos.CommandInfo) (int, error) { return c.startCheck(command, s.place) },
+	})
 	return s.watch()
 }
 
@@ -114,16 +174,18 @@ func (s *supervisor) watch() Report {
 	if limit := s.task.MaxCompletionTime.GetNanoseconds(); limit > 0 {
 		deadline = time.After(time.Duration(limit))
 	}
-	s.health = newHealthCheck(s.task.HealthCheck, s.place)
 	for {
 		select {
 		case sig := <-s.signals:
 			return terminated(sig)
 		case <-s.children:
 			if status, ended := s.reap(); ended {
-				s.linger()
 				return s.ending(status)
 			}
+		case sample := <-s.samples:
+			s.tell(news{Sample: &sample})
+		case err := <-s.blind:
+			fmt.Fprintln(s.place.stderr, "Cannot measure the container:", err)
 		case grace := <-s.kills:
 			deadline = nil
 			s.kill(grace, Plain)
@@ -179,7 +241,13 @@ func (s *supervisor) kill(grace time.Duration, cause Cause) {
 }
 
 func (s *supervisor) signal(sig syscall.Signal) {
-	if _, err := proctree.Signal(os.Getpid(), sig); err != nil {
+	var err error
+	if s.container != nil {
+		err = s.container.signal(sig)
+	} else {
+		_, err = proctree.Signal(os.Getpid(), sig)
+	}
+	if err != nil {
 		fmt.Fprintln(s.place.stderr, "Cannot signal the task:", err)
 	}
 }
@@ -198,13 +266,18 @@ func (s *supervisor) linger() {
 }
 
 func (s *supervisor) ending(status syscall.WaitStatus) Report {
-	r := Report{protos.TASK_FAILED, s.killedBy, "Command " + describe(status)}
+	killed := !s.killedAt.IsZero()
+	r := Report{State: protos.TASK_FAILED, Message: "Command " + describe(status)}
+	if s.container != nil {
+		r = s.container.ending(killed)
+	} else if s.linger(); status.ExitStatus() == 0 {
+		r.State = protos.TASK_FINISHED
+	}
 	switch {
 	case s.killedBy == TimedOut:
-	case !s.killedAt.IsZero():
-		r.State = protos.TASK_KILLED
-	case status.ExitStatus() == 0:
-		r.State = protos.TASK_FINISHED
+		r.State, r.Cause = protos.TASK_FAILED, TimedOut
+	case killed:
+		r.State, r.Cause = protos.TASK_KILLED, s.killedBy
 	}
 	return r
 }

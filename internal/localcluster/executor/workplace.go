@@ -1,14 +1,13 @@
 package executor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
-	"os/user"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -23,40 +22,69 @@ type workplace struct {
 	stdin, stdout, stderr *os.File
 }
 
-// prepare moves this process into the sandbox as the task's user, and fetches.
-// So a task can fetch only what its user may read.
-func prepare(launch order, command *protos.CommandInfo) (*workplace, error) {
-	if err := errors.Join(proctree.AdoptOrphans(), os.Chdir(launch.Sandbox)); err != nil {
+// prepare moves this process into the sandbox, and fetches as the task's user, so
+// that a task can fetch only what its user may read. Then it creates the task's
+// container or, if that is nil, becomes that user.
+func prepare(ctx context.Context, task *protos.TaskInfo, site Site, c *container) (*workplace, error) {
+	if err := errors.Join(proctree.AdoptOrphans(), os.Chdir(site.Sandbox)); err != nil {
 		return nil, err
 	}
+	user, err := lookUp(site.User)
+	if err != nil {
+		return nil, fmt.Errorf("run as user %q: %w", site.User, err)
+	}
+	variables := site.Env
+	if c == nil {
+		if err := checkWithoutImage(task.Container); err != nil {
+			return nil, err
+		}
+		variables = slices.Concat(os.Environ(), variables, []string{"MESOS_SANDBOX=" + site.Sandbox, "MESOS_DIRECTORY=" + site.Sandbox, "PWD=" + site.Sandbox})
+		if user.foreign() {
+			variables = append(variables, "HOME="+user.home, "USER="+user.name, "LOGNAME="+user.name)
+		}
+	}
 	w := &workplace{env: map[string]string{}}
-	for _, variable := range append(os.Environ(), launch.Env...) {
+	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		w.env[name] = value
 	}
-	if err := w.become(launch.User); err != nil {
-		return nil, fmt.Errorf("run as user %q: %w", launch.User, err)
+	undo, err := user.assume(site.Volumes)
+	if err != nil {
+		return nil, fmt.Errorf("run as user %q: %w", site.User, err)
 	}
+	if err := errors.Join(w.furnish(task.Command, site.Volumes, c != nil), undo()); err != nil {
+		return nil, err
+	}
+	if c == nil {
+		// Programs are looked up on the task's PATH.
+		return w, errors.Join(user.become(), os.Setenv("PATH", w.env["PATH"]))
+	}
+	if err = c.create(ctx, w.env, user); err != nil {
+		fmt.Fprintln(w.stderr, err)
+	}
+	return w, err
+}
+
+func (w *workplace) furnish(command *protos.CommandInfo, volumes []Volume, mounted bool) error {
 	if err := w.openStreams(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := addVariables(w.env, command); err != nil {
-		return nil, err
+	if err := errors.Join(addVariables(w.env, command), w.placeVolumes(volumes, mounted)); err != nil {
+		return err
 	}
 	sandbox, err := os.OpenRoot(".")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer sandbox.Close()
 	for i := range command.URIs {
 		if err := fetch.Into(sandbox, &command.URIs[i]); err != nil {
 			err = fmt.Errorf("fetch URI %d of %d: %w", i+1, len(command.URIs), err)
 			fmt.Fprintln(w.stderr, err)
-			return nil, err
+			return err
 		}
 	}
-	// Programs are looked up on the task's PATH.
-	return w, os.Setenv("PATH", w.env["PATH"])
+	return nil
 }
 
 func (w *workplace) openStreams() error {
@@ -66,37 +94,6 @@ func (w *workplace) openStreams() error {
 	w.stdout, out = os.OpenFile("stdout", flags, 0o644)
 	w.stderr, err = os.OpenFile("stderr", flags, 0o644)
 	return errors.Join(in, out, err)
-}
-
-func (w *workplace) become(name string) error {
-	if name == "" {
-		return nil
-	}
-	account, err := user.Lookup(name)
-	if err != nil {
-		return err
-	}
-	if account.Uid == strconv.Itoa(os.Getuid()) {
-		return nil
-	}
-	if os.Geteuid() != 0 {
-		return errors.New("only a local cluster that runs as root can change user")
-	}
-	groups, err := account.GroupIds()
-	if err != nil {
-		return err
-	}
-	var ids []int
-	for _, text := range append([]string{account.Uid, account.Gid}, groups...) {
-		id, err := strconv.Atoi(text)
-		if err != nil {
-			return err
-		}
-		ids = append(ids, id)
-	}
-	uid, gid := ids[0], ids[1]
-	w.env["HOME"], w.env["USER"], w.env["LOGNAME"] = account.HomeDir, name, name
-	return errors.Join(os.Chown(".", uid, gid), syscall.Setgroups(ids[2:]), syscall.Setgid(gid), syscall.Setuid(uid))
 }
 
 func addVariables(env map[string]string, command *protos.CommandInfo) error {
