@@ -76,7 +76,8 @@ type request struct {
 	method, path string
 	query        url.Values
 	ifMatch      string
-	body         any
+	body         any    // sent as JSON
+	raw          []byte // or else sent as it is
 }
 
 // call sends r and decodes the reply as a T.
@@ -93,7 +94,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 	}
 	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
 	switch {
-	case resp.StatusCode == http.StatusAccepted && len(data) == 0:
+	case (resp.StatusCode == http.StatusAccepted || resp.StatusCode == http.StatusNoContent) && len(data) == 0:
 		return reply, nil
 	case resp.StatusCode < 300 && mediaType == "application/json":
 		err = json.Unmarshal(data, &reply)
@@ -115,6 +116,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 
 func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	var body bytes.Buffer
+	body.Write(r.raw)
 	if r.body != nil {
 		enc := json.NewEncoder(&body)
 		enc.SetEscapeHTML(false) // shell commands are full of < > &, and a job's size is limited
@@ -132,6 +134,8 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	}
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
+	} else if r.raw != nil {
+		req.Header.Set("Content-Type", "application/octet-stream")
 	}
 	if r.ifMatch != "" {
 		req.Header.Set("If-Match", r.ifMatch)

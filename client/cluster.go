@@ -63,11 +63,12 @@ type JobUsage struct {
 }
 
 // Utilization is how much of one resource is used, on an agent or in the cluster.
+// What has not been measured is absent.
 type Utilization struct {
-	Used        float64 `json:"used"`
-	LongRunning float64 `json:"long_running" doc:"The part of used that services and old batch tasks use."`
-	Reserved    float64 `json:"reserved"`
-	Total       float64 `json:"total"`
+	Used        *float64 `json:"used,omitempty"`
+	LongRunning *float64 `json:"long_running,omitempty" doc:"The part of used that services and old batch tasks use."`
+	Reserved    *float64 `json:"reserved,omitempty"`
+	Total       *float64 `json:"total,omitempty"`
 }
 
 // AgentUsage is an agent's newest poll.

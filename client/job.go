@@ -84,6 +84,7 @@ type Run struct {
 	Version      uint64    `json:"version"`
 	State        string    `json:"state" enum:"waiting,running,succeeded,failed,cancelled"`
 	Trigger      string    `json:"trigger" doc:"What started it: apply or manual."`
+	By           string    `json:"by,omitempty" doc:"The user who started it."`
 	ScheduledFor time.Time `json:"scheduled_for" doc:"When it became due."`
 	Created      time.Time `json:"created"`
 	Started      time.Time `json:"started,omitzero"`

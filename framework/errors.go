@@ -8,9 +8,9 @@ import (
 )
 
 // The errors of a Framework's methods match one of these with errors.Is, unless
-// they are the context's or a failure to read the store.
+// they are the context's or a failure to read the store or the key for secrets.
 var (
-	// ErrNotFound means that there is no such job, task or log.
+	// ErrNotFound means that there is no such job, task, log or secret.
 	ErrNotFound = scheduler.ErrNotFound
 	// ErrConflict means that the job or task is in no state for the request.
 	ErrConflict = scheduler.ErrConflict
@@ -19,7 +19,9 @@ var (
 	// ErrInvalid means that the request is wrong in itself. For a spec, errors.As
 	// also finds a *jobs.Error.
 	ErrInvalid = scheduler.ErrInvalid
-	// ErrUnavailable means that the framework has stopped, or that an agent does not answer.
+	// ErrForbidden means that the caller may not do that.
+	ErrForbidden = errors.New("forbidden")
+	// ErrUnavailable means that the framework has stopped or is busy, or that an agent does not answer.
 	ErrUnavailable = errors.New("unavailable")
 )
 

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 
+	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
 	"github.com/tender/tender/jobs"
 )
@@ -33,7 +34,7 @@ func Example() {
 	go func() { ended <- f.Run(ctx) }()
 
 	web := jobs.Spec{Name: "web", Command: "python3 -m http.server $PORT0", Instances: new(3), Ports: []jobs.Port{{}}}
-	if _, err := f.Apply(ctx, []jobs.Spec{web}, nil); err != nil {
+	if _, err := f.Apply(ctx, client.Caller{User: "ana", Level: client.Admin}, []jobs.Spec{web}, nil); err != nil {
 		log.Panic(err)
 	}
 	job, err := f.Job("web")

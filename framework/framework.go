@@ -4,6 +4,9 @@
 // A write returns once it is on disk, and reads show only what is on disk. Jobs
 // are accepted while the master is away. Methods may be called from any goroutine.
 //
+// Every write, and every read of what is private, takes the caller, who is
+// checked and recorded. A program without users of its own passes an admin.
+//
 // The Spec of a returned job shares memory with the framework. Change only a
 // copy, such as its Normalize method makes.
 package framework
@@ -20,15 +23,18 @@ import (
 
 	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/secrets"
 	"github.com/tender/tender/store"
 )
 
 // Framework is one scheduler with its store.
 type Framework struct {
-	config Config
-	store  *store.Store
-	master *mesos.Client
-	agents *mesos.AgentClient
+	config   Config
+	store    *store.Store
+	master   *mesos.Client
+	agents   *mesos.AgentClient
+	key      atomic.Pointer[secrets.Key] // nil until there is a key file
+	planners chan struct{}               // has an item for each plan under way
 
 	// Each source of inputs has its own queue, so that none waits behind another's backlog.
 	commands, stream, reports chan input
@@ -68,6 +74,7 @@ func Open(config Config) (*Framework, error) {
 	}
 	f := &Framework{
 		config: config, store: st, master: master, agents: master.NewAgentClient(),
+		planners: make(chan struct{}, maxPlans),
 		commands: make(chan input), stream: make(chan input, maxBatch), reports: make(chan input, reportQueue),
 		answers: answers{ready: make(chan struct{}, 1)}, pollNow: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -82,8 +89,12 @@ func (f *Framework) load() error {
 	if err != nil {
 		return err
 	}
+	if err := f.loadKey(stored.Secrets); err != nil {
+		return err
+	}
 	f.core, err = scheduler.New(scheduler.Config{
 		Roles: f.config.Roles, Epoch: strings.ToLower(rand.Text()[:8]),
+		Containerizer: f.config.Containerizer, Principal: f.config.Principal, OpenSecret: f.openSecret,
 		LaunchTimeout: f.config.LaunchTimeout, ReconcileInterval: f.config.ReconcileInterval,
 	}, stored, time.Now())
 	if err != nil {

@@ -37,37 +37,37 @@ func TestRequestsWhileTheMasterIsAway(t *testing.T) {
 	f.apply("[{name: web, command: serve}, {name: a, command: a}, {name: b, command: b}]")
 
 	fresh, changed := jobs.Spec{Name: "fresh", Command: "true"}, jobs.Spec{Name: "web", Command: "serve --fast"}
-	_, err := f.Apply(ctx, []jobs.Spec{fresh, {Name: "empty"}}, nil)
+	_, err := f.Apply(ctx, operator, []jobs.Spec{fresh, {Name: "empty"}}, nil)
 	wantError(t, err, ErrInvalid, "empty")
 	if _, ok := errors.AsType[*jobs.Error](err); !ok {
 		t.Errorf("%v holds no jobs.Error", err)
 	}
-	wantError(t, second(f.Apply(ctx, []jobs.Spec{fresh, changed}, map[string]uint64{"web": 7})), ErrStale, "version 1, not 7")
-	wantError(t, second(f.Apply(ctx, []jobs.Spec{fresh}, map[string]uint64{"fresh": 1})), ErrStale, "does not exist")
-	wantError(t, second(f.Scale(ctx, "web", 2, 7)), ErrStale, "")
-	wantError(t, f.Delete(ctx, "web", 7), ErrStale, "")
+	wantError(t, second(f.Apply(ctx, operator, []jobs.Spec{fresh, changed}, map[string]uint64{"web": 7})), ErrStale, "version 1, not 7")
+	wantError(t, second(f.Apply(ctx, operator, []jobs.Spec{fresh}, map[string]uint64{"fresh": 1})), ErrStale, "does not exist")
+	wantError(t, second(f.Scale(ctx, operator, "web", 2, 7)), ErrStale, "")
+	wantError(t, f.Delete(ctx, operator, "web", 7), ErrStale, "")
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	wantError(t, second(f.Apply(cancelled, []jobs.Spec{fresh}, nil)), context.Canceled, "")
+	wantError(t, second(f.Apply(cancelled, operator, []jobs.Spec{fresh}, nil)), context.Canceled, "")
 
 	for _, err := range []error{
 		second(f.Job("fresh")), second(f.Why("fresh")), second(f.JobUsage("fresh")), second(f.Runs("fresh", "", 0)),
-		second(f.Tasks(client.TaskQuery{Job: "fresh"})), second(f.Task("fresh")), second(f.Logs(ctx, "fresh", client.Stdout, 0, 0)),
-		second(f.Scale(ctx, "fresh", 1, 0)), second(f.StartRun(ctx, "fresh")), f.Delete(ctx, "fresh", 0), f.Kill(ctx, "fresh"),
+		second(f.Tasks(client.TaskQuery{Job: "fresh"})), second(f.Task("fresh")), second(f.Logs(ctx, operator, "fresh", client.Stdout, 0, 0)),
+		second(f.Scale(ctx, operator, "fresh", 1, 0)), second(f.StartRun(ctx, operator, "fresh")), f.Delete(ctx, operator, "fresh", 0), f.Kill(ctx, operator, "fresh"),
 	} {
 		wantError(t, err, ErrNotFound, "fresh")
 	}
 	for _, err := range []error{
 		second(f.Jobs("", -1)), second(f.Agents("", maxPage+1)), second(f.Tasks(client.TaskQuery{After: "x"})),
-		second(f.Logs(ctx, "t", "../stdout", 0, 0)), second(f.Logs(ctx, "t", client.Stdout, -1, 0)), second(f.Scale(ctx, "web", -1, 0)),
+		second(f.Logs(ctx, operator, "t", "../stdout", 0, 0)), second(f.Logs(ctx, operator, "t", client.Stdout, -1, 0)), second(f.Scale(ctx, operator, "web", -1, 0)),
 	} {
 		wantError(t, err, ErrInvalid, "")
 	}
 
-	applied, err := f.Apply(ctx, []jobs.Spec{changed}, map[string]uint64{"web": 1})
+	applied, err := f.Apply(ctx, operator, []jobs.Spec{changed}, map[string]uint64{"web": 1})
 	check(t, err)
 	equal(t, "applied", applied[0], client.Applied{Name: "web", Version: 2, Outcome: client.Updated})
-	job, err := f.Scale(ctx, "web", 4, 2)
+	job, err := f.Scale(ctx, operator, "web", 4, 2)
 	check(t, err)
 	equal(t, "pending", job.Pending, 4)
 
@@ -90,7 +90,7 @@ func TestServiceLife(t *testing.T) {
 	victim := f.tasks(client.TaskQuery{})[1]
 	equal(t, "task", fmt.Sprintln(victim.State, victim.Healthy, victim.Hostname, victim.Resources, victim.Ports[0].Name),
 		"TASK_RUNNING true a1 map[cpus:0.5 mem:32] http\n")
-	check(t, f.Kill(ctx, victim.ID))
+	check(t, f.Kill(ctx, operator, victim.ID))
 	m := await(t, f.Metrics, func(m Metrics) bool { return m.Launched == 4 && m.Tasks["TASK_RUNNING"] == 3 })
 	equal(t, "cpus allocated and in all", [2]float64{m.Allocated["cpus"], m.Capacity["cpus"]}, [2]float64{1.5, 8})
 	equal(t, "commits are counted", m.Commits > 0 && m.CommitTime > 0, true)
@@ -106,7 +106,7 @@ func TestServiceLife(t *testing.T) {
 		equal(t, "tasks in pages", ids(f.tasks(client.TaskQuery{Job: "web", Limit: limit})), ids(all))
 	}
 
-	check(t, f.Delete(ctx, "web", 1))
+	check(t, f.Delete(ctx, operator, "web", 1))
 	until(t, func() bool { return errors.Is(second(f.Job("web")), ErrNotFound) })
 }
 
@@ -119,7 +119,7 @@ func TestAgentsAndWhy(t *testing.T) {
 	a := list.Agents[0]
 	equal(t, "agent", fmt.Sprintln(a.Hostname, a.State, a.Attributes, a.Total, a.Ports),
 		"a1 active map[gen:3 rack:r1] map[cpus:6 disk:1024 mem:4096] [31000-31009]\n")
-	equal(t, "memory", a.Usage.MemBytes.Total, 4096<<20)
+	equal(t, "memory", *a.Usage.MemBytes.Total, 4096<<20)
 
 	f.apply("{name: big, command: serve, resources: {cpus: 5}}")
 	why := await(t, func() (client.Why, error) { return f.Why("big") }, func(w client.Why) bool { return w.Nearest != nil })
@@ -157,17 +157,17 @@ func TestBatchRunsAndLogs(t *testing.T) {
 	}
 	var out []byte
 	for more := true; more; {
-		chunk, err := f.Logs(ctx, task.ID, client.Stdout, int64(len(out)), 2)
+		chunk, err := f.Logs(ctx, operator, task.ID, client.Stdout, int64(len(out)), 2)
 		check(t, err)
 		equal(t, "size", chunk.Size, 5)
 		out, more = append(out, chunk.Data...), len(chunk.Data) > 0
 	}
 	equal(t, "stdout", string(out), "né\xff\n")
-	chunk, err := f.Logs(ctx, task.ID, client.Stderr, 0, 0)
+	chunk, err := f.Logs(ctx, operator, task.ID, client.Stderr, 0, 0)
 	check(t, err)
 	equal(t, "stderr has the line", strings.Contains(string(chunk.Data), "oops\n"), true)
 
-	run, err := f.StartRun(ctx, "say")
+	run, err := f.StartRun(ctx, operator, "say")
 	check(t, err)
 	equal(t, "the run", fmt.Sprint(run.ID, run.Trigger), "2manual")
 	await(t, func() (client.Job, error) { return f.Job("say") }, func(j client.Job) bool { return j.Run.ID == 2 && j.Run.Done() })
@@ -189,14 +189,14 @@ func TestUsageOfRealProcesses(t *testing.T) {
 	check(t, err)
 	equal(t, "memory before any sample", u.MemBytes, client.Spread{Reserved: 32 << 20})
 
-	check(t, second(f.StartRun(t.Context(), "nap")))
+	check(t, second(f.StartRun(t.Context(), operator, "nap")))
 	u = await(t, jobUsage, func(u client.JobUsage) bool { return u.CPUs.Avg != nil && u.MemBytes.Max != nil && *u.MemBytes.Max > 0 })
 	equal(t, "reserved cpus", u.CPUs.Reserved, 0.5)
 	total := await(t, f.Usage, func(c client.ClusterUsage) bool { return c.Agents == 2 && c.Tasks == 1 })
-	equal(t, "the cluster's memory", [2]float64{total.MemBytes.Reserved, total.MemBytes.Total}, [2]float64{32 << 20, 6144 << 20})
+	equal(t, "the cluster's memory", [2]float64{*total.MemBytes.Reserved, *total.MemBytes.Total}, [2]float64{32 << 20, 6144 << 20})
 
 	task := f.tasks(client.TaskQuery{})[0]
-	check(t, f.Kill(t.Context(), task.ID))
+	check(t, f.Kill(t.Context(), operator, task.ID))
 	await(t, func() (client.Task, error) { return f.Task(task.ID) }, func(t client.Task) bool { return !t.Live })
 	u, err = jobUsage()
 	check(t, err)
@@ -204,5 +204,5 @@ func TestUsageOfRealProcesses(t *testing.T) {
 
 	check(t, cluster.Close())
 	await(t, f.Metrics, func(m Metrics) bool { return m.FailedPolls > 0 && !m.Subscribed })
-	wantError(t, second(f.Logs(t.Context(), task.ID, client.Stdout, 0, 0)), ErrUnavailable, task.ID)
+	wantError(t, second(f.Logs(t.Context(), operator, task.ID, client.Stdout, 0, 0)), ErrUnavailable, task.ID)
 }

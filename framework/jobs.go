@@ -72,17 +72,18 @@ func (f *Framework) Runs(name, after string, limit int) (client.RunList, error) 
 func (f *Framework) Why(name string) (client.Why, error) {
 	return read(f, func() (client.Why, error) {
 		why, err := f.core.Why(name, time.Now())
-		if err != nil {
-			return client.Why{}, err
-		}
-		answer := client.Why{Misses: convert(why.Misses, missOf), Reasons: convert(why.Reasons, func(r scheduler.Reason) client.Reason {
-			return client.Reason{Code: r.Code, Message: r.Message, Agents: r.Agents}
-		})}
-		if why.Nearest != nil {
-			answer.Nearest = new(missOf(*why.Nearest))
-		}
-		return answer, nil
+		return whyOf(why), err
 	})
+}
+
+func whyOf(why scheduler.Why) client.Why {
+	answer := client.Why{Misses: convert(why.Misses, missOf), Reasons: convert(why.Reasons, func(r scheduler.Reason) client.Reason {
+		return client.Reason{Code: r.Code, Message: r.Message, Agents: r.Agents}
+	})}
+	if why.Nearest != nil {
+		answer.Nearest = new(missOf(*why.Nearest))
+	}
+	return answer
 }
 
 func missOf(m scheduler.Miss) client.Miss {
@@ -106,7 +107,7 @@ func jobOf(v scheduler.JobView) client.Job {
 
 func runOf(r protos.RunRecord) client.Run {
 	return client.Run{
-		ID: r.Number, Job: r.Job, Version: r.Version, State: r.State, Trigger: r.Trigger,
+		ID: r.Number, Job: r.Job, Version: r.Version, State: r.State, Trigger: r.Trigger, By: r.By,
 		ScheduledFor: timeOf(r.Created), Created: timeOf(r.Created), Started: timeOf(r.Started), Ended: timeOf(r.Ended),
 		Instances: int(r.Instances), Succeeded: int(r.Succeeded), Failed: int(r.Failed),
 	}

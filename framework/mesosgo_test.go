@@ -41,7 +41,7 @@ func TestCallsDecodeWithMesosGo(t *testing.T) {
 		return slices.ContainsFunc(master.sent(protos.Call_RECONCILE), func(c tapped) bool { return len(c.Reconcile.Tasks) > 0 })
 	})
 	id, task := f.waitReconciled().FrameworkID, f.tasks(client.TaskQuery{})[0]
-	check(t, f.Delete(t.Context(), "web", 0))
+	check(t, f.Delete(t.Context(), operator, "web", 0))
 
 	for kind, parts := range map[protos.Call_Type][]string{
 		protos.Call_SUBSCRIBE: {`"user":"ana"`, `"roles":["*","prod"]`, `"checkpoint":true`,

@@ -30,6 +30,8 @@ agents:
   - {hostname: a2, resources: "cpus:2;mem:2048"}
 `
 
+var operator = client.Caller{User: "op", Level: client.Admin}
+
 func startCluster(t testing.TB, agentsFile string, noExec bool) *localcluster.Cluster {
 	agents, err := agentfile.Read("agents.yaml", []byte(agentsFile))
 	check(t, err)
@@ -141,7 +143,7 @@ func (r *running) apply(text string) {
 	r.t.Helper()
 	specs, err := jobs.Read("job.yaml", []byte(text))
 	check(r.t, err)
-	_, err = r.Apply(context.Background(), specs, nil)
+	_, err = r.Apply(context.Background(), operator, specs, nil)
 	check(r.t, err)
 }
 

@@ -87,7 +87,7 @@ func taskOf(t tasks.Task) client.Task {
 		ID: t.ID, Job: t.Job, Version: t.Version, Run: t.Run, Instance: int(t.Instance), Attempt: int(t.Attempt),
 		State: last.State.String(), Live: last.State.Live(), Healthy: last.State == tasks.Running || last.State == tasks.Cleaning,
 		AgentID: t.AgentID, Hostname: t.Hostname, Resources: t.Resources.Scalars().Floats(),
-		Ports:  convert(t.Ports, func(p tasks.Port) client.TaskPort { return client.TaskPort{Name: p.Name, Host: int(p.Host)} }),
+		Ports:  convert(t.Ports, portOf),
 		Reason: last.Reason, Message: last.Message, Stop: t.Stop,
 		Launched: timeOf(t.History[0].Time), Started: timeOf(t.Started),
 	}
@@ -100,10 +100,16 @@ func taskOf(t tasks.Task) client.Task {
 	return task
 }
 
+func portOf(p tasks.Port) client.TaskPort { return client.TaskPort{Name: p.Name, Host: int(p.Host)} }
+
 // Logs reads a task's output from its agent: at most limit bytes from offset on,
 // or with limit 0 as many as the agent gives at once. The chunk is empty if the
-// task has written no more, or has not started yet.
-func (f *Framework) Logs(ctx context.Context, taskID string, stream client.Stream, offset int64, limit int) (client.LogChunk, error) {
+// task has written no more, or has not started yet. Output may hold secrets, so
+// only the job's owner and admins get it.
+func (f *Framework) Logs(ctx context.Context, by client.Caller, taskID string, stream client.Stream, offset int64, limit int) (client.LogChunk, error) {
+	if err := needs(by, client.Read); err != nil {
+		return client.LogChunk{}, err
+	}
 	if stream != client.Stdout && stream != client.Stderr {
 		return client.LogChunk{}, errorf(ErrInvalid, "stream %.40q is neither stdout nor stderr", stream)
 	}
@@ -113,6 +119,9 @@ func (f *Framework) Logs(ctx context.Context, taskID string, stream client.Strea
 	var task tasks.Task
 	file, err := read(f, func() (file mesos.SandboxFile, err error) {
 		if task, err = f.findTask(taskID); err != nil {
+			return file, err
+		}
+		if err := f.ownsTask(by, task); err != nil {
 			return file, err
 		}
 		agent, known := f.core.Agent(task.AgentID)

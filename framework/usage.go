@@ -64,7 +64,7 @@ func agentUsageOf(a usage.AgentFigures) client.AgentUsage {
 }
 
 func utilizationOf(used, longRunning, reserved, total usage.Reading) client.Utilization {
-	return client.Utilization{Used: orZero(used), LongRunning: orZero(longRunning), Reserved: orZero(reserved), Total: orZero(total)}
+	return client.Utilization{Used: orNil(used), LongRunning: orNil(longRunning), Reserved: orNil(reserved), Total: orNil(total)}
 }
 
 func orZero(r usage.Reading) float64 {

@@ -1,10 +1,12 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tender/tender/client"
@@ -13,8 +15,8 @@ import (
 
 // write runs command in a turn and waits for that turn's commit. If ctx ends
 // first, the command has not run: once it has, the caller learns the outcome.
-func (f *Framework) write(ctx context.Context, command func(now time.Time) error) error {
-	if err := ctx.Err(); err != nil {
+func (f *Framework) write(ctx context.Context, by client.Caller, command func(now time.Time) error) error {
+	if err := cmp.Or(needs(by, client.Submit), ctx.Err()); err != nil {
 		return err
 	}
 	var refused error
@@ -42,24 +44,41 @@ func (f *Framework) expect(name string, version uint64) error {
 	return nil
 }
 
-// Apply validates jobs and creates or updates them, all or none. A job that is
-// named in versions, which may be nil, must be at that version.
-func (f *Framework) Apply(ctx context.Context, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+func normalize(specs []jobs.Spec) ([]jobs.Spec, error) {
 	normal := make([]jobs.Spec, len(specs))
 	for i, spec := range specs {
+		// The size limit must still hold once admit has filled these two in.
+		filled := spec
+		filled.Owner, filled.User = cmp.Or(spec.Owner, strings.Repeat("x", maxOwner)), cmp.Or(spec.User, unprivileged)
 		var err error
-		if normal[i], err = spec.Normalize(); err != nil {
+		if normal[i], err = filled.Normalize(); err != nil {
 			return nil, kindError{ErrInvalid, fmt.Errorf("job %.128q: %w", spec.Name, err)}
 		}
+		normal[i].Owner, normal[i].User = spec.Owner, spec.User
+	}
+	return normal, nil
+}
+
+// Apply validates jobs and creates or updates them, all or none. A job that is
+// named in versions, which may be nil, must be at that version. A job without an
+// owner keeps the one it has, or becomes the caller's.
+func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+	normal, err := normalize(specs)
+	if err != nil {
+		return nil, err
 	}
 	results := make([]client.Applied, 0, len(specs))
-	err := f.write(ctx, func(now time.Time) error {
+	err = f.write(ctx, by, func(now time.Time) error {
+		admitted, err := f.admit(by, normal)
+		if err != nil {
+			return err
+		}
 		for _, name := range slices.Sorted(maps.Keys(versions)) {
 			if err := f.expect(name, versions[name]); err != nil {
 				return err
 			}
 		}
-		applied, err := f.core.Apply(normal, now)
+		applied, err := f.core.Apply(admitted, by.User, now)
 		for _, a := range applied {
 			results = append(results, client.Applied{Name: a.Name, Version: a.Version, Outcome: a.Outcome, Run: a.Run})
 		}
@@ -73,12 +92,12 @@ func (f *Framework) Apply(ctx context.Context, specs []jobs.Spec, versions map[s
 
 // Scale sets the number of a job's instances, and returns the job. Unless
 // version is 0, the job must be at it.
-func (f *Framework) Scale(ctx context.Context, name string, instances int, version uint64) (client.Job, error) {
-	err := f.write(ctx, func(now time.Time) error {
-		if err := f.expect(name, version); err != nil {
+func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, instances int, version uint64) (client.Job, error) {
+	err := f.write(ctx, by, func(now time.Time) error {
+		if err := cmp.Or(f.mayStart(by, name), f.expect(name, version)); err != nil {
 			return err
 		}
-		return f.core.Scale(name, instances, now)
+		return f.core.Scale(name, instances, by.User, now)
 	})
 	if err != nil {
 		return client.Job{}, err
@@ -88,26 +107,40 @@ func (f *Framework) Scale(ctx context.Context, name string, instances int, versi
 
 // Delete starts to kill a job's tasks. The job goes when they have ended. Unless
 // version is 0, the job must be at it.
-func (f *Framework) Delete(ctx context.Context, name string, version uint64) error {
-	return f.write(ctx, func(now time.Time) error {
-		if err := f.expect(name, version); err != nil {
+func (f *Framework) Delete(ctx context.Context, by client.Caller, name string, version uint64) error {
+	return f.write(ctx, by, func(now time.Time) error {
+		if err := cmp.Or(f.owns(by, name), f.expect(name, version)); err != nil {
 			return err
 		}
-		return f.core.Delete(name, now)
+		return f.core.Delete(name, by.User, now)
 	})
 }
 
 // Kill starts to kill a task, which may be one of Status's unknown tasks. A
 // service replaces it.
-func (f *Framework) Kill(ctx context.Context, taskID string) error {
-	return f.write(ctx, func(now time.Time) error { return f.core.Kill(taskID, now) })
+func (f *Framework) Kill(ctx context.Context, by client.Caller, taskID string) error {
+	return f.write(ctx, by, func(now time.Time) error {
+		if by.Level != client.Admin {
+			task, known := f.core.Task(taskID)
+			if !known {
+				return errorf(ErrNotFound, "there is no task %.200q, or it has ended; only an admin may kill one that is reported as unknown", taskID)
+			}
+			if err := f.ownsTask(by, task); err != nil {
+				return err
+			}
+		}
+		return f.core.Kill(taskID, by.User, now)
+	})
 }
 
 // StartRun starts a run of a batch job.
-func (f *Framework) StartRun(ctx context.Context, name string) (client.Run, error) {
+func (f *Framework) StartRun(ctx context.Context, by client.Caller, name string) (client.Run, error) {
 	var run client.Run
-	err := f.write(ctx, func(now time.Time) error {
-		record, err := f.core.Run(name, now)
+	err := f.write(ctx, by, func(now time.Time) error {
+		if err := f.mayStart(by, name); err != nil {
+			return err
+		}
+		record, err := f.core.Run(name, by.User, now)
 		run = runOf(record)
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -39,9 +40,9 @@ func newRoot() *cobra.Command {
 		}
 	}
 	group("Serve:", newDev(), newServer(), newLocalCluster())
-	group("Act:", newApply(), newRun(), newScale(), newKill(), newDelete())
+	group("Act:", newPlan(), newApply(), newRun(), newScale(), newKill(), newDelete())
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newAgents(), newUsage())
-	group("Guard:", newToken())
+	group("Guard:", newToken(), newSecret())
 	group("Simulate:", newSim())
 	return root
 }
@@ -60,8 +61,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func execute(root *cobra.Command) int {
 	// Cobra's own errors have no type. They are those that come before a command's body.
 	began := false
-	for _, cmd := range root.Commands() {
-		body := cmd.RunE
+	for pending := slices.Clone(root.Commands()); len(pending) > 0; pending = pending[1:] {
+		cmd, body := pending[0], pending[0].RunE
+		pending = append(pending, cmd.Commands()...)
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			began = true
 			return body(cmd, args)

@@ -93,3 +93,34 @@ func TestEveryServerFlagHasAKey(t *testing.T) {
 		}
 	})
 }
+
+func TestListeningBeyondLoopbackNeedsTokens(t *testing.T) {
+	clearVariables(t)
+	for given, want := range map[[2]string]string{
+		{"", "--tokens=f"}: "<nil>", {"", "--insecure-no-auth"}: "<nil>", {"insecure_no_auth: true", "--name=n"}: "<nil>",
+		{"", "--name=n"}: "will not listen", {"insecure_no_auth: true", "--insecure-no-auth=false"}: "will not listen",
+		{"tokens: f", "--insecure-no-auth"}: "contradict", {"tokens: f", "--tls-cert=c"}: "go together",
+	} {
+		if _, err := settle(t, given[0], "--listen=:7050", given[1]); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, want %q", given, err, want)
+		}
+	}
+}
+
+func TestMesosSecretsComeFromAFileOrAVariable(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(path, []byte("\ufeffin a file\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv(mesosSecretVariable, "")
+	t.Setenv(agentSecretVariable, "in a variable")
+	s := settings{mesosSecretFile: path}
+	if err := s.readCredentials(); err != nil || s.framework.Secret != "in a file" || s.framework.AgentSecret != "in a variable" {
+		t.Errorf("%q, %q, %v", s.framework.Secret, s.framework.AgentSecret, err)
+	}
+	for want, s := range map[string]settings{"keep one": {agentSecretFile: path}, "no certificate": {mesosCAFile: path}} {
+		if err := s.readCredentials(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -50,13 +50,9 @@ func newTasks() *cobra.Command {
 func taskRows(all []client.Task) [][]string {
 	rows := [][]string{{"TASK", "VERSION", "STATE", "HOST", "PORTS", "AGE", "MESSAGE"}}
 	for _, task := range all {
-		var ports []string
-		for _, port := range task.Ports {
-			ports = append(ports, strings.TrimPrefix(port.Name+"="+strconv.Itoa(port.Host), "="))
-		}
 		rows = append(rows, []string{
 			task.ID, fmt.Sprint(task.Version), task.State, task.Hostname,
-			strings.Join(ports, ","), age(task.Launched), shorten(cmp.Or(task.Message, task.Stop)),
+			portList(task.Ports), age(task.Launched), shorten(cmp.Or(task.Message, task.Stop)),
 		})
 	}
 	return rows
@@ -74,4 +70,12 @@ func currentTasks(job client.Job, all []client.Task) []client.Task {
 		}
 	}
 	return slices.SortedFunc(maps.Values(newest), func(a, b client.Task) int { return cmp.Compare(a.Instance, b.Instance) })
+}
+
+func portList(ports []client.TaskPort) string {
+	var texts []string
+	for _, port := range ports {
+		texts = append(texts, strings.TrimPrefix(port.Name+"="+strconv.Itoa(port.Host), "="))
+	}
+	return strings.Join(texts, ",")
 }

@@ -67,7 +67,7 @@ func (c console) jobUsage(usage client.JobUsage) {
 
 func (c console) clusterUsage(usage client.ClusterUsage, agents []client.Agent) {
 	row := func(name string, u client.Utilization, text func(float64) string) []string {
-		return []string{name, text(u.Used), text(u.Reserved), text(u.Total)}
+		return []string{name, measured(u.Used, text), measured(u.Reserved, text), measured(u.Total, text)}
 	}
 	c.table([][]string{
 		{"CLUSTER", "USED", "RESERVED", "TOTAL"},
@@ -79,7 +79,7 @@ func (c console) clusterUsage(usage client.ClusterUsage, agents []client.Agent) 
 	for _, agent := range agents {
 		row := []string{agent.Hostname, strconv.Itoa(agent.Tasks), "", number(agent.Allocated["cpus"]), "", amount("mem", agent.Allocated["mem"]), "", ""}
 		if u := agent.Usage; u != nil {
-			row[2], row[4], row[6], row[7] = number(u.CPUs.Used), units.BytesSize(u.MemBytes.Used), measured(u.System.Load5, number), age(u.Time)
+			row[2], row[4], row[6], row[7] = measured(u.CPUs.Used, number), measured(u.MemBytes.Used, units.BytesSize), measured(u.System.Load5, number), age(u.Time)
 		}
 		rows = append(rows, row)
 	}

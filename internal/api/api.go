@@ -47,6 +47,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.jobs()
 	r.tasks()
 	r.cluster()
+	r.secrets()
 
 	description := sync.OnceValues(func() ([]byte, error) { return json.Marshal(r.api.OpenAPI()) })
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
@@ -128,7 +129,7 @@ func answer[T any](body T, err error) (*reply[T], error) {
 	return &reply[T]{Body: body}, nil
 }
 
-// accepted is answer for a request whose effect is stored but takes time.
+// accepted is answer for a request whose reply has no body.
 func accepted(err error) (*struct{}, error) {
 	if err != nil {
 		return nil, problemOf(err)

@@ -27,8 +27,9 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // server is the API on a real framework.
 type server struct {
-	t       *testing.T
-	handler http.Handler
+	t         *testing.T
+	handler   http.Handler
+	framework *framework.Framework
 }
 
 func serverOn(t *testing.T, master string) server {
@@ -42,7 +43,7 @@ func serverOn(t *testing.T, master string) server {
 		cancel()
 		check(t, errors.Join(<-stopped, f.Close()))
 	})
-	return server{t, api.New(f, api.Config{Version: "v1.2.3"})}
+	return server{t, api.New(f, api.Config{Version: "v1.2.3"}), f}
 }
 
 // withoutMaster has a master that refuses everything.
@@ -175,6 +176,8 @@ func TestRefusals(t *testing.T) {
 		{422, "PUT /v1/jobs/web", `[{"command":"x"},{"command":"y"}]`},
 		{422, "PUT /v1/jobs/Not%20a%20name", `{"command":"x"}`},
 		{413, "PUT /v1/jobs/large", large},
+		{413, "POST /v1/jobs", `[{"name":"small","command":"x"},` + large + `]`},
+		{413, "POST /v1/plan", large},
 		{413, "POST /v1/jobs", strings.Repeat(" ", 16<<20+1)},
 		{422, "POST /v1/jobs", `[]`},
 		{422, "POST /v1/jobs/web/scale", `{}`},

@@ -63,6 +63,7 @@ func (r routes) jobs() {
 	responses["201"] = &huma.Response{Description: "Created", Headers: responses["200"].Headers, Content: responses["200"].Content}
 
 	huma.Register(r.api, takingJobs(specs, yamlfile.MaxBytes, operation("apply-jobs", http.MethodPost, "/v1/jobs", "Create or update many jobs, all or none")), r.apply)
+	huma.Register(r.api, takingJobs(specs, yamlfile.MaxBytes, operation("plan-jobs", http.MethodPost, "/v1/plan", "Say what applying jobs would do")), r.plan)
 	huma.Register(r.api, operation("scale-job", http.MethodPost, one+"/scale", "Set the number of instances"), r.scale)
 	huma.Register(r.api, answering(http.StatusAccepted, operation("delete-job", http.MethodDelete, one, "Kill a job's tasks, and then remove it")), r.delete)
 	huma.Register(r.api, operation("list-jobs", http.MethodGet, "/v1/jobs", "List jobs, by name"),
@@ -87,7 +88,7 @@ func (r routes) jobs() {
 		})
 	huma.Register(r.api, answering(http.StatusCreated, operation("start-run", http.MethodPost, one+"/runs", "Start a run of a batch job")),
 		func(ctx context.Context, in *JobName) (*reply[client.Run], error) {
-			return answer(r.framework.StartRun(ctx, in.Name))
+			return answer(r.framework.StartRun(ctx, callerOf(ctx), in.Name))
 		})
 }
 
@@ -106,8 +107,16 @@ func (r routes) apply(ctx context.Context, in *applyRequest) (*reply[client.Appl
 	if err != nil {
 		return nil, problemOf(err)
 	}
-	applied, err := r.framework.Apply(ctx, specs, nil)
+	applied, err := r.framework.Apply(ctx, callerOf(ctx), specs, nil)
 	return answer(client.AppliedList{Jobs: applied}, err)
+}
+
+func (r routes) plan(ctx context.Context, in *applyRequest) (*reply[client.Plan], error) {
+	specs, err := jobs.Read("", in.RawBody)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	return answer(r.framework.Plan(ctx, callerOf(ctx), specs))
 }
 
 func (r routes) put(ctx context.Context, in *putRequest) (*jobReply, error) {
@@ -123,7 +132,7 @@ func (r routes) put(ctx context.Context, in *putRequest) (*jobReply, error) {
 	if version != 0 {
 		versions[in.Name] = version
 	}
-	applied, err := r.framework.Apply(ctx, []jobs.Spec{spec}, versions)
+	applied, err := r.framework.Apply(ctx, callerOf(ctx), []jobs.Spec{spec}, versions)
 	if err != nil {
 		return nil, problemOf(err)
 	}
@@ -143,7 +152,7 @@ func (r routes) scale(ctx context.Context, in *scaleRequest) (*jobReply, error) 
 	if err != nil {
 		return nil, err
 	}
-	return answerJob(r.framework.Scale(ctx, in.Name, in.Body.Instances, version))
+	return answerJob(r.framework.Scale(ctx, callerOf(ctx), in.Name, in.Body.Instances, version))
 }
 
 func (r routes) delete(ctx context.Context, in *GuardedJob) (*struct{}, error) {
@@ -151,7 +160,7 @@ func (r routes) delete(ctx context.Context, in *GuardedJob) (*struct{}, error) {
 	if err != nil {
 		return nil, err
 	}
-	return accepted(r.framework.Delete(ctx, in.Name, version))
+	return accepted(r.framework.Delete(ctx, callerOf(ctx), in.Name, version))
 }
 
 // guardedVersion returns the version that If-Match names, or 0 if any will do.

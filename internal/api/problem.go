@@ -45,10 +45,18 @@ func init() {
 // problemOf says in HTTP's terms why the framework or the job reader failed.
 func problemOf(err error) *problem {
 	p := newProblem(http.StatusInternalServerError, err.Error())
-	p.Errors = faults(err)
+	tooLarge := false
+	for _, fault := range faults(err) {
+		p.Errors = append(p.Errors, client.Fault{Location: fault.Key, Line: fault.Line, Message: fault.Cause})
+		tooLarge = tooLarge || fault.TooLarge
+	}
 	switch {
+	case tooLarge:
+		p.Status = http.StatusRequestEntityTooLarge
 	case errors.Is(err, framework.ErrNotFound):
 		p.Status = http.StatusNotFound
+	case errors.Is(err, framework.ErrForbidden):
+		p.Status = http.StatusForbidden
 	case errors.Is(err, framework.ErrStale):
 		p.Status = http.StatusPreconditionFailed
 	case errors.Is(err, framework.ErrConflict):
@@ -63,14 +71,14 @@ func problemOf(err error) *problem {
 }
 
 // faults finds every jobs.Error in err's tree, where errors.As finds only the first.
-func faults(err error) []client.Fault {
+func faults(err error) []*jobs.Error {
 	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
 	case *jobs.Error:
-		return []client.Fault{{Location: e.Key, Line: e.Line, Message: e.Cause}}
+		return []*jobs.Error{e}
 	case interface{ Unwrap() error }:
 		return faults(e.Unwrap())
 	case interface{ Unwrap() []error }:
-		var all []client.Fault
+		var all []*jobs.Error
 		for _, part := range e.Unwrap() {
 			all = append(all, faults(part)...)
 		}

@@ -38,10 +38,10 @@ func (r routes) tasks() {
 		})
 	huma.Register(r.api, operation("get-logs", http.MethodGet, "/v1/tasks/{id}/logs", "Read a part of a task's output"),
 		func(ctx context.Context, in *logsRequest) (*reply[client.LogChunk], error) {
-			return answer(r.framework.Logs(ctx, in.ID, client.Stream(in.Stream), in.Offset, in.Limit))
+			return answer(r.framework.Logs(ctx, callerOf(ctx), in.ID, client.Stream(in.Stream), in.Offset, in.Limit))
 		})
 	huma.Register(r.api, answering(http.StatusAccepted, operation("kill-task", http.MethodPost, "/v1/tasks/{id}/kill", "Kill a task")),
 		func(ctx context.Context, in *TaskID) (*struct{}, error) {
-			return accepted(r.framework.Kill(ctx, in.ID))
+			return accepted(r.framework.Kill(ctx, callerOf(ctx), in.ID))
 		})
 }

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tender/tender/client"
+)
+
+// shownPlacements is how many of a job's tasks the table has. -o json has more.
+const shownPlacements = 20
+
+func newPlan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan -f FILE...",
+		Short: "Show what an apply would change, and where tasks would go",
+		Long: `Show what applying the files would change, where tasks would go, and why some
+would not fit. The server runs its scheduler on a copy, and changes nothing.`,
+		Example: `  tender plan -f web.yaml
+  tender plan -f jobs/*.yaml -o json`,
+	}
+	files := addJobFilesFlag(cmd)
+	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
+		specs, err := files.read(cmd.InOrStdin(), args)
+		if err != nil {
+			return err
+		}
+		if len(specs) == 0 {
+			return usagef("no job file: name one with -f FILE, or -f - for standard input")
+		}
+		plan, err := r.Plan(ctx, specs...)
+		if err != nil {
+			return err
+		}
+		if err := r.noteTrouble(ctx); err != nil {
+			return err
+		}
+		if plan.Partial {
+			r.note("The plan was too large to follow to its end, so its counts are only a beginning.")
+		}
+		return r.show(plan, func() {
+			for i, job := range plan.Jobs {
+				if i > 0 {
+					r.say("")
+				}
+				r.jobPlan(job)
+			}
+		})
+	})
+}
+
+func (c console) jobPlan(job client.JobPlan) {
+	c.say("%s: would be %s, version %d", job.Name, job.Outcome, job.Version)
+	if job.Outcome == client.Updated {
+		for _, change := range job.Changes {
+			c.say("  %s: %s -> %s", change.Key, shorten(cmp.Or(change.Old, "(none)")), shorten(cmp.Or(change.New, "(none)")))
+		}
+	}
+	c.say("  %s would start, %d would stop", count(job.Start, "task"), job.Stop)
+	if job.Unplaced > 0 {
+		c.say("  %s would wait:", count(job.Unplaced, "instance"))
+		for _, reason := range job.Why.Reasons {
+			c.say("    %s", reason.Message)
+		}
+		if miss := job.Why.Nearest; miss != nil {
+			c.say("    Nearest miss: %s (%s)", miss.Hostname, strings.Join(miss.Lacks, "; "))
+		}
+	}
+	shown := job.Placements[:min(len(job.Placements), shownPlacements)]
+	if len(shown) == 0 {
+		return
+	}
+	rows := [][]string{{"INSTANCE", "HOST", "PORTS"}}
+	for _, at := range shown {
+		rows = append(rows, []string{strconv.Itoa(at.Instance), at.Hostname, portList(at.Ports)})
+	}
+	c.say("")
+	c.table(rows)
+	if job.Start > len(shown) {
+		c.say("and %d more", job.Start-len(shown))
+	}
+}

@@ -1,0 +1,143 @@
+package framework
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/tasks"
+)
+
+// The checks here read the core, so that they hold only under the lock. A write
+// makes them in the same turn as its change.
+
+// unprivileged stands in where a job that names no user would run as root.
+const unprivileged = "nobody"
+
+// maxOwner is the length of the longest owner that a job may have.
+const maxOwner = 128
+
+// canOwn reports whether a job's owner could be so named.
+func canOwn(user string) bool {
+	return user != "" && len(user) <= maxOwner && utf8.ValidString(user) &&
+		!strings.ContainsFunc(user, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+}
+
+func needs(by client.Caller, level client.Level) error {
+	if !canOwn(by.User) || !by.Level.Includes(level) {
+		return errorf(ErrForbidden, "this needs a user of level %s, and the caller is %.60q of level %q", level, by.User, by.Level)
+	}
+	return nil
+}
+
+// owns lets through a job's owner, and admins.
+func (f *Framework) owns(by client.Caller, name string) error {
+	if by.Level == client.Admin {
+		return nil
+	}
+	job, err := f.findJob(name)
+	if err == nil && job.Spec.Owner != by.User {
+		err = errorf(ErrForbidden, "job %s belongs to %s, not to %s: ask its owner or an admin", name, cmp.Or(job.Spec.Owner, "no user"), by.User)
+	}
+	return err
+}
+
+// ownsTask is owns for a task's job. A task in doubt can outlive its job, and does
+// not pass to whoever takes the name next.
+func (f *Framework) ownsTask(by client.Caller, task tasks.Task) error {
+	if err := f.owns(by, task.Job); err != nil || by.Level == client.Admin {
+		return err
+	}
+	if job, _ := f.core.Job(task.Job); task.History[0].Time < job.Created.UnixNano() {
+		return errorf(ErrForbidden, "task %s is of an earlier job of that name: ask an admin", task.ID)
+	}
+	return nil
+}
+
+// mayStart is the check for whatever makes a job start new tasks, or other ones.
+// What an admin has allowed for one spec is not its owner's to vary or multiply.
+func (f *Framework) mayStart(by client.Caller, name string) error {
+	if err := f.owns(by, name); err != nil || by.Level == client.Admin {
+		return err
+	}
+	job, _ := f.core.Job(name)
+	if privilege := f.privilege(job.Spec); privilege != "" {
+		return errorf(ErrForbidden, "job %s %s, so only an admin may change or run it; its owner may kill its tasks and delete it", name, privilege)
+	}
+	return nil
+}
+
+// admit returns normalized specs with their owners and users settled, if the caller may apply them all.
+func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, error) {
+	specs = slices.Clone(specs)
+	for i := range specs {
+		spec := &specs[i]
+		present, exists := f.core.Job(spec.Name)
+		// An admin who applies a user's file does not thereby take the job, nor make it root's.
+		spec.Owner = cmp.Or(spec.Owner, present.Spec.Owner, by.User)
+		confined := by.Level != client.Admin || spec.Owner != by.User && present.Spec.User == unprivileged
+		if confined && spec.User == "" && f.mayBeRoot(*spec) {
+			spec.User = unprivileged
+		}
+		if by.Level == client.Admin {
+			continue
+		}
+		if exists {
+			if err := f.mayStart(by, spec.Name); err != nil {
+				return nil, err
+			}
+		}
+		if spec.Owner != by.User {
+			return nil, errorf(ErrForbidden, "job %s names the owner %s, and only an admin may name another than %s", spec.Name, spec.Owner, by.User)
+		}
+		if privilege := f.privilege(*spec); privilege != "" {
+			return nil, errorf(ErrForbidden, "job %s %s, which only an admin may ask for", spec.Name, privilege)
+		}
+	}
+	return specs, nil
+}
+
+// privilege says what a spec does that only an admin may ask for, or is "".
+func (f *Framework) privilege(spec jobs.Spec) string {
+	for _, volume := range spec.Volumes {
+		if spec.Persistent == nil || volume.Host != spec.Persistent.Path {
+			return fmt.Sprintf("mounts the host path %.200q", volume.Host)
+		}
+	}
+	switch {
+	case !f.mayBeRoot(spec):
+		return ""
+	case spec.User == "":
+		return "names no user, and so may run as root"
+	default:
+		return fmt.Sprintf("runs as %.60q (root, or not plainly another user)", spec.User)
+	}
+}
+
+func (f *Framework) mayBeRoot(spec jobs.Spec) bool {
+	if spec.User == "" && spec.Image != "" {
+		return true // the image decides
+	}
+	return !plainlyNotRoot(cmp.Or(spec.User, f.config.User))
+}
+
+var (
+	loginName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.@-]*$`)
+	rootName  = regexp.MustCompile(`^(?i:root|toor)(@|$)`)
+)
+
+// plainlyNotRoot lists what is safe rather than what is not: Docker also takes
+// 00, +0 and nobody:0, and an ID that overflows can become 0.
+func plainlyNotRoot(user string) bool {
+	if id, err := strconv.ParseInt(user, 10, 32); err == nil {
+		return id > 0 && strconv.FormatInt(id, 10) == user
+	}
+	return loginName.MatchString(user) && !rootName.MatchString(user)
+}
