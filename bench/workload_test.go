@@ -71,9 +71,8 @@ var start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 var coreConfig = scheduler.Config{Roles: []string{"*"}, Epoch: "k3f9a2xq"}
 
-// waitingCore gives a subscribed core that knows the agents, with the jobs waiting.
-func waitingCore(agents []protos.Offer, specs []jobs.Spec) *scheduler.Core {
-	core := must(scheduler.New(coreConfig, nil, start))
+// introduce subscribes a core, and lists the agents to it.
+func introduce(core *scheduler.Core, agents []protos.Offer) {
 	core.Event(&protos.Event{Type: protos.Event_SUBSCRIBED, Subscribed: &protos.Event_Subscribed{FrameworkID: protos.FrameworkID{Value: "framework"}}}, start)
 	var list protos.MasterResponse_GetAgents
 	for _, o := range agents {
@@ -82,6 +81,12 @@ func waitingCore(agents []protos.Offer, specs []jobs.Spec) *scheduler.Core {
 		})
 	}
 	core.AgentsListed(&list, start)
+}
+
+// waitingCore gives a subscribed core that knows the agents, with the jobs waiting.
+func waitingCore(agents []protos.Offer, specs []jobs.Spec) *scheduler.Core {
+	core := must(scheduler.New(coreConfig, nil, start))
+	introduce(core, agents)
 	must(core.Apply(specs, "ana", start))
 	core.Flush(start)
 	return core
