@@ -180,6 +180,32 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 	contains(t, p.output(), "secrets.key is missing")
 }
 
+func TestSchedulingGoesOnWhileConnectionsAreRefused(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:256")
+	s := c.startServer()
+	pidFile := filepath.Join(c.dir, "pid")
+	s.apply(`{name: web, command: 'echo $$ > %s; exec sleep 1000'}`, pidFile)
+	first := awaitPID(t, pidFile)
+	var held []net.Conn
+	for range 1100 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(s.addr, "http://"))
+		check(t, err)
+		held = append(held, conn)
+	}
+	s.await("refusing connections")
+
+	check(t, os.Remove(pidFile))
+	check(t, syscall.Kill(first, syscall.SIGKILL))
+	if awaitPID(t, pidFile) == first {
+		t.Error("the task was not replaced")
+	}
+	for _, conn := range held {
+		conn.Close()
+	}
+	eventually(t, func() error { return s.cli("status").Run() })
+}
+
 func base64Of(text string) string {
 	return base64.StdEncoding.EncodeToString([]byte(text[:len(text)/3*3]))
 }

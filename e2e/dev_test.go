@@ -22,12 +22,13 @@ func example(t *testing.T, name string) string {
 	return path
 }
 
-// TestEveryExampleIsRun fails when an example is added without a test below.
+// TestEveryExampleIsRun fails when an example is added without a test below. Those in
+// sim are run by the tests of that command.
 func TestEveryExampleIsRun(t *testing.T) {
 	entries, err := os.ReadDir(example(t, ""))
 	check(t, err)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "placement.yaml"}, entry.Name()) {
+		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "placement.yaml", "sim"}, entry.Name()) {
 			t.Errorf("no test runs examples/%s", entry.Name())
 		}
 	}

@@ -3,6 +3,7 @@ package framework
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -104,11 +105,24 @@ func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, err
 	return specs, nil
 }
 
+// Mesos gives a task's variables to its executor too, and for an image that runs
+// on the agent as root. These choose what it, its libraries or Docker's client load, run or write.
+var steersExecutor = regexp.MustCompile(`^((LD|MESOS|LIBPROCESS|DOCKER|GLOG|GLIBC|MALLOC|OPENSSL|SASL|BASH)_|(PATH|HOME|TMPDIR|GCONV_PATH|LOCPATH|NLSPATH)$)`)
+
 // privilege says what a spec does that only an admin may ask for, or is "".
 func (f *Framework) privilege(spec jobs.Spec) string {
 	for _, volume := range spec.Volumes {
 		if spec.Persistent == nil || volume.Host != spec.Persistent.Path {
 			return fmt.Sprintf("mounts the host path %.200q", volume.Host)
+		}
+	}
+	if spec.Image != "" {
+		for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
+			for _, name := range slices.Sorted(maps.Keys(variables)) {
+				if steersExecutor.MatchString(name) {
+					return fmt.Sprintf("has an image and sets %.60s (which also reaches Mesos's executor, run as root; set it in the command instead)", name)
+				}
+			}
 		}
 	}
 	switch {

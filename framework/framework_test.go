@@ -17,12 +17,14 @@ import (
 func TestBadConfig(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*Config){
-		"no master":         func(c *Config) { c.Masters = nil },
-		"zk://":             func(c *Config) { c.Masters = []string{"zk://z1:2181/mesos"} },
-		"no data directory": func(c *Config) { c.DataDir = "" },
-		"negative":          func(c *Config) { c.UsageInterval = -1 },
-		"bad role":          func(c *Config) { c.Roles = []string{"bad role"} },
-		"twice":             func(c *Config) { c.Roles = []string{"a", "a"} },
+		"no master":             func(c *Config) { c.Masters = nil },
+		"without its principal": func(c *Config) { c.Secret = "s" },
+		"go together":           func(c *Config) { c.AgentPrincipal = "p" },
+		"not a containerizer":   func(c *Config) { c.Containerizer = "lxc" },
+		"no data directory":     func(c *Config) { c.DataDir = "" },
+		"negative":              func(c *Config) { c.UsageInterval = -1 },
+		"bad role":              func(c *Config) { c.Roles = []string{"bad role"} },
+		"twice":                 func(c *Config) { c.Roles = []string{"a", "a"} },
 	} {
 		config := configFor(t, absentMaster(t))
 		spoil(&config)

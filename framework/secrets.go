@@ -176,9 +176,6 @@ func (f *Framework) Secrets(by client.Caller, owner, after string, limit int) (c
 		return client.SecretList{}, err
 	}
 	all = slices.DeleteFunc(all, func(s client.Secret) bool { return !everybody && s.Owner != owner || place(s) <= after })
-	slices.SortFunc(all, func(a, b client.Secret) int {
-		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Name, b.Name))
-	})
 	page, next := cutPage(all, size, place)
 	return client.SecretList{Secrets: page, Next: next}, nil
 }

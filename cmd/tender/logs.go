@@ -95,6 +95,11 @@ func (l logs) ofJob(ctx context.Context, name string) error {
 			}
 			t := tails[task.ID]
 			err := t.copy(ctx, l.Client, task)
+			if isNotFound(err) {
+				if _, err := l.Job(ctx, name); isNotFound(err) {
+					return false, nil // it has been deleted since the list, as the next look says
+				}
+			}
 			// One agent that is away must not hide the other tasks' output.
 			if _, refused := errors.AsType[*client.Problem](err); !refused && err != nil {
 				return false, err
