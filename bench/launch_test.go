@@ -156,6 +156,9 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 	awaitMetric(url, fmt.Sprint("tender_offers_declined_total ", launchAgents))
 	quiet, cancel := context.WithTimeout(b.Context(), 5*time.Second)
 	defer cancel()
+	writeP99(quiet, api) // while the first usage poll is under way
+	quiet, cancel = context.WithTimeout(b.Context(), 5*time.Second)
+	defer cancel()
 	idle = writeP99(quiet, api)
 
 	launching, launched := context.WithCancel(b.Context())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
 )
 
 const poolAgents = 10_000
@@ -28,7 +29,7 @@ type taken struct {
 	match   offers.Match
 }
 
-// placer is either the pool or a plain scan.
+// placer is either the pool or a scan.
 type placer interface {
 	place(w *work, into []taken) []taken
 	free(taken)
@@ -137,6 +138,45 @@ func (s scanPlacer) add(agent int, size scanned, sign offers.Amount) {
 
 func (s scanPlacer) free(t taken) { s.add(t.agent, sizeOf(t.request.Scalars), 1) }
 
+// checkedPlacer is the pool with the plain scan that the tests hold it to: each
+// offer is matched by itself. That is too slow to do for more than a sample.
+type checkedPlacer struct {
+	placer
+	b           *testing.B
+	offers      []protos.Offer
+	left        []offers.Resources
+	jobs, scans int
+	took        time.Duration
+}
+
+func (p *checkedPlacer) place(w *work, into []taken) []taken {
+	sampled, fits := p.jobs%100 == 0, false
+	if p.jobs++; sampled {
+		began, rack := time.Now(), fmt.Sprint("r", w.rack)
+		for i := range p.offers {
+			if value, _ := offers.AttributeOf("", p.offers[i].Attributes, "rack"); w.rack < 0 || value == rack {
+				_, lacks := p.left[i].Match(w.request)
+				fits = fits || lacks == nil
+			}
+		}
+		p.took, p.scans = p.took+time.Since(began), p.scans+1
+	}
+	before := len(into)
+	into = p.placer.place(w, into)
+	if sampled && fits != (len(into) > before) {
+		p.b.Fatalf("the scan says that job %d fits: %t, and the pool placed %d tasks", p.jobs, fits, len(into)-before)
+	}
+	for _, t := range into[before:] {
+		p.left[t.agent] = p.left[t.agent].Sub(t.match.Resources())
+	}
+	return into
+}
+
+func (p *checkedPlacer) free(t taken) {
+	p.placer.free(t)
+	p.left[t.agent] = p.left[t.agent].Add(t.match.Resources())
+}
+
 func workOf(specs []jobs.Spec) []work {
 	all := make([]work, len(specs))
 	for i, spec := range specs {
@@ -198,13 +238,20 @@ func BenchmarkPlacement(b *testing.B) {
 		run  func(placer, []work) float64
 	}{{"W1", workOf(w1(poolAgents)), fill}, {"W2", workOf(w2(poolAgents)), fill}, {"W3", w3(), churn}} {
 		b.Run(w.name, func(b *testing.B) {
-			var pool, scan float64
+			var pool, lean, plain float64
 			for b.Loop() {
 				pool += w.run(newPoolPlacer(w.work), w.work)
-				scan += w.run(newScanPlacer(w.work), w.work)
+				lean += w.run(newScanPlacer(w.work), w.work)
+				checked := &checkedPlacer{
+					placer: newPoolPlacer(w.work), b: b, offers: wholeAgents(poolAgents, agentResources),
+					left: slices.Repeat([]offers.Resources{must(offers.Parse(agentResources))}, poolAgents),
+				}
+				w.run(checked, w.work)
+				plain += float64(checked.took) / float64(checked.scans)
 			}
 			b.ReportMetric(pool/float64(b.N), "ns/placement")
-			b.ReportMetric(scan/pool, "x-scan")
+			b.ReportMetric(plain/pool, "x-plain-scan")
+			b.ReportMetric(lean/pool, "x-lean-scan")
 		})
 	}
 }

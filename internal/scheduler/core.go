@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tender/tender/internal/usage"
@@ -56,6 +57,7 @@ type Output struct {
 	Changes *protos.Changes
 	// Calls may be sent all at once, as the core holds back any that has to wait
 	// for another. Each is sent at most once, on the present subscription only.
+	// The next Flush overwrites them, so they must be encoded before it.
 	Calls []Call
 	Notes []Note
 	// Wake, unless it is zero, is when Flush has more to do even without an input.
@@ -163,6 +165,9 @@ func (c *Core) advance(now time.Time) {
 // Flush does what is due, places what fits, and hands over all that is to be done.
 func (c *Core) Flush(now time.Time) Output {
 	c.advance(now)
+	if !slices.ContainsFunc(c.output.Calls, func(call Call) bool { return call.Call.Accept != nil }) {
+		c.placer.workshop.reset()
+	}
 	c.fireTimers()
 	c.requeueTouched()
 	wake := c.timers.next()

@@ -12,8 +12,10 @@ const (
 	// launchesPerFlush keeps each commit short, so that a user's write never waits
 	// for a whole large launch.
 	launchesPerFlush = 500
-	// longestHold is how long offers are held while a large launch fills them.
-	longestHold = 2 * time.Second
+	// During a large launch, an ACCEPT waits up to longestFill for more tasks, and
+	// offers that have none are held for up to longestHold.
+	longestFill = 2 * time.Second
+	longestHold = 20 * time.Second
 	// offersPerDecline bounds the size of a call.
 	offersPerDecline = 1000
 )
@@ -28,8 +30,9 @@ type placer struct {
 	open map[*offers.Merged]*acceptance
 	// atVolumes has the new offers of agents with persistent volumes.
 	atVolumes []*offers.Merged
-	// holdUntil is set while placing takes several turns.
-	holdUntil moment
+	// These are set while placing takes several turns.
+	acceptAt, holdUntil moment
+	workshop            workshop
 }
 
 // acceptance is the tasks of one ACCEPT, and at the same index what each needs for its TaskInfo.
@@ -66,13 +69,21 @@ func (c *Core) place() moment {
 	}
 	c.requeueTouched()
 	if p.holdUntil == 0 {
-		p.holdUntil = c.now.after(longestHold)
+		p.acceptAt, p.holdUntil = c.now.after(longestFill), c.now.after(longestHold)
 	}
 	switch {
 	case budget > 0:
 		c.giveBack(refuseUseless)
 	case p.holdUntil <= c.now:
 		c.giveBack(0)
+	case p.acceptAt <= c.now:
+		p.acceptAt = c.now.after(longestFill)
+		for m := range c.pool.All() {
+			if p.open[m] != nil {
+				c.accept(m, 0)
+			}
+		}
+		return c.now
 	default:
 		return c.now
 	}
@@ -118,6 +129,9 @@ func (c *Core) placeLane(l *lane, wanted int) int {
 	if v.spec.Placement == jobs.Spread {
 		query.Load = func(m *offers.Merged) int { return l.whereabouts.onAgent[m.Agent.Number] }
 	}
+	idle := c.idleVolumes(l)
+	l.countIn(idle, 1)
+	defer l.countIn(idle, -1)
 	var full []*offers.Merged
 	search := c.pool.Search(query)
 	placed := 0
@@ -157,7 +171,7 @@ func (c *Core) accept(m *offers.Merged, refuse time.Duration) {
 	delete(c.placer.open, m)
 	c.pool.Remove(m)
 	if len(a.tasks) > 0 {
-		a.operations = append(a.operations, protos.Offer_Operation{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: a.taskInfos()}})
+		a.operations = append(a.operations, protos.Offer_Operation{Type: protos.Offer_Operation_LAUNCH, Launch: &protos.Offer_Operation_Launch{TaskInfos: c.placer.workshop.taskInfos(a)}})
 	}
 	c.fly(&flight{role: c.roleNamed(m.Role), offerIDs: m.IDs, refuse: refuse, tasks: a.tasks}, &protos.Call{
 		Type: protos.Call_ACCEPT, Accept: &protos.Call_Accept{OfferIDs: m.IDs, Filters: filters(refuse), Operations: a.operations},

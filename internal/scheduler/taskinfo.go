@@ -85,40 +85,47 @@ type own struct {
 	instance, attempt, run, port string
 }
 
-// taskInfos builds the TaskInfos of an ACCEPT. Allocating is most of the cost of
-// a launch, so the tasks share a few arrays.
-func (a *acceptance) taskInfos() []protos.TaskInfo {
-	var variables, resources, ports int
-	for i, l := range a.launches {
-		n := len(a.tasks[i].Ports)
-		variables, resources, ports = variables+len(l.template.env)+5+2*n, resources+len(l.template.scalars)+min(n, 1), ports+n
-	}
-	infos, owns := make([]protos.TaskInfo, len(a.tasks)), make([]own, len(a.tasks))
-	env, list, ranges := make([]protos.Environment_Variable, 0, variables), make([]protos.Resource, 0, resources), make([]protos.Value_Range, 0, ports)
-	var wiring wiring
+// workshop has the memory that TaskInfos are built in. They are garbage once they
+// are encoded, and were most of the cost of a launch, so each Flush reuses it.
+type workshop struct {
+	infos     slab[protos.TaskInfo]
+	owns      slab[own]
+	variables slab[protos.Environment_Variable]
+	resources slab[protos.Resource]
+	ranges    slab[protos.Value_Range]
+	wiring    wiring
+}
+
+func (w *workshop) reset() {
+	w.infos.reset()
+	w.owns.reset()
+	w.variables.reset()
+	w.resources.reset()
+	w.ranges.reset()
+	w.wiring.reset()
+}
+
+// taskInfos builds the TaskInfos of an ACCEPT.
+func (w *workshop) taskInfos(a *acceptance) []protos.TaskInfo {
+	infos, owns := w.infos.take(len(a.tasks)), w.owns.take(len(a.tasks))
 	for i, t := range a.tasks {
 		shared, info, own := a.launches[i].template, &infos[i], &owns[i]
 		*info, own.command = shared.info, shared.command
 		info.TaskID.Value, info.AgentID.Value, info.Command, own.command.Environment = t.ID, t.AgentID, &own.command, &own.environment
-
-		env = shared.appendEnv(env[len(env):], t, own)
-		own.environment.Variables = slices.Clip(env)
+		own.environment.Variables = shared.appendEnv(w.variables.take(len(shared.env) + 5 + 2*len(t.Ports))[:0], t, own)
 		if len(t.Ports) > 0 {
-			wiring.wire(info, shared, t.Ports, len(a.tasks)-i)
+			w.wiring.wire(info, shared, t.Ports)
 		}
-
 		if reserved := a.launches[i].reserved; reserved != nil {
 			info.Resources = reserved.Proto(shared.ports.AllocationInfo.GetRole())
 			continue
 		}
-		list = append(list[len(list):], shared.scalars...)
+		info.Resources = append(w.resources.take(len(shared.scalars) + 1)[:0], shared.scalars...)
 		if len(t.Ports) > 0 {
-			ranges = appendRanges(ranges[len(ranges):], t)
-			own.ranges.Range = slices.Clip(ranges)
-			list = append(list, shared.ports)
-			list[len(list)-1].Ranges = &own.ranges
+			own.ranges.Range = appendRanges(w.ranges.take(len(t.Ports))[:0], t)
+			info.Resources = append(info.Resources, shared.ports)
+			info.Resources[len(shared.scalars)].Ranges = &own.ranges
 		}
-		info.Resources = slices.Clip(list)
 	}
 	return infos
 }
