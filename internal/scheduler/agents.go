@@ -192,7 +192,7 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 			a.others = a.lessTasks(used, nil)
 		}
 		for _, vol := range a.volumes {
-			c.forgetIfDestroyed(vol, a.total)
+			c.forgetIfAbsent(vol, a.total)
 		}
 	}
 	for i := range list.GetRecoveredAgents() {

@@ -98,6 +98,7 @@ func (c *Core) endDrain(a *agent, by string) {
 	}
 	a.drain = nil
 	c.agents.draining--
+	c.declineInverseOffers(c.agents.takeInverseOffers(a))
 	c.agentChanged(a)
 	c.agentEvent("agent.undrained", a, by)
 	c.settleAgent(a)
@@ -141,7 +142,7 @@ func (c *Core) checkDrained(a *agent) {
 		c.agentEvent("agent.drained", a, "")
 	}
 	if a.drain.drained = a.live == 0; a.drain.drained {
-		c.acceptInverseOffers(a)
+		c.acceptInverseOffers(c.agents.takeInverseOffers(a))
 	}
 }
 
@@ -190,12 +191,11 @@ func (c *Core) drainWaits(t *task) string {
 	case !j.service():
 		return "it may finish until the deadline, and is then killed and run again elsewhere"
 	case !t.mustMove():
-		return "its volume is here, so it cannot move; at the deadline it is stopped, if its service's floor allows"
+		return "its volume is here, so it cannot move; at the deadline it is stopped, if rollout.max_unavailable allows"
 	case t.State() != tasks.Cleaning:
-		surge, _ := j.limits()
-		return fmt.Sprintf("its turn: %d instances are healthy and %d must stay so (rollout.max_unavailable), with at most %d extra (rollout.max_surge)", j.rollout.available, j.floor(), surge)
+		return "it waits for its turn: " + j.budget()
 	case in.lane != nil:
-		return fmt.Sprintf("its replacement has no place yet (see `tender why %s`); with rollout.max_unavailable above 0 it is stopped without one at the deadline", j.name())
+		return "its replacement has no place yet; from the deadline on it is stopped without one, if rollout.max_unavailable allows"
 	}
-	return fmt.Sprintf("its replacement is yet to be healthy for %s (see `tender why %s`)", j.active.spec.Rollout.MinHealthy, j.name())
+	return fmt.Sprintf("its replacement is yet to be healthy for %s (rollout.min_healthy)", j.active.spec.Rollout.MinHealthy)
 }

@@ -85,6 +85,7 @@ func (c *Core) subscribe(frameworkID string) {
 	}
 	c.subscribed, c.problem = true, ""
 	c.distrustTasks()
+	c.doubtWindows()
 	for _, name := range c.jobNames {
 		c.touch(c.jobs[name])
 	}

@@ -121,7 +121,8 @@ func (c *Core) want(in *instance, wanted bool) {
 	j.pinned += difference(in.pinned, pinned)
 	j.delayed += difference(in.delayed, delayed)
 	in.lane, in.pinned, in.delayed = l, pinned, delayed
-	if vol != nil {
+	// Also that of an instance whose new version has none.
+	if vol := c.volumes[volumeKey{j.name(), in.number}]; vol != nil {
 		c.awaitOffer(vol)
 	}
 	c.touch(j)

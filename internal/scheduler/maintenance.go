@@ -14,6 +14,8 @@ const (
 	// rescindGrace is how long a drain outlasts its inverse offer. Mesos also
 	// rescinds one that it is about to make again.
 	rescindGrace = 10 * time.Second
+	// askAgainAfter is the filter on an inverse offer that is answered.
+	askAgainAfter = time.Minute
 )
 
 // followMaintenance drains an agent for a window that is near, and ends that drain
@@ -54,27 +56,38 @@ func (c *Core) inverseOffer(o *protos.InverseOffer) {
 		c.followMaintenance(a, &o.Unavailability)
 	}
 	if a == nil || a.drain == nil {
-		// It is too early or too late. Mesos asks again.
-		c.send(&protos.Call{Type: protos.Call_DECLINE_INVERSE_OFFERS, DeclineInverseOffers: &protos.Call_DeclineInverseOffers{
-			InverseOfferIDs: []protos.OfferID{o.ID}, Filters: filters(10 * time.Minute),
-		}})
+		c.declineInverseOffers([]protos.OfferID{o.ID}) // it is too early or too late
 		return
 	}
 	a.inverseOffers, c.agents.askedBack[o.ID.Value] = append(a.inverseOffers, o.ID), a
 	c.checkDrained(a)
 }
 
-func (c *Core) acceptInverseOffers(a *agent) {
-	if len(a.inverseOffers) == 0 {
-		return
+// takeInverseOffers gives the agent's inverse offers, to be answered.
+func (as *agents) takeInverseOffers(a *agent) []protos.OfferID {
+	ids := a.inverseOffers
+	for _, id := range ids {
+		delete(as.askedBack, id.Value)
 	}
-	for _, id := range a.inverseOffers {
-		delete(c.agents.askedBack, id.Value)
-	}
-	c.send(&protos.Call{Type: protos.Call_ACCEPT_INVERSE_OFFERS, AcceptInverseOffers: &protos.Call_AcceptInverseOffers{
-		InverseOfferIDs: a.inverseOffers, Filters: filters(time.Minute),
-	}})
 	a.inverseOffers = nil
+	return ids
+}
+
+func (c *Core) acceptInverseOffers(ids []protos.OfferID) {
+	if len(ids) > 0 {
+		c.send(&protos.Call{Type: protos.Call_ACCEPT_INVERSE_OFFERS, AcceptInverseOffers: &protos.Call_AcceptInverseOffers{
+			InverseOfferIDs: ids, Filters: filters(askAgainAfter),
+		}})
+	}
+}
+
+// declineInverseOffers has Mesos ask again, which it never does while one is held.
+func (c *Core) declineInverseOffers(ids []protos.OfferID) {
+	if len(ids) > 0 {
+		c.send(&protos.Call{Type: protos.Call_DECLINE_INVERSE_OFFERS, DeclineInverseOffers: &protos.Call_DeclineInverseOffers{
+			InverseOfferIDs: ids, Filters: filters(askAgainAfter),
+		}})
+	}
 }
 
 func (c *Core) rescindInverseOffer(id string) {
@@ -84,7 +97,22 @@ func (c *Core) rescindInverseOffer(id string) {
 	}
 	delete(c.agents.askedBack, id)
 	a.inverseOffers = slices.DeleteFunc(a.inverseOffers, func(other protos.OfferID) bool { return other.Value == id })
-	if a.drain != nil && a.drain.record.Maintenance {
-		c.setDrainEnd(a, c.wall+int64(rescindGrace))
+	c.doubtWindow(a, rescindGrace)
+}
+
+// doubtWindows begins a subscription. Nothing tells of a window that was called off
+// meanwhile, but for one that stands Mesos soon asks again wherever tasks run.
+func (c *Core) doubtWindows() {
+	for _, a := range c.agents.byNumber {
+		if a != nil && a.live > 0 {
+			c.doubtWindow(a, askAgainAfter+rescindGrace)
+		}
+	}
+}
+
+// doubtWindow ends a drain for maintenance unless Mesos names the window again in time.
+func (c *Core) doubtWindow(a *agent, patience time.Duration) {
+	if d := a.drain; d != nil && d.record.Maintenance && c.now.after(patience) < d.until {
+		c.setDrainEnd(a, c.wall+int64(patience))
 	}
 }

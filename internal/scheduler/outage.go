@@ -21,6 +21,9 @@ func (as *agents) countUnreachable(a *agent, d int) {
 	if a.unreachable += d; a.unreachable == 0 {
 		a.replaceAt = 0
 	}
+	if !as.inOutage() {
+		as.outage.next = 0 // the next outage does not queue behind this one
+	}
 }
 
 func (as *agents) inOutage() bool {
@@ -32,7 +35,6 @@ func (as *agents) inOutage() bool {
 func (c *Core) mayReplace(t *task) bool {
 	as, a := &c.agents, t.agent
 	if !as.inOutage() {
-		as.outage.next = 0
 		return true
 	}
 	if a.replaceAt == 0 {

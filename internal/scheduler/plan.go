@@ -13,7 +13,7 @@ import (
 // Plan is what an apply would do if every task started, was healthy and kept running.
 type Plan struct {
 	Jobs []JobPlan
-	// Partial is whether planning gave up before the end, as a rollout has too many steps.
+	// Partial is whether planning gave up before the end, as there are too many steps, tasks or jobs.
 	Partial bool
 }
 
@@ -39,8 +39,9 @@ type Placement struct {
 
 const (
 	placementsShown = 1000
-	// planEffort bounds the turns, offers and tasks that one plan looks at.
-	planEffort = 5_000_000
+	// planEffort bounds the work of one plan. To look at a task is 1.
+	planEffort                            = 5_000_000
+	turnEffort, offerEffort, launchEffort = 10, 10, 25
 )
 
 // Draft is a copy of the live state, to plan on without holding up the scheduler.
@@ -82,8 +83,9 @@ func (c *Core) Draft(now time.Time) *Draft {
 // a master that offers all the room that is known, and where nothing fails.
 func (d *Draft) Plan(specs []jobs.Spec, by string) (Plan, error) {
 	const forEver = 100 * 365 * 24 * time.Hour
-	d.config.LaunchTimeout, d.config.ReconcileInterval = forEver, forEver
-	c, err := New(d.config, &d.stored, d.now)
+	config := d.config
+	config.LaunchTimeout, config.ReconcileInterval = forEver, forEver
+	c, err := New(config, &d.stored, d.now)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -100,23 +102,47 @@ func (d *Draft) Plan(specs []jobs.Spec, by string) (Plan, error) {
 		r.plans[spec.Name] = &plan.Jobs[i]
 		if j := c.jobs[spec.Name]; j != nil {
 			plan.Jobs[i].Changes = jobs.Diff(j.newest.spec, spec)
-			for _, t := range c.Tasks(spec.Name, 0, j.tasks.len(), true) {
-				r.report(&t, protos.TASK_RUNNING)
-			}
 		}
 	}
+	var stopping []*task
+	for t := range c.taskList.after(0) {
+		if t.Stop != "" && t.State().Live() {
+			stopping = append(stopping, t)
+		}
+	}
+	// The apply meets the tasks as they are. Only then does all go well.
 	applied, err := c.Apply(specs, by, d.now)
 	if err != nil {
 		return Plan{}, err
 	}
-	plan.Partial = !r.play(specs)
+	for _, t := range stopping {
+		r.report(t, protos.TASK_KILLED)
+	}
+	for t := range c.taskList.after(0) {
+		if t.State().Live() {
+			r.report(t, protos.TASK_RUNNING)
+		}
+	}
+	for _, a := range applied {
+		r.unfinished = append(r.unfinished, c.jobs[a.Name])
+	}
+	plan.Partial = !r.play()
+	explaining := 0
 	for i, a := range applied {
 		p, j := &plan.Jobs[i], c.jobs[a.Name]
-		p.Name, p.Outcome, p.Version, p.Unplaced = a.Name, a.Outcome, a.Version, j.vacant()
-		if !plan.Partial {
+		p.Name, p.Outcome, p.Version = a.Name, a.Outcome, a.Version
+		if plan.Partial {
+			continue
+		}
+		// To explain an instance without a place takes a look at every agent and task.
+		if p.Unplaced = j.vacant(); p.Unplaced > 0 {
+			explaining += offerEffort*len(d.agents) + c.taskList.len()
+		}
+		if explaining < planEffort {
 			p.Why = c.why(j, c.now)
 		}
 	}
+	plan.Partial = plan.Partial || explaining >= planEffort
 	return plan, nil
 }
 
@@ -125,6 +151,8 @@ type rehearsal struct {
 	core  *Core
 	now   time.Time
 	plans map[string]*JobPlan
+	// unfinished has the planned jobs that may have more to do.
+	unfinished []*job
 	// offered has the roles that have seen the room as it is.
 	offered        map[*role]bool
 	offers, effort int
@@ -132,21 +160,34 @@ type rehearsal struct {
 	busy time.Time
 }
 
+// finished reports whether the planned jobs have all that they want, whatever others still do.
+func (r *rehearsal) finished() bool {
+	for ; len(r.unfinished) > 0; r.unfinished = r.unfinished[1:] {
+		j := r.unfinished[0]
+		if j.vacant() > 0 || j.states.live() > j.serving || j.service() && (j.outdated > 0 || j.rollout.done < j.serving) {
+			return false
+		}
+	}
+	return true
+}
+
 // play gives false if it runs out of effort.
-func (r *rehearsal) play(specs []jobs.Spec) bool {
+func (r *rehearsal) play() bool {
 	// After this long without a start or a stop, no timer will bring one.
 	quiet := 2 * roomPatience
-	for _, spec := range specs {
-		if spec.Kind == jobs.Service {
+	for _, j := range r.core.jobs {
+		if spec := &j.active.spec; j.service() && (r.plans[spec.Name] != nil || j.outdated > 0) {
 			quiet = max(quiet, 2*roomPatience+time.Duration(*spec.Rollout.MinHealthy)+time.Duration(*spec.LeaveDelay))
 		}
 	}
-	for r.busy = r.now; r.effort < planEffort; r.effort += 10 {
+	for r.busy = r.now; r.effort < planEffort; r.effort += turnEffort {
 		out := r.core.Flush(r.now)
 		for _, call := range out.Calls {
 			r.answer(call)
 		}
 		switch {
+		case len(out.Calls) == 0 && r.core.pool.Len() == 0 && r.finished():
+			return true
 		case len(out.Calls) > 0 || r.offer():
 		case out.Wake.IsZero() || out.Wake.Sub(r.busy) > quiet:
 			return true
@@ -171,7 +212,7 @@ func (r *rehearsal) offer() bool {
 			continue
 		}
 		r.offers++
-		r.effort += 5 + a.tasks.len()
+		r.effort += offerEffort + a.tasks.len()
 		c.pooled(a, &protos.Offer{
 			ID: protos.OfferID{Value: strconv.Itoa(r.offers)}, AgentID: protos.AgentID{Value: a.id}, Hostname: a.hostname, Attributes: a.attributes,
 			Resources: a.room(nil).For(role.name).Proto(role.name), AllocationInfo: &protos.Resource_AllocationInfo{Role: &role.name},
@@ -190,24 +231,24 @@ func (r *rehearsal) answer(call Call) {
 		if p := r.plans[t.Job]; p != nil {
 			p.Stop++
 		}
-		r.report(&t.Task, protos.TASK_KILLED)
+		r.report(t, protos.TASK_KILLED)
 	}
 	for _, operation := range call.Call.Accept.GetOperations() {
 		for _, info := range operation.Launch.GetTaskInfos() {
 			t := c.task(info.TaskID.Value)
+			r.effort += launchEffort
 			if p := r.plans[t.Job]; p != nil {
 				if p.Start++; p.Start <= placementsShown {
 					p.Placements = append(p.Placements, Placement{t.Instance, t.AgentID, t.Hostname, t.Ports})
 				}
 			}
-			r.report(&t.Task, protos.TASK_RUNNING)
+			r.report(t, protos.TASK_RUNNING)
 		}
 	}
 }
 
-func (r *rehearsal) report(t *tasks.Task, state protos.TaskState) {
+func (r *rehearsal) report(t *task, state protos.TaskState) {
 	r.busy = r.now
-	r.effort++
 	clear(r.offered)
 	r.core.update(&protos.TaskStatus{TaskID: protos.TaskID{Value: t.ID}, State: state, Healthy: new(true)})
 }

@@ -30,8 +30,9 @@ func mounted(disk protos.Resource, persistence *protos.Resource_DiskInfo_Persist
 	return disk
 }
 
-// launchOnNewVolume reserves what a task has taken, makes its volume and launches it, in one ACCEPT.
-func (c *Core) launchOnNewVolume(vol *volume, in *instance, v *version, m *offers.Merged, match offers.Match) {
+// launchOnNewVolume reserves what a task has taken, makes its volume and launches it,
+// in one ACCEPT. An earlier one may have reserved some of it and then been refused.
+func (c *Core) launchOnNewVolume(vol *volume, in *instance, v *version, m *offers.Merged, match offers.Match, earlier ...protos.Resource) {
 	var principal *string
 	if c.config.Principal != "" {
 		principal = new(c.config.Principal)
@@ -45,18 +46,23 @@ func (c *Core) launchOnNewVolume(vol *volume, in *instance, v *version, m *offer
 	for i := range reserved {
 		reserved[i].Reservations = reservation
 	}
-	space := reserved[slices.IndexFunc(reserved, func(r protos.Resource) bool { return r.Name == "disk" })]
+	all := slices.Concat(reserved, earlier)
+	space := all[slices.IndexFunc(all, func(r protos.Resource) bool { return r.Name == "disk" })]
 	space.Scalar = &protos.Value_Scalar{Value: offers.Amount(vol.record.Amount).Float()}
 	disk := []protos.Resource{mounted(space, &protos.Resource_DiskInfo_Persistence{ID: id, Principal: principal}, v)}
 
 	open := c.placer.opened(m)
-	open.operations = append(open.operations,
-		protos.Offer_Operation{Type: protos.Offer_Operation_RESERVE, Reserve: &protos.Offer_Operation_Reserve{Resources: reserved}},
-		protos.Offer_Operation{Type: protos.Offer_Operation_CREATE, Create: &protos.Offer_Operation_Create{Volumes: disk}})
-	own := offers.Read(reserved).Sub(offers.Read([]protos.Resource{space})).Add(offers.Read(disk))
-	if a := vol.agent; a.total.Contains(match.Scalars) {
-		c.setAgent(a, a.state, a.total.Sub(match.Scalars).Add(own)) // as the next list will show it
+	if len(reserved) > 0 {
+		open.operations = append(open.operations, protos.Offer_Operation{Type: protos.Offer_Operation_RESERVE, Reserve: &protos.Offer_Operation_Reserve{Resources: reserved}})
 	}
+	open.operations = append(open.operations, protos.Offer_Operation{Type: protos.Offer_Operation_CREATE, Create: &protos.Offer_Operation_Create{Volumes: disk}})
+	own := offers.Read(all).Sub(offers.Read([]protos.Resource{space})).Add(offers.Read(disk))
+	if a, before := vol.agent, match.Scalars.Add(offers.Read(earlier)); a.total.Contains(before) {
+		if _, shown := vol.find(a.total); shown == nil {
+			c.setAgent(a, a.state, a.total.Sub(before).Add(own)) // as the next list will show it
+		}
+	}
+	vol.seen = c.now
 	match.Scalars, match.Reserved = own, true
 	c.launch(in, v, m, match)
 }
@@ -83,10 +89,18 @@ func (c *Core) placeAtVolumes() {
 	c.requeueTouched()
 }
 
+// needs gives what a task asks for besides its volume, or else with the room to make it.
+func (vol *volume) needs(v *version, exists bool) offers.Request {
+	request := v.spec.Request()
+	if !exists {
+		request.Scalars, request.Role = request.Scalars.Add(offers.Quantities{{Name: "disk", Amount: offers.Amount(vol.record.Amount)}}), ""
+	}
+	return request
+}
+
 // rest gives what a task needs beyond what is reserved beside its volume, and
 // what it takes of that.
-func rest(v *version, reserved []protos.Resource) (request offers.Request, taken []protos.Resource) {
-	request = v.spec.Request()
+func rest(request offers.Request, reserved []protos.Resource) (_ offers.Request, taken []protos.Resource) {
 	for _, r := range reserved {
 		if amount := min(offers.AmountOf(r.Scalar.GetValue()), request.Scalars.Get(r.Name)); amount > 0 {
 			r.Scalar = &protos.Value_Scalar{Value: amount.Float()}
@@ -100,33 +114,29 @@ func (c *Core) launchOnVolume(vol *volume, m *offers.Merged, free offers.Resourc
 	in := c.instanceOf(vol)
 	v := in.job.laneFor(in.number).version
 	reserved, disk := vol.find(free)
-	if v.spec.Persistent == nil || vol.user() != nil {
+	// Had the first ACCEPT made it after all, Mesos refuses a second of the same ID.
+	if vol.user() != nil || disk == nil && vol.record.State != volumeCreating {
 		return
 	}
+	request, taken := rest(vol.needs(v, disk != nil), reserved)
+	match, fits := c.pool.Take(m, request)
+	if !fits {
+		return
+	}
+	vol.usedIn = m
 	if disk == nil {
-		// Had the first ACCEPT made it after all, Mesos refuses a second of the same ID.
-		if vol.record.State != volumeCreating {
-			return
-		}
-		if match, fits := c.pool.Take(m, v.request); fits {
-			vol.usedIn = m
-			c.launchOnNewVolume(vol, in, v, m, match)
-		}
+		c.launchOnNewVolume(vol, in, v, m, match, taken...)
 		return
 	}
-	request, taken := rest(v, reserved)
-	if match, fits := c.pool.Take(m, request); fits {
-		vol.usedIn = m
-		match.Scalars, match.Reserved = match.Scalars.Add(offers.Read(append(taken, mounted(*disk, disk.Disk.Persistence, v)))), true
-		c.launch(in, v, m, match)
-	}
+	match.Scalars, match.Reserved = match.Scalars.Add(offers.Read(append(taken, mounted(*disk, disk.Disk.Persistence, v)))), true
+	c.launch(in, v, m, match)
 }
 
 func (c *Core) destroy(vol *volume, m *offers.Merged, free offers.Resources) {
 	reserved, disk := vol.find(free)
 	if reserved == nil && disk == nil {
 		if !c.agents.listed {
-			c.forgetIfDestroyed(vol, free)
+			c.forgetIfAbsent(vol, free)
 		}
 		return
 	}

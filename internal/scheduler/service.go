@@ -53,7 +53,7 @@ func (c *Core) settleJob(j *job) {
 	if j.service() {
 		c.chooseFallback(j)
 		// These must find their volumes, which takes an instance.
-		for j.active.spec.Persistent != nil && j.fresh() > 0 {
+		for j.anyPersistent() && j.fresh() > 0 {
 			j.addFresh()
 		}
 	}

@@ -27,7 +27,7 @@ type volume struct {
 	role   *role // nil if the server no longer has it
 	// waits is whether its role counts it as work that waits for an offer.
 	waits bool
-	// seen is when it was last known to exist while it is being destroyed.
+	// seen is when it was last acted on or used. What lacks it soon after may be older news.
 	seen moment
 	// usedIn is the last offers that it was taken from, which still list it.
 	usedIn *offers.Merged
@@ -41,18 +41,48 @@ type volumeKey struct {
 
 func (vol *volume) key() volumeKey { return volumeKey{vol.record.Job, vol.record.Instance} }
 
+// persistent reports whether the next task of an instance has a volume. While a
+// rollout is held back, that is not the same for all.
+func (j *job) persistent(instance uint32) bool {
+	return j.laneFor(instance).version.spec.Persistent != nil
+}
+
+// anyPersistent reports whether the next task of some instance has a volume.
+func (j *job) anyPersistent() bool {
+	return j.active.spec.Persistent != nil || j.fallback != nil && j.fallback.version.spec.Persistent != nil
+}
+
 func (c *Core) volumeOf(in *instance) *volume {
-	if in.job.active.spec.Persistent == nil {
+	if !in.job.persistent(in.number) {
 		return nil
 	}
 	return c.volumes[volumeKey{in.job.name(), in.number}]
 }
 
 func (c *Core) instanceOf(vol *volume) *instance {
-	if j := c.jobs[vol.record.Job]; j != nil && j.active.spec.Persistent != nil {
+	if j := c.jobs[vol.record.Job]; j != nil && j.persistent(vol.record.Instance) {
 		return j.instances.get(uint64(vol.record.Instance))
 	}
 	return nil
+}
+
+// idleVolumes gives the agent of each instance that is between two tasks on its
+// volume. It will be back, so constraints and spreading must count it.
+func (c *Core) idleVolumes(l *lane) (agents []*agent) {
+	if j := l.job; l.version.spec.Persistent != nil && j.pinned+j.delayed > 0 {
+		for _, in := range j.instances.sorted() {
+			if vol := c.volumeOf(in); vol != nil && (in.pinned || in.delayed) && vol.user() == nil {
+				agents = append(agents, vol.agent)
+			}
+		}
+	}
+	return agents
+}
+
+func (l *lane) countIn(agents []*agent, d int) {
+	for _, a := range agents {
+		l.whereabouts.add(a, d)
+	}
 }
 
 func (c *Core) admitVolume(record protos.VolumeRecord) *volume {
@@ -109,16 +139,18 @@ func (c *Core) forgetVolume(vol *volume) {
 // confirmVolume learns from a task's new state whether its volume was made.
 func (c *Core) confirmVolume(t *task, was tasks.State) {
 	vol := c.volumes[volumeKey{t.Job, t.Instance}]
-	if vol == nil || vol.record.State != volumeCreating || vol.agent != t.agent {
+	if vol == nil || !vol.takenBy(t) {
 		return
 	}
+	vol.seen = c.now
 	made, _ := tasks.ParseID(vol.record.ID)
 	switch state := t.State(); {
-	case t.Seq < made.Seq:
-	case state == tasks.Starting || state == tasks.Running:
+	case vol.record.State != volumeCreating:
+	case state == tasks.Starting || state == tasks.Running || state == tasks.Killing || state == tasks.Failed || state == tasks.Finished:
+		// Only an agent says these, and the master sends it no task without its volume.
 		c.setVolume(vol, volumeReady, "")
 	case t.Seq == made.Seq+1 && was == tasks.Launched && t.Last().Reason == protos.REASON_INVALID_OFFERS.String():
-		c.forgetVolume(vol) // nothing of that ACCEPT was done, so any agent will do
+		c.forgetAbsent(vol) // nothing of that ACCEPT was done, so any agent will do
 	}
 }
 
@@ -166,6 +198,9 @@ func (c *Core) DestroyVolume(job string, instance uint32, forget bool, by string
 	if t := vol.user(); t != nil && t.Stop == "" {
 		return refusal{ErrConflict, fmt.Sprintf("task %s uses that volume; scale the job down or delete it first", t.ID)}
 	}
+	if vol.role == nil && !forget {
+		return refusal{ErrConflict, "the volume cannot be destroyed: " + c.roleMissing(vol.record.Role)}
+	}
 	if in := c.instanceOf(vol); in != nil {
 		c.retireAll(in, "its volume is destroyed")
 		defer c.settle(in)
@@ -179,26 +214,52 @@ func (c *Core) DestroyVolume(job string, instance uint32, forget bool, by string
 	return nil
 }
 
+func (vol *volume) takenBy(t *task) bool {
+	if t.Job != vol.record.Job || t.Instance != vol.record.Instance {
+		return false
+	}
+	_, disk := vol.find(t.Resources)
+	return disk != nil
+}
+
 // user gives the live task that has the volume, or nil.
 func (vol *volume) user() *task {
 	for t := range vol.agent.tasks.after(0) {
-		if t.Job == vol.record.Job && t.Instance == vol.record.Instance && t.State().Live() {
+		if t.State().Live() && vol.takenBy(t) {
 			return t
 		}
 	}
 	return nil
 }
 
-// destroyedAfter is how long after an operation a list or offer surely shows its effect.
-const destroyedAfter = 3 * time.Second
+// shownAfter is how long after an operation a list or offer surely shows its effect.
+const shownAfter = 3 * time.Second
 
-// forgetIfDestroyed drops a volume that is being destroyed once its agent shows nothing of it.
-func (c *Core) forgetIfDestroyed(vol *volume, shown offers.Resources) {
-	if vol.record.State != volumeDestroying || vol.user() != nil || vol.seen.after(destroyedAfter) > c.now {
+// forgetIfAbsent drops a volume once its agent shows nothing of it, if it is being
+// destroyed or was never made. One that has held data is never dropped unasked.
+func (c *Core) forgetIfAbsent(vol *volume, shown offers.Resources) {
+	if vol.record.State == volumeReady || vol.seen.after(shownAfter) > c.now || vol.user() != nil {
 		return
 	}
 	if reserved, disk := vol.find(shown); reserved == nil && disk == nil {
-		c.volumeEvent("volume.destroyed", vol, "")
-		c.forgetVolume(vol)
+		c.forgetAbsent(vol)
 	}
+}
+
+// forgetAbsent drops a volume that does not exist, and counts its room as free.
+func (c *Core) forgetAbsent(vol *volume) {
+	a := vol.agent
+	own, disk := vol.find(a.total)
+	if disk != nil {
+		own = append(own, *disk)
+	}
+	total := a.total.Sub(offers.Read(own))
+	for i := range own {
+		own[i].Reservations, own[i].Disk = nil, nil
+	}
+	c.setAgent(a, a.state, total.Add(offers.Read(own)))
+	if vol.record.State == volumeDestroying {
+		c.volumeEvent("volume.destroyed", vol, "")
+	}
+	c.forgetVolume(vol)
 }

@@ -57,6 +57,7 @@ func (c *Core) why(j *job, now moment) Why {
 		}
 	}
 	c.whyRollout(j, &why)
+	c.whyDraining(j, &why)
 	c.whyPinned(j, &why)
 	c.whyInstances(j, &why, now)
 	c.whyTasks(j, &why)
@@ -75,6 +76,12 @@ func (c *Core) whyUnplaced(l *lane, why *Why) {
 	if len(c.agents.byID) == 0 {
 		why.add("no_agents", "no agent is known: the master has listed none and offered none")
 		return
+	}
+	if idle := c.idleVolumes(l); len(idle) > 0 {
+		withVolumes := &lane{job: l.job} // a copy, as this must change nothing
+		withVolumes.use(l.version)
+		withVolumes.countIn(idle, 1)
+		l = withVolumes
 	}
 	type miss struct {
 		agent     *agent
@@ -149,9 +156,11 @@ func (c *Core) whyInstances(j *job, why *Why, now moment) {
 }
 
 func (c *Core) whyTasks(j *job, why *Why) {
-	var starting, unhealthy, young, unreachable, stopping []*task
+	var starting, unhealthy, young, unreachable, leaving, stopping []*task
 	for t := range j.tasks.after(0) {
 		switch state := t.State(); {
+		case t.Stop != "" && state.Live() && t.kills == 0 && t.killAt > c.now:
+			leaving = append(leaving, t)
 		case t.Stop != "" && state.Live():
 			stopping = append(stopping, t)
 		case state == tasks.Unreachable && !t.Released:
@@ -183,6 +192,11 @@ func (c *Core) whyTasks(j *job, why *Why) {
 		t := unreachable[0]
 		why.add("unreachable", fmt.Sprintf("%s unreachable, such as %s on %s; each is replaced when it has been so for %s (replace_after)",
 			counted(len(unreachable), "task"), t.ID, t.Hostname, j.active.spec.ReplaceAfter))
+	}
+	if len(leaving) > 0 {
+		t := leaving[0]
+		why.add("leaving", fmt.Sprintf("%s out of discovery and to be killed after %s (leave_delay), such as %s on %s (%s)",
+			counted(len(leaving), "task"), j.active.spec.LeaveDelay, t.ID, t.Hostname, t.Stop))
 	}
 	if len(stopping) > 0 {
 		t := stopping[0]

@@ -25,9 +25,8 @@ func (c *Core) whyRollout(j *job, why *Why) {
 	if !j.service() || j.record.Deleting {
 		return
 	}
-	surge, unavailable := j.limits()
 	if why.Nearest != nil {
-		whySurgeBlocked(j, why, unavailable)
+		whySurgeBlocked(j, why)
 	}
 	switch v := j.active; {
 	case v.rollout == rolloutFailed:
@@ -35,27 +34,51 @@ func (c *Core) whyRollout(j *job, why *Why) {
 	case j.awaitsPromotion():
 		why.add("awaiting_promotion", fmt.Sprintf("the canaries of version %d are healthy; `tender promote %s` goes on, and `tender rollback %[2]s` goes back", v.number, j.name()))
 	case j.outdated > 0 && !j.record.Paused:
-		why.add("rolling_out", fmt.Sprintf("%d of %s healthy in version %d; at most %d extra may run (rollout.max_surge), and %d must stay healthy (rollout.max_unavailable), as %d are",
-			j.rollout.done, counted(int(j.size()), "instance"), v.number, surge, j.floor(), j.rollout.available))
+		why.add("rolling_out", fmt.Sprintf("%d of %s healthy in version %d; %s", j.rollout.done, counted(int(j.size()), "instance"), v.number, j.budget()))
+	}
+}
+
+// budget tells of the limits within which a service's tasks are replaced.
+func (j *job) budget() string {
+	surge, _ := j.limits()
+	return fmt.Sprintf("%d healthy in all, %d must stay so (rollout.max_unavailable), and %d extra may run (rollout.max_surge)", j.rollout.available, max(0, j.floor()), surge)
+}
+
+// whyDraining explains the first task that is still to leave an agent.
+func (c *Core) whyDraining(j *job, why *Why) {
+	var left []*task
+	for t := range j.tasks.after(0) {
+		if t.agent.drain != nil && t.State().Live() && t.Stop == "" {
+			left = append(left, t)
+		}
+	}
+	if len(left) > 0 {
+		t := left[0]
+		why.add("draining", fmt.Sprintf("%s to leave an agent that is being drained, such as %s on %s: %s", counted(len(left), "task"), t.ID, t.Hostname, c.drainWaits(t)))
 	}
 }
 
 // whySurgeBlocked explains a replacement that fits nowhere while the old task runs.
-func whySurgeBlocked(j *job, why *Why, unavailable int) {
+func whySurgeBlocked(j *job, why *Why) {
+	_, unavailable := j.limits()
 	for t := range j.tasks.after(0) {
-		if t.State() != tasks.Cleaning || t.instance == nil || t.instance.lane == nil {
+		if t.State() != tasks.Cleaning || t.Stop != "" || t.instance == nil || t.instance.lane == nil {
 			continue
 		}
-		help := "add room, or ask for less"
-		switch inPlace := len(t.instance.lane.obstacles(t.agent, t)) == 0; {
-		case inPlace && unavailable == 0:
-			help = "it would fit in the old task's place: set rollout.max_unavailable to 1, so that the old task stops first"
-		case inPlace:
-			help = "it would fit in the old task's place, but stopping that would leave fewer healthy instances than rollout.max_unavailable allows"
+		var help string
+		switch {
 		case t.mustMove() && unavailable == 0:
 			help = "add room, or set rollout.max_unavailable to 1, so that the old task is stopped at the drain's deadline"
+		case t.mustMove():
+			help = "add room, or from the drain's deadline on the old task is stopped as rollout.max_unavailable allows"
+		case len(t.instance.lane.obstacles(t.agent, t)) > 0:
+			help = "nor would it fit in the old task's place: add room, or change the job's resources, ports or constraints"
 		case unavailable == 0:
-			help = "add room or ask for less; rollout.max_unavailable of 1 or more would free the room of old tasks first"
+			help = "it would fit in the old task's place: set rollout.max_unavailable to 1, so that the old task stops first"
+		case j.mayDisrupt(t.instance):
+			help = "it would fit in the old task's place, so that is about to be stopped"
+		default:
+			help = "it would fit in the old task's place, but stopping that would leave fewer healthy instances than rollout.max_unavailable allows"
 		}
 		why.add("surge_blocked", fmt.Sprintf("the replacement of task %s fits nowhere while that runs (%s: %s); %s",
 			t.ID, why.Nearest.Hostname, strings.Join(why.Nearest.Lacks, ", "), help))
@@ -74,13 +97,17 @@ func (c *Core) whyPinned(j *job, why *Why) {
 	a, cause := vol.agent, "the master has not offered it"
 	room := a.room(nil)
 	reserved, disk := vol.find(room)
-	request, _ := rest(j.laneFor(in.number).version, reserved)
+	request, _ := rest(vol.needs(j.laneFor(in.number).version, disk != nil), reserved)
 	way := fmt.Sprintf("`tender volume destroy --forget %s %d` gives it up, and the instance starts elsewhere with an empty one", j.name(), in.number)
 	switch _, lacks := room.Match(request); {
+	case vol.role == nil:
+		cause = c.roleMissing(vol.record.Role)
 	case a.state != agentActive:
 		cause = fmt.Sprintf("that agent is %s. If it will not return, %s", a.state, way)
 	case vol.record.State == volumeDestroying:
 		cause = "it is being destroyed"
+	case a.drain != nil && a.drain.record.Maintenance:
+		cause = "that agent is drained for maintenance"
 	case a.drain != nil:
 		cause = "that agent is drained until `tender undrain " + a.hostname + "`"
 	case vol.user() != nil:
@@ -88,7 +115,7 @@ func (c *Core) whyPinned(j *job, why *Why) {
 	case disk == nil && vol.record.State == volumeReady && c.agents.listed:
 		cause = "the agent no longer shows it. " + way
 	case len(lacks) > 0:
-		cause = "that agent is " + lacks[0].String()
+		cause = "the task does not fit there: " + lackObstacle(lacks[0], &request).detail
 	}
 	why.add("awaiting_volume", fmt.Sprintf("%s waiting for a volume; that of instance %d is on %s, and %s", counted(j.pinned, "instance"), in.number, a.hostname, cause))
 }
