@@ -120,7 +120,7 @@ func (h *machine) start(a *agent, info *protos.TaskInfo, site executor.Site, rep
 	return r
 }
 
-// measure gives the usage of those of the runs that have a command running.
+// measure gives the usage of those of the runs that have a command running, and have been measured.
 func (h *machine) measure(runs []*run) (map[*run]executor.Sample, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -129,8 +129,11 @@ func (h *machine) measure(runs []*run) (map[*run]executor.Sample, error) {
 	}
 	usages := map[*run]executor.Sample{}
 	for _, r := range runs {
-		if h.runs[r] != nil {
-			usages[r] = r.measure(h.table)
+		if h.runs[r] == nil {
+			continue
+		}
+		if sample := r.measure(h.table); !sample.Time.IsZero() {
+			usages[r] = sample
 		}
 	}
 	return usages, nil
@@ -148,10 +151,7 @@ func (h *machine) refreshTable() (err error) {
 func (r *run) measure(table *proctree.Table) executor.Sample {
 	now := r.executor.Sample()
 	if !r.contained {
-		now.Usage = table.Usage(r.executor.PID())
-	}
-	if now.Time.IsZero() {
-		now.Time = table.Time
+		now = executor.Sample{Usage: table.Usage(r.executor.PID()), Time: table.Time}
 	}
 	now.UserSeconds = max(now.UserSeconds, r.usage.UserSeconds)
 	now.SystemSeconds = max(now.SystemSeconds, r.usage.SystemSeconds)

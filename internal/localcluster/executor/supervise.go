@@ -87,6 +87,8 @@ func (s *supervisor) tell(n news) {
 	_ = s.reports.Encode(n) // If the cluster is gone, readKills finds out.
 }
 
+var killedDuringLaunch = Report{protos.TASK_KILLED, KilledDuringLaunch, "Killed before its command was started"}
+
 func terminated(by os.Signal) Report {
 	return Report{protos.TASK_FAILED, ExecutorDied, "Executor terminated: signal: " + by.String()}
 }
@@ -105,7 +107,7 @@ func (s *supervisor) run(site Site) Report {
 	case sig := <-s.signals:
 		return terminated(sig)
 	case <-s.kills:
-		return Report{protos.TASK_KILLED, KilledDuringLaunch, "Killed before its command was started"}
+		return killedDuringLaunch
 	case err := <-prepared:
 		if err != nil {
 			return LaunchFailure(err)
@@ -130,7 +132,7 @@ func (s *supervisor) run(site Site) Report {
 	return s.watch()
 }
 
-// runContainer waits until the container runs, as it cannot be signalled before. Kills wait meanwhile.
+// runContainer waits until the container runs, as it cannot be signalled before.
 func (s *supervisor) runContainer() Report {
 	c := s.container
 	var err error
@@ -146,6 +148,8 @@ func (s *supervisor) runContainer() Report {
 		select {
 		case sig := <-s.signals:
 			return terminated(sig)
+		case <-s.kills:
+			return killedDuringLaunch
 		case <-time.After(100 * time.Millisecond):
 		}
 		_, ended = s.reap()
