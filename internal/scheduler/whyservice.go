@@ -28,12 +28,14 @@ func (c *Core) whyRollout(j *job, why *Why) {
 	if why.Nearest != nil {
 		whySurgeBlocked(j, why)
 	}
-	switch v := j.active; {
-	case v.rollout == rolloutFailed:
+	v := j.active
+	if v.rollout == rolloutFailed {
 		why.add("rollout_failed", fmt.Sprintf("version %d has failed: %s", v.number, v.message))
+	}
+	switch {
 	case j.awaitsPromotion():
 		why.add("awaiting_promotion", fmt.Sprintf("the canaries of version %d are healthy; `tender promote %s` goes on, and `tender rollback %[2]s` goes back", v.number, j.name()))
-	case j.outdated > 0 && !j.record.Paused:
+	case j.outdated > 0 && !j.record.Paused && v.rollout != rolloutFailed:
 		why.add("rolling_out", fmt.Sprintf("%d of %s healthy in version %d; %s", j.rollout.done, counted(int(j.size()), "instance"), v.number, j.budget()))
 	}
 }
