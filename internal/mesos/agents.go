@@ -44,11 +44,6 @@ func (c *Client) NewAgentClient() *AgentClient {
 	}
 }
 
-// NewAgentClient returns a client for plain HTTP without credentials.
-//
-// Deprecated: Client.NewAgentClient has the settings of Config.
-func NewAgentClient() *AgentClient { return (&Client{agentScheme: "http"}).NewAgentClient() }
-
 // Close waits for the polls under way, whose context should have ended, and
 // closes the connections.
 func (c *AgentClient) Close() {
