@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -173,12 +174,9 @@ func testSurroundings(t *testing.T, kind protos.ContainerInfo_Type, image string
 	} {
 		change(&task)
 	}
-	fetched := must(os.MkdirTemp("", "fetched")) // Unlike the test's own directory, it can be opened to all.
-	defer os.RemoveAll(fetched)
-	if err := errors.Join(os.WriteFile(fetched+"/given", []byte("fetched\n"), 0o644), os.Chmod(fetched, 0o755)); err != nil {
-		t.Fatal(err)
-	}
-	task.Command.URIs = []protos.CommandInfo_URI{{Value: fetched + "/given"}}
+	fetched := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "fetched") }))
+	defer fetched.Close()
+	task.Command.URIs = []protos.CommandInfo_URI{{Value: fetched.URL + "/given"}}
 	task.Command.Environment = &protos.Environment{Variables: []protos.Environment_Variable{
 		{Name: "ONE", Value: new(" hush é # ")}, {Name: "TWO", Value: new("hush\nhush\r")}, {Name: "DOCKER_HOST", Value: new("hush")},
 	}}

@@ -211,6 +211,7 @@ func FuzzCall(f *testing.F) {
 	task.HealthCheck = &protos.HealthCheck{Command: task.Command}
 	for _, call := range []*protos.Call{
 		acceptCall(o, taskInfo("u", o, "cpus:1", "true"), task), declineCall(o, 1), killCall("t"), reconcileCall(nil),
+		operateCall(o, reserveOp(reserved("cpus:1", "a")...), createOp(volume("v", 1)), destroyOp(volume("v", 1)), unreserveOp(reserved("cpus:1", "a")...)),
 		{Type: protos.Call_SUBSCRIBE, Subscribe: &protos.Call_Subscribe{FrameworkInfo: frameworkInfo("f", "b")}},
 	} {
 		call.FrameworkID = &protos.FrameworkID{Value: "f"}
