@@ -84,8 +84,7 @@ func wantServing(t *testing.T, api int, token string, tasks []task, path string)
 }
 
 func TestLocalProfile(t *testing.T) {
-	goImage, baseImage := standIns(t)
-	p := newProject(t, "GO_IMAGE="+goImage, "BASE_IMAGE="+baseImage, "GOPROXY="+run(t, "go", "env", "GOPROXY"))
+	p := newProject(t, "GO_IMAGE="+standIns(t), "BASE_IMAGE="+baseImage, "GOPROXY="+run(t, "go", "env", "GOPROXY"))
 	t.Cleanup(p.remove)
 	// Building comes first, so that the ports are still free when they are needed.
 	p.run("build", "local-cluster", "tender-local")

@@ -13,6 +13,8 @@ import (
 // standInLabel marks the stand-in images, and so all that is built on them.
 const standInLabel = "tender.stand-in"
 
+const baseImage = "tender-stand-in:bookworm"
+
 // output runs a program that must succeed, and returns its standard output.
 func output(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
@@ -37,13 +39,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// standIns returns images to build on without a registry: a minimal Debian, and
-// the same with the installed Go and this machine's certificate authorities.
+// standIns makes images to build on without a registry: baseImage, a minimal Debian,
+// and goImage, the same with the installed Go and this machine's certificate authorities.
 // They are kept for the next run.
-func standIns(t *testing.T) (goImage, baseImage string) {
-	goImage, baseImage = "tender-stand-in:"+run(t, "go", "env", "GOVERSION"), "tender-stand-in:bookworm"
+func standIns(t *testing.T) (goImage string) {
+	goImage = "tender-stand-in:" + run(t, "go", "env", "GOVERSION")
 	if exec.Command("docker", "image", "inspect", goImage, baseImage).Run() == nil {
-		return goImage, baseImage
+		return goImage
 	}
 	// Unpacking is enough. Of what configuring the packages would add, only the users are needed.
 	root := filepath.Join(t.TempDir(), "root")
@@ -57,7 +59,7 @@ func standIns(t *testing.T) (goImage, baseImage string) {
 	run(t, "cp", "/etc/ssl/certs/ca-certificates.crt", filepath.Join(root, "etc/ssl/certs"))
 	run(t, "cp", "-RL", run(t, "go", "env", "GOROOT"), filepath.Join(root, "go"))
 	importImage(t, root, goImage)
-	return goImage, baseImage
+	return goImage
 }
 
 func importImage(t *testing.T, root, tag string) {

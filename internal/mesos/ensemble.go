@@ -50,7 +50,8 @@ func parseEnsemble(text string) (*ensemble, error) {
 	for i, server := range strings.Split(servers, ",") {
 		server = strings.TrimSpace(server)
 		u, err := url.Parse("//" + server)
-		if err != nil || u.Host != server || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()) {
+		bareIPv6 := strings.Count(server, ":") > 1 && !strings.HasPrefix(server, "[")
+		if err != nil || bareIPv6 || u.Host != server || u.Hostname() == "" || u.Port() != "" && !isPort(u.Port()) {
 			return nil, fmt.Errorf("server %d of the ZooKeeper URL is not host:port, with a port from 1 to 65535", i+1)
 		}
 		if u.Port() == "" {

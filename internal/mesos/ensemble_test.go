@@ -11,14 +11,14 @@ import (
 
 var ensembles = map[string][2]string{
 	"zk://z1:2181/mesos":                  {"zk://z1:2181/mesos", ""},
-	" ZK://z1, z2:2182,[::1]/a/b/\r\n":    {"zk://z1:2181,z2:2182,[::1]:2181/a/b", ""},
+	"ZK://z1, z2:2182,[::1]/a/b/":         {"zk://z1:2181,z2:2182,[::1]:2181/a/b", ""},
 	"zk+https://ana:s3cr3t@z1,z2/mesos":   {"zk+https://z1:2181,z2:2181/mesos", "ana:s3cr3t"},
 	"zk://ana:s3cr3t,@:%41#?@z1:1//mesos": {"zk://z1:1/mesos", "ana:s3cr3t,@:%41#?"},
 }
 
 func TestEnsembleAddresses(t *testing.T) {
 	for given, want := range ensembles {
-		for _, masters := range [][]string{{given}, strings.Split(given, ",")} {
+		for _, masters := range [][]string{{given}, {" " + given + "\r\n"}, strings.Split(given, ",")} {
 			c := newClient(t, Config{Masters: masters})
 			equal(t, given, [2]string{c.Masters(), c.election.digest}, want)
 		}
@@ -30,6 +30,7 @@ func TestEnsembleAddresses(t *testing.T) {
 		"zk://ana:s3cr3t/mesos":          "server 1",
 		"zk://ana:s3cr3t@z1,z2:0/mesos":  "server 2",
 		"zk://ana:s3cr3t@/mesos":         "server 1",
+		"zk://::1/mesos":                 "server 1",
 		"zk://s3cr3t@z1/mesos":           "user:password",
 		"zk://ana:1/s3cr3t@z1/mesos":     "cannot hold a /",
 		"zk://z1/mesos,z2/mesos":         "holds a comma",
