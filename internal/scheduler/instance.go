@@ -70,8 +70,10 @@ func (c *Core) keepOne(in *instance, match func(*task) bool) *task {
 		}
 	}
 	if holders > 1 {
+		// A task that serves does not go for one that is only believed to.
+		unsure := in.job.service() && (!c.subscribed || !c.confirmed(best))
 		for _, t := range slices.Clone(in.tasks) {
-			if t != best && !t.Released && match(t) {
+			if t != best && !t.Released && match(t) && (!unsure || !t.Serving()) {
 				c.retire(t, stopDuplicate)
 			}
 		}

@@ -44,6 +44,12 @@ func (c *Core) load(stored *protos.Changes) error {
 			in.last = &mishap{r.LastTask, r.LastMessage}
 		}
 	}
+	// Before the tasks, so that none is judged while only some of the drains are known.
+	for _, r := range stored.Agents {
+		if r.Drain != nil {
+			c.loadDrain(c.agents.byID[r.ID], *r.Drain)
+		}
+	}
 	var previous *task
 	for _, r := range stored.Tasks {
 		t, err := c.loadTask(r, previous)
@@ -51,11 +57,6 @@ func (c *Core) load(stored *protos.Changes) error {
 			return err
 		}
 		previous = t
-	}
-	for _, r := range stored.Agents {
-		if r.Drain != nil {
-			c.loadDrain(c.agents.byID[r.ID], *r.Drain)
-		}
 	}
 	for _, name := range c.jobNames {
 		c.settleJob(c.jobs[name])

@@ -60,24 +60,35 @@ func (c *Core) updateService(j *job) {
 	}
 	v.rollout, j.rollout.best, j.rollout.deadline = rolloutRunning, 0, 0
 	c.activate(j, v)
+	for t := range j.tasks.after(0) {
+		t.proven = t.proven && t.since.after(time.Duration(*v.spec.Rollout.MinHealthy)) <= c.now // which may be longer now
+	}
 	c.scaleDown(j)
 	changed := before == nil || before.fingerprint != v.fingerprint
-	instances := j.instances.sorted()
-	for _, in := range instances {
+	for _, in := range j.instances.sorted() {
 		if changed && in.crashes > 0 {
 			in.crashes, in.notBefore, in.last = 0, 0, nil
 			c.instanceChanged(in)
 		}
 	}
-	if changed || j.record.CanariesBelow > 0 {
-		_, _, canaries := v.spec.Rollout.Limits(int(j.size()))
-		stable := j.version(j.record.Stable)
-		untried := (!changed || v.cause == causeApply) && j.outdated > 0 && (stable == nil || stable.fingerprint != v.fingerprint)
-		if j.record.CanariesBelow = 0; untried && canaries > 0 && len(instances) > 0 {
-			j.record.CanariesBelow = instances[min(canaries, len(instances))-1].number + 1
-		}
-	}
+	// A restart is no way around a promote.
+	awaited := j.record.CanariesBelow > 0 && (!changed || v.cause == causeRestart)
+	c.chooseCanaries(j, awaited || changed && v.cause == causeApply)
 	c.settleJob(j)
+}
+
+// chooseCanaries holds an untried version back from all but the lowest instances.
+func (c *Core) chooseCanaries(j *job, untried bool) {
+	v, stable, below := j.active, j.version(j.record.Stable), j.record.CanariesBelow
+	_, _, canaries := v.spec.Rollout.Limits(int(j.size()))
+	if j.record.CanariesBelow = 0; !untried || canaries == 0 || j.outdated == 0 || stable != nil && stable.fingerprint == v.fingerprint {
+		return
+	}
+	// Each instance needs its number now, and for good: one that came later and
+	// filled a gap would be a canary too many.
+	j.lowestGap = max(j.lowestGap, below)
+	c.addInstances(j)
+	j.record.CanariesBelow = j.instances.sorted()[canaries-1].number + 1
 }
 
 func (c *Core) endRollout(j *job, outcome, message string) {

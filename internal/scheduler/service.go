@@ -53,8 +53,8 @@ func (c *Core) settleJob(j *job) {
 	if j.service() {
 		c.chooseFallback(j)
 		// These must find their volumes, which takes an instance.
-		for j.anyPersistent() && j.fresh() > 0 {
-			j.addFresh()
+		if j.anyPersistent() {
+			c.addInstances(j)
 		}
 	}
 	for _, in := range j.instances.sorted() {
@@ -66,15 +66,34 @@ func (c *Core) settleJob(j *job) {
 	c.touch(j)
 }
 
+// addInstances makes and stores all instances that a service lacks, first those
+// that have left a volume behind.
+func (c *Core) addInstances(j *job) {
+	if j.fresh() > 0 && j.anyPersistent() {
+		for _, vol := range c.Volumes(j.name()) {
+			if j.fresh() > 0 && vol.State != volumeDestroying && j.instances.get(uint64(vol.Instance)) == nil {
+				c.instanceChanged(j.addInstance(vol.Instance))
+			}
+		}
+	}
+	for j.fresh() > 0 {
+		c.instanceChanged(j.addFresh())
+	}
+}
+
 func (c *Core) serviceTaskLeft(in *instance, t *task) {
 	byItself := t.Stop == "" && t.State().Ended() && !clustersFault(t)
 	switch {
 	case t.Fingerprint != in.job.laneFor(in.number).version.fingerprint:
-	case t.HealthySince != 0 && c.wall-t.HealthySince >= int64(steadyAfter):
+	case c.steady(t):
 		in.crashes = 0
 	case byItself || t.Stop == stopLaunchTimeout:
 		c.crash(in, t)
 	}
+}
+
+func (c *Core) steady(t *task) bool {
+	return t.HealthySince != 0 && c.wall-t.HealthySince >= int64(steadyAfter)
 }
 
 // mustMove reports whether a task has to leave its agent. One with a volume has
@@ -83,7 +102,8 @@ func (t *task) mustMove() bool {
 	return t.agent.drain != nil && (t.job.active.spec.Persistent == nil || t.agent.overdue())
 }
 
-// sortOut leaves an instance at most one task that may stay and one that must go, and gives them.
+// sortOut gives the best of an instance's tasks that may stay, and of those that must
+// go. The others are retired.
 func (c *Core) sortOut(in *instance) (current, old *task) {
 	j := in.job
 	isNew := func(t *task) bool { return !t.Released && t.Fingerprint == j.active.fingerprint && !t.mustMove() }
@@ -109,11 +129,12 @@ func (c *Core) settleService(in *instance) {
 	if current != nil && current.State() == tasks.Cleaning && current.Stop == "" {
 		c.move(current, tasks.Step{State: tasks.Running, Message: "it is no longer to be replaced"})
 	}
+	for old != nil && current != nil && (c.available(current) || merit(old) < meritRunning) {
+		c.retire(old, old.whyGoes())
+		_, old = c.sortOut(in)
+	}
 	switch {
 	case old == nil:
-	case current != nil && (c.available(current) || merit(old) < meritRunning):
-		c.retire(old, old.whyGoes())
-		old = nil
 	case current != nil || old.Stop != "" || !c.subscribed || !c.confirmed(old):
 	case merit(old) < meritRunning:
 		c.retire(old, old.whyGoes())
@@ -125,7 +146,9 @@ func (c *Core) settleService(in *instance) {
 	default:
 		c.awaitTurn(in, old)
 	}
-	c.want(in, current == nil && (old == nil || old.State() == tasks.Cleaning && old.Stop == ""))
+	c.want(in, !slices.ContainsFunc(in.tasks, func(t *task) bool {
+		return !t.Released && (t != old || t.State() != tasks.Cleaning || t.Stop != "")
+	}))
 	var is condition
 	for _, t := range in.tasks {
 		is.proven = is.proven || t.proven && t.Serving()
@@ -142,8 +165,8 @@ func (c *Core) makeRoom(in *instance, old *task) {
 	}
 	// The room on an agent that is being drained is of no use to the replacement.
 	useful := !old.mustMove() || old.agent.overdue()
-	// Only its own timer finds the instance still in a lane, and without an alarm.
-	if useful && in.lane != nil && in.alarm == 0 && in.job.mayDisrupt(in) {
+	// Only its own timer finds the instance still waiting, and without an alarm.
+	if useful && (in.lane != nil || in.pinned) && in.alarm == 0 && in.job.mayDisrupt(in) {
 		c.stop(old, old.whyGoes())
 	} else if useful {
 		c.timers.set(&in.alarm, c.now.after(roomPatience), timer{instance: in})

@@ -64,6 +64,11 @@ func (c *Core) learnHealth(t *task, passed *bool, back bool) {
 	if healthy == was && !back {
 		return
 	}
+	// Once its health is gone, nothing tells that it had ended a row of crashes.
+	if in := t.instance; in != nil && in.crashes > 0 && in.job.service() && c.steady(t) && t.Fingerprint == in.job.laneFor(in.number).version.fingerprint {
+		in.crashes = 0
+		c.instanceChanged(in)
+	}
 	if t.HealthySince, t.since, t.proven = 0, c.now, false; healthy {
 		t.HealthySince = c.wall
 	}
@@ -113,7 +118,9 @@ func (c *Core) moved(t *task, was tasks.State) {
 		if was.Live() {
 			c.warn(fmt.Sprintf("task %s on %s is %s", t.ID, t.Hostname, state))
 		}
-		t.killAt = 0
+		if t.kills > 0 {
+			t.killAt = 0 // it is repeated as soon as the task is back
+		}
 		if state != tasks.Unreachable {
 			c.release(t)
 		}
