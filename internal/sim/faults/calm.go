@@ -2,15 +2,12 @@ package faults
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -38,58 +35,6 @@ func (r *run) checkAgreement() {
 	}
 	if !core.Status().Reconciled {
 		r.violated(15, "Tender is still not reconciled")
-	}
-}
-
-func (r *run) checkJobsSettled() {
-	core, waiting := r.world.Core(), map[string]bool{}
-	if unknown := core.Status().UnknownTasks; len(unknown) > 0 {
-		r.violated(15, "Tender has lost track of %v", unknown)
-	}
-	for _, job := range core.Jobs("", all) {
-		if run := job.Run; run != nil && run.Ended == 0 {
-			// A run goes on with its own version, which only the store has.
-			job.Spec = jobs.Spec{}
-			if err := json.Unmarshal(r.disk.versions[protos.VersionKey{Job: job.Name, Version: run.Version}].Spec, &job.Spec); err != nil {
-				panic(err)
-			}
-		}
-		role := cmp.Or(job.Spec.Role, r.roles[0])
-		waiting[role] = waiting[role] || job.Pending > 0
-		r.checkJobSettled(job, role)
-	}
-	for _, role := range r.roles {
-		if r.world.Suppressed(role) == waiting[role] {
-			r.violated(4, "work waits for role %s: %t; its offers are suppressed: %t", role, waiting[role], waiting[role])
-		}
-	}
-}
-
-func (r *run) checkJobSettled(job scheduler.JobView, role string) {
-	live := r.world.Core().Tasks(job.Name, 0, all, true)
-	filled := map[uint32]bool{}
-	for _, t := range live {
-		if filled[t.Instance] {
-			r.violated(14, "instance %d of job %s has two live tasks", t.Instance, job.Name)
-		}
-		filled[t.Instance] = true
-	}
-	why := must(r.world.Core().Why(job.Name, r.world.Time()))
-	settled := slices.Contains([]string{"healthy", "idle", "succeeded", "failed", "cancelled"}, job.State)
-	switch {
-	case job.Pending > 0 && len(why.Reasons) == 0:
-		r.violated(16, "job %s waits, and does not say why", job.Name)
-	case job.Pending == 0 && !settled, job.Pending > 0 && settled:
-		r.violated(16, "job %s is %s with %d instances pending: %v", job.Name, job.State, job.Pending, why.Reasons)
-	case job.Spec.Kind == jobs.Service && (len(live) > *job.Spec.Instances || len(live)+job.Pending < *job.Spec.Instances):
-		r.violated(14, "job %s wants %d instances, and has %d live and %d pending", job.Name, *job.Spec.Instances, len(live), job.Pending)
-	case job.Pending > 0:
-		for agent, a := range r.agents {
-			free := r.world.Free(agent).For(role)
-			if _, lacks := free.Match(job.Spec.Request()); lacks == nil && world.Offerable(free) && r.constraintsAllow(job.Spec, live, agent) {
-				r.violated(14, "job %s waits, though it fits on %s, which has %s", job.Name, a.Hostname, free)
-			}
-		}
 	}
 }
 
@@ -141,6 +86,11 @@ func (r *run) restoreBackup() {
 	r.world.Crash()
 	r.disk, r.user = newDisk(), newUser()
 	r.disk.apply(r.backup)
+	r.believe(r.backup)
+	r.user.adopt(r.backup)
+	clear(r.gates)
+	clear(r.witness.leaving)
+	clear(r.volumes.used)
 	// What was known of runs and endings since the backup is lost with it.
 	clear(r.witness.succeeded)
 	r.witness.unsubscribed()
@@ -168,17 +118,23 @@ func (r *run) deleteEverything() {
 	for _, t := range core.Status().UnknownTasks {
 		r.killTask(t.ID)
 	}
-	r.runFor(time.Minute)
+	r.runFor(2 * time.Minute)
 	if left := core.Jobs("", all); len(left) > 0 {
 		r.violated(16, "the delete of job %s has not ended", left[0].Name)
 	}
 	r.checkAgreement()
-	r.world.Jump(15 * 24 * time.Hour)
+	r.letGo()
+	r.deleteSecret()
+	for _, v := range core.Volumes("") {
+		r.destroyVolume(v, r.agentWithID(v.AgentID) < 0)
+	}
+	r.runFor(5 * time.Minute)
+	r.jump(15 * 24 * time.Hour)
 	r.runFor(time.Minute)
 	r.world.ListAgents()
 	r.runFor(time.Second)
 	d := r.disk
-	if len(d.jobs)+len(d.versions)+len(d.instances)+len(d.tasks) > 0 || len(d.agents) > len(r.agents) {
+	if len(d.jobs)+len(d.versions)+len(d.instances)+len(d.tasks)+len(d.volumes)+len(d.secrets) > 0 || len(d.agents) > len(r.agents) {
 		r.violated(13, "two weeks after all jobs were deleted, the store has %v", d.load())
 	}
 }

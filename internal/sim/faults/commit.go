@@ -1,9 +1,11 @@
 package faults
 
 import (
-	"slices"
+	"bytes"
+	"cmp"
 	"strings"
 
+	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
@@ -11,11 +13,18 @@ import (
 
 // commit stores changes, and checks each against what was stored before.
 func (r *run) commit(changes *protos.Changes) {
-	changes = throughBytes(changes)
-	d, w := r.disk, &r.witness
-	if d.framework != nil && changes.Framework != nil && d.framework.ID != changes.Framework.ID {
-		r.violated(6, "the framework ID changes from %q to %q", d.framework.ID, changes.Framework.ID)
+	data := must(changes.Marshal())
+	if bytes.Contains(data, []byte(inClear)) {
+		r.failed("secrets", "one is stored in the clear")
 	}
+	changes = decode(data)
+	d, w := r.disk, &r.witness
+	was := cmp.Or(d.framework, &protos.FrameworkRecord{})
+	is := cmp.Or(changes.Framework, was)
+	if was.ID != "" && was.ID != is.ID {
+		r.violated(6, "the framework ID changes from %q to %q", was.ID, is.ID)
+	}
+	r.checkEvents(changes.Events, was.LastEvent, is.LastEvent)
 	for _, seq := range changes.RemovedTasks {
 		// A clock that jumps ahead can make a task in doubt old enough to be forgotten.
 		if t := d.tasks[seq]; t != nil && !w.endedByMesos[t.ID] && !stateOf(t).InDoubt() {
@@ -35,12 +44,67 @@ func (r *run) commit(changes *protos.Changes) {
 	}
 	d.apply(changes)
 	for i, t := range changes.Tasks {
-		r.trace("  stored %s on %s: %s released=%t %s", t.ID, t.Hostname, stateOf(t), t.Released, t.Stop)
+		r.trace("  stored %s on %s: %s v%d healthy=%t released=%t %s", t.ID, t.Hostname, stateOf(t), t.Version, healthy(t), t.Released, t.Stop)
 		if before[i] == nil {
 			r.checkNewTask(t)
 		} else {
 			r.checkChangedTask(before[i], t)
 		}
+	}
+	// What follows is checked against the commands of this turn too.
+	r.confirm()
+	for _, id := range changes.RemovedVolumes {
+		r.checkVolumeRemoved(id)
+	}
+	for _, v := range changes.Versions {
+		r.checkVersion(v, was.LastSeq)
+	}
+	for i, t := range changes.Tasks {
+		switch service := t.Run == 0 && t.Job != ""; {
+		case before[i] == nil && t.Job != "":
+			if d.agents[t.AgentID].Drain != nil || r.user.drained[t.AgentID] {
+				r.violated(16, "task %s is launched on %s, which is being drained", t.ID, t.Hostname)
+			}
+			if service {
+				r.checkLaunch(t)
+			}
+		case service && serving(before[i]):
+			r.checkDisruption(before[i], t, changes)
+		}
+	}
+}
+
+func (r *run) checkEvents(events []protos.EventRecord, last, newest uint64) {
+	for _, e := range events {
+		if last++; e.Seq != last {
+			r.failed("events", "event %d follows event %d", e.Seq, last-1)
+		}
+		r.saw(e.Type)
+	}
+	if last != newest {
+		r.failed("events", "the last is %d, and the framework's record says %d", last, newest)
+	}
+}
+
+// checkVersion follows a version that is new, or whose rollout has ended.
+func (r *run) checkVersion(v protos.VersionRecord, lastSeq uint64) {
+	d, name := r.disk, v.Key.Job
+	spec := d.spec(name, v.Key.Version)
+	if spec.Kind != jobs.Service {
+		return
+	}
+	if d.added[v.Key] {
+		r.saw("a version by " + v.Cause)
+		r.followVersion(v, lastSeq)
+	}
+	if v.Rollout == "succeeded" && v.Key.Version == d.jobs[name].Version {
+		delete(r.gates, name)
+	}
+	if d.added[v.Key] && v.Cause == "revert" {
+		if failed := v.Key.Version - 1; d.version(name, failed).Rollout != "failed" || !*d.spec(name, failed).Rollout.AutoRevert {
+			r.violated(1, "version %d of job %s is reverted, though it has not failed or must stay", failed, name)
+		}
+		r.user.specs[name] = spec
 	}
 }
 
@@ -66,9 +130,11 @@ func (r *run) checkNewTask(t *protos.TaskRecord) {
 	}
 }
 
-func serving(t *protos.TaskRecord) bool {
-	return (stateOf(t) == tasks.Running || stateOf(t) == tasks.Cleaning) && t.Stop == "" && t.HealthySince != 0
+func healthy(t *protos.TaskRecord) bool {
+	return (stateOf(t) == tasks.Running || stateOf(t) == tasks.Cleaning) && t.HealthySince != 0
 }
+
+func serving(t *protos.TaskRecord) bool { return healthy(t) && t.Stop == "" }
 
 func (r *run) checkChangedTask(before, t *protos.TaskRecord) {
 	if before.Stop != "" && t.Stop == "" {
@@ -78,21 +144,5 @@ func (r *run) checkChangedTask(before, t *protos.TaskRecord) {
 	timedOut := stopped("did not start") || !before.Released && t.Released && t.Stop == "" && stateOf(t) == tasks.Unreachable
 	if timedOut && !r.witness.current[t.ID] {
 		r.violated(7, "a timeout of task %s fired before it was reconciled", t.ID)
-	}
-	if !serving(before) || stateOf(t) != stateOf(before) || t.Run != 0 {
-		return
-	}
-	others := slices.DeleteFunc(r.disk.load().Tasks, func(other *protos.TaskRecord) bool { return other.Job != t.Job || other.Seq == t.Seq })
-	switch {
-	case stopped("replaced") || stopped("its instance has another"):
-		if !slices.ContainsFunc(others, func(other *protos.TaskRecord) bool { return other.Instance == t.Instance && serving(other) }) {
-			r.violated(10, "task %s is stopped (%s), and no other serves its instance", t.ID, t.Stop)
-		}
-	case stopped("making room"):
-		if slices.ContainsFunc(others, func(other *protos.TaskRecord) bool {
-			return other.Stop == t.Stop && !other.Released && stateOf(other).Live()
-		}) {
-			r.violated(10, "task %s is stopped to make room, and so is another", t.ID)
-		}
 	}
 }

@@ -2,9 +2,12 @@ package faults
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 )
 
@@ -16,19 +19,30 @@ type disk struct {
 	instances map[protos.InstanceKey]protos.InstanceRecord
 	agents    map[string]protos.AgentRecord
 	tasks     map[uint64]*protos.TaskRecord
+	volumes   map[string]protos.VolumeRecord
+	secrets   map[protos.SecretKey]protos.SecretRecord
+
+	// added and changed have the new versions and the tasks of the last commit.
+	added   map[protos.VersionKey]bool
+	changed map[uint64]bool
+	// specs and sizes save reading versions and the resources of tasks again.
+	sizes map[uint64]offers.Quantities
+	specs map[string]jobs.Spec
 }
 
 func newDisk() *disk {
 	return &disk{
 		jobs: map[string]protos.JobRecord{}, versions: map[protos.VersionKey]protos.VersionRecord{},
 		instances: map[protos.InstanceKey]protos.InstanceRecord{}, agents: map[string]protos.AgentRecord{}, tasks: map[uint64]*protos.TaskRecord{},
+		volumes: map[string]protos.VolumeRecord{}, secrets: map[protos.SecretKey]protos.SecretRecord{},
+		added: map[protos.VersionKey]bool{}, changed: map[uint64]bool{}, specs: map[string]jobs.Spec{}, sizes: map[uint64]offers.Quantities{},
 	}
 }
 
-// throughBytes gives a copy that has only what would reach a real disk.
-func throughBytes(changes *protos.Changes) *protos.Changes {
+// decode gives changes that have only what would reach a real disk.
+func decode(data []byte) *protos.Changes {
 	var copied protos.Changes
-	if err := copied.Unmarshal(must(changes.Marshal())); err != nil {
+	if err := copied.Unmarshal(data); err != nil {
 		panic(err)
 	}
 	return &copied
@@ -40,6 +54,18 @@ func (d *disk) apply(ch *protos.Changes) {
 		maps.DeleteFunc(d.versions, func(key protos.VersionKey, _ protos.VersionRecord) bool { return key.Job == name })
 		maps.DeleteFunc(d.instances, func(key protos.InstanceKey, _ protos.InstanceRecord) bool { return key.Job == name })
 	}
+	clear(d.added)
+	clear(d.changed)
+	for _, v := range ch.Versions {
+		d.added[v.Key] = d.versions[v.Key].Spec == nil
+	}
+	for _, t := range ch.Tasks {
+		if d.changed[t.Seq] = true; d.tasks[t.Seq] == nil {
+			d.sizes[t.Seq] = offers.Read(t.Resources).Scalars()
+		}
+	}
+	update(d.volumes, ch.RemovedVolumes, ch.Volumes, func(r protos.VolumeRecord) string { return r.ID })
+	update(d.secrets, ch.RemovedSecrets, ch.Secrets, func(r protos.SecretRecord) protos.SecretKey { return r.Key })
 	update(d.jobs, nil, ch.Jobs, func(r protos.JobRecord) string { return r.Name })
 	update(d.versions, ch.RemovedVersions, ch.Versions, func(r protos.VersionRecord) protos.VersionKey { return r.Key })
 	update(d.instances, ch.RemovedInstances, ch.Instances, func(r protos.InstanceRecord) protos.InstanceKey { return r.Key })
@@ -67,8 +93,10 @@ func (d *disk) load() *protos.Changes {
 		Instances: slices.SortedFunc(maps.Values(d.instances), func(a, b protos.InstanceRecord) int {
 			return cmp.Or(cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Run, b.Key.Run), cmp.Compare(a.Key.Number, b.Key.Number))
 		}),
-		Agents: slices.SortedFunc(maps.Values(d.agents), func(a, b protos.AgentRecord) int { return cmp.Compare(a.ID, b.ID) }),
-		Tasks:  slices.SortedFunc(maps.Values(d.tasks), func(a, b *protos.TaskRecord) int { return cmp.Compare(a.Seq, b.Seq) }),
+		Volumes: slices.SortedFunc(maps.Values(d.volumes), func(a, b protos.VolumeRecord) int { return cmp.Compare(a.ID, b.ID) }),
+		Secrets: slices.SortedFunc(maps.Values(d.secrets), func(a, b protos.SecretRecord) int { return cmp.Compare(a.Key.Name, b.Key.Name) }),
+		Agents:  slices.SortedFunc(maps.Values(d.agents), func(a, b protos.AgentRecord) int { return cmp.Compare(a.ID, b.ID) }),
+		Tasks:   slices.SortedFunc(maps.Values(d.tasks), func(a, b *protos.TaskRecord) int { return cmp.Compare(a.Seq, b.Seq) }),
 	}
 }
 
@@ -79,4 +107,43 @@ func (d *disk) task(id string) *protos.TaskRecord {
 		}
 	}
 	return nil
+}
+
+// tasksOf gives the tasks of a job's present life, oldest first.
+func (d *disk) tasksOf(job string) (list []*protos.TaskRecord) {
+	first := d.jobs[job].FirstSeq
+	for _, t := range d.tasks {
+		if t.Job == job && t.Seq >= first {
+			list = append(list, t)
+		}
+	}
+	slices.SortFunc(list, func(a, b *protos.TaskRecord) int { return cmp.Compare(a.Seq, b.Seq) })
+	return list
+}
+
+func (d *disk) version(job string, number uint64) protos.VersionRecord {
+	return d.versions[protos.VersionKey{Job: job, Version: number}]
+}
+
+func (d *disk) spec(job string, number uint64) jobs.Spec {
+	data := d.version(job, number).Spec
+	spec, found := d.specs[string(data)]
+	if !found {
+		if err := json.Unmarshal(data, &spec); err != nil {
+			panic(err)
+		}
+		d.specs[string(data)] = spec
+	}
+	return spec
+}
+
+func (d *disk) newest(job string) jobs.Spec { return d.spec(job, d.jobs[job].Version) }
+
+func (d *disk) volumeOf(job string, instance uint32) (protos.VolumeRecord, bool) {
+	for _, v := range d.volumes {
+		if v.Job == job && v.Instance == instance {
+			return v, true
+		}
+	}
+	return protos.VolumeRecord{}, false
 }

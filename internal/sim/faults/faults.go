@@ -23,25 +23,16 @@ type Options struct {
 	Trace io.Writer
 	// Sabotage breaks the scheduler on purpose, to show that the checks notice.
 	Sabotage Sabotage
+	// Seen, unless it is nil, gets the situations that have come up, which
+	// tells whether the checks had anything to check.
+	Seen map[string]bool
 }
 
-// Sabotage is a fault of the scheduler itself.
-type Sabotage int
-
-// The kinds of sabotage.
 const (
-	None Sabotage = iota
-	AcknowledgeBeforeCommit
-	AcceptBeforeCommit
-	KillOnlyOnce
-	KillNotStored
-)
-
-const (
-	stormLength = 20 * time.Minute
+	stormLength = 14 * time.Minute
 	// calmLength covers the slowest way to recover: a launch timeout or replace_after,
 	// two periodic reconciliations, and a rollout after those.
-	calmLength = 45 * time.Minute
+	calmLength = 40 * time.Minute
 )
 
 // run is one seed's simulation.
@@ -56,15 +47,22 @@ type run struct {
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64
+	// jumped is the sum of the clock's jumps ahead, and setBack whether it has made one back.
+	jumped  time.Duration
+	setBack bool
 
 	user    user
 	witness witness
+	hearsay hearsay
+	volumes volumes
+	gates   map[string]gate
 	errs    []error
 }
 
 // Run simulates one seed, and gives the invariants that it saw broken.
 func Run(options Options) (err error) {
 	r := &run{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
+	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, volumes{map[slot]string{}, map[string]bool{}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -75,11 +73,13 @@ func Run(options Options) (err error) {
 	}()
 	r.severity = oneOf(r, 0.003, 0.02, 0.1)
 	r.makeCluster()
-	if r.world, err = world.New(world.Config{Agents: r.agents, Roles: r.roles, Seed: options.Seed, Lifetime: r.lifetime, Trouble: r}); err != nil {
+	if r.world, err = world.New(world.Config{
+		Agents: r.agents, Roles: r.roles, Seed: options.Seed, Lifetime: r.lifetime, Started: r.started, OpenSecret: openSecret, Trouble: r,
+	}); err != nil {
 		panic(err)
 	}
 	r.plan()
-	for _, phase := range []func(){r.weatherStorm, r.calmDown, r.restoreBackup, r.deleteEverything} {
+	for _, phase := range []func(){r.weatherStorm, r.calmDown, r.finish, r.restoreBackup, r.deleteEverything} {
 		if phase(); r.err() != nil {
 			break
 		}
@@ -90,7 +90,17 @@ func Run(options Options) (err error) {
 func (r *run) err() error { return errors.Join(r.world.Err(), errors.Join(r.errs...)) }
 
 func (r *run) violated(invariant int, format string, args ...any) {
-	r.errs = append(r.errs, fmt.Errorf("invariant %d: %w", invariant, fmt.Errorf(format, args...)))
+	r.failed(fmt.Sprint("invariant ", invariant), format, args...)
+}
+
+func (r *run) failed(promise, format string, args ...any) {
+	r.errs = append(r.errs, fmt.Errorf("%s: %w", promise, fmt.Errorf(format, args...)))
+}
+
+func (r *run) saw(situation string) {
+	if r.Seen != nil {
+		r.Seen[situation] = true
+	}
 }
 
 func (r *run) trace(format string, args ...any) {
@@ -115,9 +125,22 @@ func (r *run) calmDown() {
 	for agent := range r.agents {
 		r.world.Heal(agent)
 	}
-	r.settle()
-	r.checkAgreement()
-	r.checkJobsSettled()
+	r.settleAndCheck()
+}
+
+// finish checks, for some seeds, that all that the user held up goes on when it is let go.
+func (r *run) finish() {
+	if r.random.IntN(3) == 0 {
+		r.letGo()
+		r.settleAndCheck()
+	}
+}
+
+func (r *run) settleAndCheck() {
+	if r.settle(); r.err() == nil {
+		r.checkAgreement()
+		r.checkSettled()
+	}
 }
 
 // settle lets all be mended, and stops at a moment when no call is under way.

@@ -38,6 +38,34 @@ func TestInvariants(t *testing.T) {
 	}
 }
 
+// A check that has nothing to check passes too.
+func TestSituationsComeUp(t *testing.T) {
+	const runs = 100
+	counts := map[string]int{}
+	for n := range uint64(runs) {
+		seen := map[string]bool{}
+		if err := faults.Run(faults.Options{Seed: n + 1, Seen: seen}); err != nil {
+			t.Fatal(err)
+		}
+		for situation := range seen {
+			counts[situation]++
+		}
+	}
+	for _, situation := range []string{
+		"a task is stopped after its replacement: replaced by another version", "a task is stopped after its replacement: its agent is drained",
+		"a task is stopped before its replacement: replaced by another version", "a task is stopped before its replacement: its agent is drained",
+		"several tasks are replaced at once", "a task that must go is blocked in the calm", "task.unhealthy", "a task gets a secret",
+		"a canary is launched", "the stable version is launched while canaries wait", "canaries wait for a promote in the calm", "rollout.promoted",
+		"a version by restart", "a version by rollback", "a version by revert", "rollout.superseded", "job.resumed",
+		"agent.drained", "agent.undrained", "an inverse offer is accepted",
+		"an instance comes back to its volume", "an instance gets a new volume", "an instance waits for its volume in the calm", "volume.destroyed",
+	} {
+		if counts[situation] < 3 {
+			t.Errorf("only %d of %d seeds have this: %s", counts[situation], runs, situation)
+		}
+	}
+}
+
 func TestSabotageIsCaught(t *testing.T) {
 	for name, c := range map[string]struct {
 		sabotage faults.Sabotage
@@ -47,14 +75,27 @@ func TestSabotageIsCaught(t *testing.T) {
 		"accept before the commit":      {faults.AcceptBeforeCommit, "invariant 2"},
 		"never repeat a kill":           {faults.KillOnlyOnce, "invariant 9"},
 		"do not store a kill":           {faults.KillNotStored, "invariant 9"},
+		"ignore min_healthy":            {faults.IgnoreMinHealthy, "instances healthy and not"},
+		"take every task for healthy":   {faults.IgnoreHealthCheck, "instances healthy and not"},
+		"ignore max_unavailable":        {faults.IgnoreMaxUnavailable, "instances healthy and not"},
+		"ignore max_surge":              {faults.IgnoreMaxSurge, "extra tasks"},
+		"ignore canary":                 {faults.IgnoreCanary, "before a promote"},
+		"ignore leave_delay":            {faults.IgnoreLeaveDelay, "leave_delay"},
+		"ignore maintenance":            {faults.IgnoreMaintenance, "maintenance is near"},
+		"never finish a rollout":        {faults.NeverRollOut, "invariant 16"},
+		"do not store a drain":          {faults.DrainNotStored, "invariant 1: agent"},
+		"do not store a pause":          {faults.PauseNotStored, "paused=false"},
+		"lose the record of a volume":   {faults.VolumeNotStored, "forgotten without the command"},
+		"destroy a volume unasked":      {faults.DestroyUnasked, "destroyed without the command"},
+		"skip an event":                 {faults.EventSkipped, "events: "},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for n := range uint64(50) {
+			for n := range uint64(200) {
 				if err := faults.Run(faults.Options{Seed: n + 1, Sabotage: c.sabotage}); err != nil && strings.Contains(err.Error(), c.want) {
 					return
 				}
 			}
-			t.Errorf("50 seeds did not break %s", c.want)
+			t.Errorf("no seed of 200 failed with %q", c.want)
 		})
 	}
 }

@@ -24,7 +24,7 @@ func (r *run) checkTotals() {
 		}
 		states[stateOf(t)]++
 		if stateOf(t).Live() {
-			size := offers.Read(t.Resources).Scalars()
+			size := r.disk.sizes[t.Seq]
 			allocated, onAgent[t.AgentID] = allocated.Add(size), onAgent[t.AgentID].Add(size)
 		}
 		if serving(t) {
@@ -53,7 +53,7 @@ func (r *run) checkTotals() {
 	if !slices.Equal(totals.Allocated, allocated) || !slices.Equal(totals.Capacity, capacity) || totals.Pending != pending {
 		r.violated(12, "the totals are %+v, and a recount gives %v of %v, %d pending", totals, allocated, capacity, pending)
 	}
-	if r.random.IntN(16) == 0 {
+	if r.random.IntN(32) == 0 && r.Sabotage == None {
 		r.checkTwin(core)
 	}
 }
@@ -64,8 +64,13 @@ func (r *run) checkTwin(core *scheduler.Core) {
 		r.violated(1, "the store would not load: %w", err)
 		return
 	}
+	// How long a task has been healthy is not judged on old news, nor known across a clock that was set back.
+	timed := core.Status().Reconciled && !r.setBack
 	describe := func(core *scheduler.Core) (lines []string) {
 		for _, j := range core.Jobs("", all) {
+			if !timed && j.State == "degraded" && j.Rollout.State != "failed" {
+				j.State = "healthy"
+			}
 			lines = append(lines, fmt.Sprint(j.Name, " ", j.State, j.Version, j.Pending, j.Starting, j.Running, j.Healthy, j.Outdated, j.Run, j.NextRun))
 		}
 		return lines

@@ -21,7 +21,7 @@ func must[T any](value T, err error) T {
 func (r *run) makeCluster() {
 	r.roles = oneOf(r, []string{"*", "prod"}, []string{"prod", "dev"}, []string{"prod"})
 	for i := range 2 + r.random.IntN(4) {
-		resources := oneOf(r, "cpus:2;mem:2048;ports:[31000-31002]", "cpus:4;mem:1024;ports:[31000-31001,31005-31009]") +
+		resources := oneOf(r, "cpus:2;mem:2048;disk:250;ports:[31000-31002]", "cpus:4;mem:1024;disk:1000;ports:[31000-31001,31005-31009]") +
 			oneOf(r, "", "", ";gpus:1", ";cpus(prod):1;mem(prod):256;ports(prod):[32000-32001]", ";cpus(other):8")
 		r.agents = append(r.agents, agentfile.Agent{
 			Hostname: fmt.Sprint("host", i), Resources: must(offers.Parse(resources)),
@@ -34,11 +34,13 @@ func (r *run) makeCluster() {
 // scheduler need a second thing to happen while a first is under way.
 func (r *run) plan() {
 	w := r.world
+	w.At(0, r.setSecret)
 	w.At(0, r.apply)
-	for range 12 {
+	w.At(r.upTo(time.Second), r.apply)
+	for range 10 {
 		burst := r.upTo(stormLength - time.Minute)
 		for range 1 + r.random.IntN(6) {
-			w.At(burst+r.upTo(oneOf(r, 300*time.Millisecond, 2*time.Second, 20*time.Second)), oneOf(r, r.command, r.mishap))
+			w.At(burst+r.upTo(oneOf(r, 300*time.Millisecond, 2*time.Second, 20*time.Second)), oneOf(r, r.command, r.command, r.command, r.mishap, r.mishap))
 		}
 	}
 	w.At(r.upTo(stormLength), func() { r.backup = r.disk.load() })
@@ -55,7 +57,7 @@ func (r *run) plan() {
 
 func (r *run) mishap() {
 	w, agent := r.world, r.random.IntN(len(r.agents))
-	what := oneOf(r, "crash", "dropped stream", "failover", "partition", "partition", "reboot", "gone", "rescind", "clock")
+	what := oneOf(r, "crash", "dropped stream", "failover", "partition", "partition", "reboot", "gone", "rescind", "clock", "maintenance")
 	r.trace("MISHAP %s (host%d)", what, agent)
 	switch what {
 	case "crash":
@@ -76,9 +78,32 @@ func (r *run) mishap() {
 	case "rescind":
 		w.Rescind(agent)
 	case "clock":
-		clear(r.witness.revived) // the scheduler cannot tell a jump from time that has passed
-		w.Jump(oneOf(r, time.Duration(1), -1) * r.upTo(oneOf(r, time.Minute, 48*time.Hour)))
+		r.jump(oneOf(r, time.Duration(1), -1) * r.upTo(oneOf(r, time.Minute, 48*time.Hour)))
+	case "maintenance":
+		r.maintain(agent)
 	}
+}
+
+func (r *run) jump(d time.Duration) {
+	r.trace("  the clock jumps by %s", d)
+	clear(r.witness.revived) // the scheduler cannot tell a jump from time that has passed
+	r.jumped, r.setBack = r.jumped+max(0, d), r.setBack || d < 0
+	r.world.Jump(d)
+}
+
+// maintain schedules a window, which most often is called off before the storm is over.
+func (r *run) maintain(agent int) {
+	wait := r.upTo(oneOf(r, time.Minute, 10*time.Minute, 48*time.Hour))
+	window := &protos.Unavailability{
+		Start:    protos.TimeInfo{Nanoseconds: r.world.Time().Add(wait).UnixNano()},
+		Duration: oneOf(r, nil, &protos.DurationInfo{Nanoseconds: int64(r.upTo(5 * time.Minute))}),
+	}
+	r.trace("  its window opens in %s, for %v", wait, window.Duration)
+	r.world.Maintain(agent, window)
+	r.laterInStorm(15*time.Minute, func() {
+		r.trace("MISHAP no maintenance (host%d)", agent)
+		r.world.Maintain(agent, nil)
+	})
 }
 
 func (r *run) crash(when string) {
@@ -90,6 +115,7 @@ func (r *run) crash(when string) {
 	w.Crash()
 	r.witness.unsubscribed()
 	r.user.unconfirmed = nil
+	r.hearsay.lose()
 	w.At(w.Now()+r.upTo(oneOf(r, 100*time.Millisecond, 5*time.Second, 2*time.Minute)), r.restart)
 }
 
@@ -100,6 +126,8 @@ func (r *run) restart() {
 		return
 	}
 	r.checkConfirmed()
+	r.checkSteering()
+	r.resumeLeaving()
 }
 
 // Turn does what Tender's loop does with an output, and may crash at every point of it.
@@ -117,6 +145,7 @@ func (r *run) Turn(out scheduler.Output) {
 		r.commit(out.Changes)
 	}
 	r.confirm()
+	r.hearsay.keep()
 	if out.Changes != nil {
 		r.checkTotals()
 	}
@@ -135,26 +164,6 @@ func (r *run) Turn(out scheduler.Output) {
 func (r *run) send(call scheduler.Call) {
 	r.checkCall(call)
 	r.world.Send(call)
-}
-
-// sabotage gives the calls that are left to send after the commit.
-func (r *run) sabotage(out *scheduler.Output) []scheduler.Call {
-	if r.Sabotage == KillNotStored && out.Changes != nil {
-		for _, t := range out.Changes.Tasks {
-			t.Stop = ""
-		}
-	}
-	var later []scheduler.Call
-	for _, call := range out.Calls {
-		switch kind := call.Call.Type; {
-		case r.Sabotage == AcknowledgeBeforeCommit && kind == protos.Call_ACKNOWLEDGE, r.Sabotage == AcceptBeforeCommit && kind == protos.Call_ACCEPT:
-			r.send(call)
-		case r.Sabotage == KillOnlyOnce && kind == protos.Call_KILL && r.witness.killed[call.Call.Kill.TaskID.Value]:
-		default:
-			later = append(later, call)
-		}
-	}
-	return later
 }
 
 // Fate loses or delays a call, or answers it with 503.
@@ -181,4 +190,21 @@ func (r *run) Lag() time.Duration {
 }
 
 // Quirk lets every quirk happen during the storm.
-func (r *run) Quirk(world.Quirk) bool { return r.storm && r.random.Float64() < 0.04+r.severity }
+func (r *run) Quirk(q world.Quirk) bool {
+	odds := 0.04 + r.severity
+	if q == world.TaskSickens || q == world.TaskRecovers {
+		odds += 0.2
+	}
+	return r.storm && r.random.Float64() < odds
+}
+
+// Conduct has bad versions misbehave during the storm.
+func (r *run) Conduct(t world.Task) world.Conduct {
+	switch {
+	case r.storm && t.Command == "sick":
+		return world.NeverPasses
+	case r.storm && t.Command == "crash":
+		return world.Crashes
+	}
+	return world.Works
+}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/protos"
 )
 
 // user gives commands, and remembers what the API has confirmed.
@@ -17,12 +19,27 @@ type user struct {
 	specs  map[string]jobs.Spec
 	runs   map[string]uint64
 	killed map[string]bool
+	// versions has the least version of each job, and promoted the last that was.
+	versions, promoted map[string]uint64
+	// These have jobs, agents and volumes.
+	paused, drained, destroyed map[string]bool
+	secret                     []byte
 	// unconfirmed holds what the commands of this turn will have promised once it is stored.
 	unconfirmed []func()
 }
 
 func newUser() user {
-	return user{specs: map[string]jobs.Spec{}, runs: map[string]uint64{}, killed: map[string]bool{}}
+	return user{
+		specs: map[string]jobs.Spec{}, runs: map[string]uint64{}, killed: map[string]bool{}, versions: map[string]uint64{}, promoted: map[string]uint64{},
+		paused: map[string]bool{}, drained: map[string]bool{}, destroyed: map[string]bool{},
+	}
+}
+
+// adopt takes over what a restored store has.
+func (u *user) adopt(backup *protos.Changes) {
+	for _, secret := range backup.Secrets {
+		u.secret = reversed(secret.Sealed)
+	}
 }
 
 func (r *run) confirm() {
@@ -34,13 +51,16 @@ func (r *run) confirm() {
 
 func (r *run) jobName() string { return oneOf(r, "web", "db", "api", "batch1", "batch2") }
 
+// service favors one, so that commands meet in mid-rollout.
+func (r *run) service() string { return oneOf(r, "web", "web", "web", "db", "db", "api") }
+
 func (r *run) lifetime(job string, _ uint32) (time.Duration, bool) {
 	return r.upTo(oneOf(r, time.Second, 20*time.Second, 2*time.Minute)), strings.HasPrefix(job, "batch") || r.strikes(1)
 }
 
 func (r *run) randomSpec(name string) jobs.Spec {
 	spec := jobs.Spec{
-		Name: name, Kind: jobs.Service, Command: oneOf(r, "one", "two"), Instances: new(1 + r.random.IntN(5)),
+		Name: name, Kind: jobs.Service, Command: oneOf(r, "one", "two", "three", "one", "two", "three", "sick", "sick", "crash"), Instances: new(1 + r.random.IntN(5)),
 		Resources: oneOf(r, map[string]float64{"cpus": 0.3, "mem": 100}, map[string]float64{"cpus": 0.3, "mem": 100},
 			map[string]float64{"cpus": 1.5, "mem": 300}, map[string]float64{"cpus": 0.1, "mem": 64, "gpus": 1}),
 		Ports:        oneOf(r, nil, []jobs.Port{{Name: "a"}}, []jobs.Port{{Name: "a"}, {Name: "b", Host: 31000}}),
@@ -57,8 +77,36 @@ func (r *run) randomSpec(name string) jobs.Spec {
 	}
 	if strings.HasPrefix(name, "batch") {
 		spec.Kind, spec.OnDemand = jobs.Batch, r.random.IntN(4) == 0
+	} else {
+		r.makeService(&spec)
+	}
+	if r.random.IntN(6) == 0 {
+		spec.Secrets = map[string]string{"KEY": secretKey.Name}
 	}
 	return spec
+}
+
+func (r *run) makeService(spec *jobs.Spec) {
+	seconds := func(choices ...time.Duration) *jobs.Duration {
+		return new(jobs.Duration(oneOf(r, choices...) * time.Second))
+	}
+	none, one, two, half := jobs.Count{}, jobs.Count{N: 1}, jobs.Count{N: 2}, jobs.Count{N: 50, Percent: true}
+	if r.random.IntN(4) > 0 {
+		spec.Health = &jobs.Health{Command: "check", Interval: seconds(5, 20), Grace: seconds(30, 120)}
+	}
+	surge, unavailable := oneOf(r, one, one, two, half, none), oneOf(r, none, none, one, two, half)
+	// A job's volumes outlive a change of mind.
+	if spec.Name == "db" && r.random.IntN(8) > 0 {
+		spec.Persistent, spec.Role, surge = &jobs.Persistent{Path: "data", Size: 100}, "prod", none
+	}
+	if surge == none && unavailable == none {
+		unavailable = one
+	}
+	spec.LeaveDelay = seconds(0, 2, 20)
+	spec.Rollout = &jobs.Rollout{
+		MaxSurge: &surge, MaxUnavailable: &unavailable, Canary: new(oneOf(r, none, none, none, one, one, half)),
+		MinHealthy: seconds(0, 5, 30), Deadline: seconds(60, 120, 600), AutoRevert: new(r.random.IntN(4) > 0),
+	}
 }
 
 // do gives a command, and notes the promise that it returns.
@@ -74,32 +122,33 @@ func (r *run) do(what string, command func(*scheduler.Core, time.Time) (promise 
 		return err
 	})
 	r.trace("USER %s: %v", what, err)
-	if err != nil && !errors.Is(err, scheduler.ErrNotFound) && !errors.Is(err, scheduler.ErrConflict) {
+	lacksSecret := errors.Is(err, scheduler.ErrInvalid) && r.user.secret == nil && strings.Contains(err.Error(), "no secret")
+	if err != nil && !lacksSecret && !errors.Is(err, scheduler.ErrNotFound) && !errors.Is(err, scheduler.ErrConflict) {
 		r.violated(1, "%s: %w", what, err)
 	}
 }
 
 func (r *run) command() {
-	oneOf(r, r.apply, r.apply, r.apply, r.scale, r.kill, r.startRun, func() { r.delete(r.jobName()) })()
+	oneOf(r, r.apply, r.apply, r.apply, r.apply, r.apply, r.apply, r.apply, r.scale, r.scale, r.kill, r.startRun, func() { r.delete(r.jobName()) },
+		r.restartJob, r.rollback, func() { r.promote(r.service()) }, r.pauseAWhile, r.drain, r.destroySomeVolume, oneOf(r, r.setSecret, r.deleteSecret))()
 }
 
 func (r *run) apply() {
-	name := r.jobName()
+	name := oneOf(r, r.jobName(), r.service())
 	spec := r.randomSpec(name)
-	if old, found := r.user.specs[name]; found && r.random.IntN(2) == 0 {
+	if old, found := r.user.specs[name]; found && r.random.IntN(3) > 0 {
 		old.Command = spec.Command // a small change, the same again, or a way back
 		spec = old
 	}
 	spec = must(spec.Normalize())
-	what := fmt.Sprintf("apply %s %q ×%d %v %v role %q %v", name, spec.Command, *spec.Instances, spec.Resources, spec.Ports, spec.Role, spec.Constraints)
-	r.do(what, func(core *scheduler.Core, now time.Time) (func(), error) {
-		_, err := core.Apply([]jobs.Spec{spec}, "ana", now)
+	r.do("apply "+string(must(json.Marshal(spec))), func(core *scheduler.Core, now time.Time) (func(), error) {
+		_, err := core.Apply([]jobs.Spec{r.sabotageSpec(spec)}, "ana", now)
 		return func() { r.user.specs[name] = spec }, err
 	})
 }
 
 func (r *run) scale() {
-	name, n := r.jobName(), r.random.IntN(6)
+	name, n := oneOf(r, r.jobName(), r.service()), r.random.IntN(6)
 	r.do(fmt.Sprint("scale ", name, " ", n), func(core *scheduler.Core, now time.Time) (func(), error) {
 		return func() {
 			spec := r.user.specs[name]
@@ -114,6 +163,10 @@ func (r *run) delete(name string) {
 		return func() {
 			delete(r.user.specs, name)
 			delete(r.user.runs, name)
+			delete(r.user.versions, name)
+			delete(r.user.promoted, name)
+			delete(r.user.paused, name)
+			delete(r.gates, name)
 		}, core.Delete(name, "ana", now)
 	})
 }

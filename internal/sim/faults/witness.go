@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"strings"
 	"time"
 
@@ -15,10 +16,16 @@ type witness struct {
 	accepted, killed, ended, endedByMesos map[string]bool
 	succeeded                             map[slot]bool
 	updates                               map[updateKey]tasks.State
+	// leaving has the earliest time for the first KILL of a task that served.
+	leaving map[string]time.Duration
+	// undrained has the agents that the user has ever undrained.
+	undrained map[string]bool
 
 	// These are of the present subscription.
-	current    map[string]bool // tasks that were launched or spoken of
-	roleOf     map[string]string
+	current map[string]bool // tasks that were launched or spoken of
+	offers  map[string]*protos.Offer
+	// askedBack has the agent of each inverse offer.
+	askedBack  map[string]string
 	unanswered map[scheduler.CallID]*protos.Call
 	revived    map[string]time.Time
 }
@@ -35,14 +42,14 @@ type updateKey struct{ task, uuid string }
 func newWitness() witness {
 	w := witness{
 		accepted: map[string]bool{}, killed: map[string]bool{}, ended: map[string]bool{}, endedByMesos: map[string]bool{},
-		succeeded: map[slot]bool{}, updates: map[updateKey]tasks.State{},
+		succeeded: map[slot]bool{}, updates: map[updateKey]tasks.State{}, leaving: map[string]time.Duration{}, undrained: map[string]bool{},
 	}
 	w.unsubscribed()
 	return w
 }
 
 func (w *witness) unsubscribed() {
-	w.current, w.roleOf = map[string]bool{}, map[string]string{}
+	w.current, w.offers, w.askedBack = map[string]bool{}, map[string]*protos.Offer{}, map[string]string{}
 	w.unanswered, w.revived = map[scheduler.CallID]*protos.Call{}, map[string]time.Time{}
 }
 
@@ -51,9 +58,15 @@ func (r *run) Received(event *protos.Event) {
 	w := &r.witness
 	switch event.Type {
 	case protos.Event_OFFERS:
-		for _, o := range event.Offers.Offers {
-			w.roleOf[o.ID.Value] = o.AllocationInfo.GetRole()
+		for i := range event.Offers.Offers {
+			o := &event.Offers.Offers[i]
+			w.offers[o.ID.Value] = o
 			r.trace("< OFFER %s on %s for %s", o.ID.Value, o.Hostname, o.AllocationInfo.GetRole())
+		}
+	case protos.Event_INVERSE_OFFERS:
+		for _, o := range event.InverseOffers.InverseOffers {
+			w.askedBack[o.ID.Value] = o.AgentID.Value
+			r.trace("< INVERSE OFFER %s on %s", o.ID.Value, o.AgentID.Value)
 		}
 	case protos.Event_UPDATE:
 		status := &event.Update.Status
@@ -61,10 +74,14 @@ func (r *run) Received(event *protos.Event) {
 		state, _ := tasks.FromMesos(status.State)
 		w.current[id], w.endedByMesos[id] = true, w.endedByMesos[id] || state.Ended()
 		w.updates[updateKey{id, string(status.UUID)}] = state
-		r.trace("< %s %s from %s", id, state, status.GetSource())
+		r.hear(status, state)
+		if r.trace("< %s %s from %s", id, state, status.GetSource()); status.Healthy != nil {
+			r.trace("    healthy=%t", *status.Healthy)
+		}
 	default:
 		r.trace("< %s", event.Type)
 	}
+	r.sabotageEvent(event)
 }
 
 // Answered notes an answer. An ACCEPT or DECLINE that failed may still arrive.
@@ -80,7 +97,7 @@ func offersOf(call *protos.Call) []protos.OfferID {
 
 func (w *witness) roleOfCall(call *protos.Call) string {
 	if ids := offersOf(call); ids != nil {
-		return w.roleOf[ids[0].Value]
+		return w.offers[ids[0].Value].AllocationInfo.GetRole()
 	}
 	return strings.Join(append(call.GetRevive().GetRoles(), call.GetSuppress().GetRoles()...), ",")
 }
@@ -92,17 +109,16 @@ func (r *run) checkCall(sent scheduler.Call) {
 	w, call := &r.witness, sent.Call
 	switch call.Type {
 	case protos.Call_ACCEPT:
-		for _, info := range call.Accept.Operations[0].Launch.TaskInfos {
-			id := info.TaskID.Value
-			r.trace("> ACCEPT %v: %s", call.Accept.OfferIDs, id)
-			if r.disk.task(id) == nil {
-				r.violated(2, "task %s is accepted before it is stored", id)
+		for i := range call.Accept.Operations {
+			operation := &call.Accept.Operations[i]
+			r.trace("> ACCEPT %v: %s", call.Accept.OfferIDs, operation.Type)
+			r.checkOperation(operation)
+			for i := range operation.Launch.GetTaskInfos() {
+				r.checkTaskInfo(&operation.Launch.TaskInfos[i], w.offers[call.Accept.OfferIDs[0].Value])
 			}
-			if w.accepted[id] {
-				r.violated(5, "task %s is accepted twice", id)
-			}
-			w.accepted[id], w.current[id] = true, true
 		}
+	case protos.Call_ACCEPT_INVERSE_OFFERS:
+		r.checkGivenBack(call.AcceptInverseOffers.InverseOfferIDs)
 	case protos.Call_ACKNOWLEDGE:
 		id := call.Acknowledge.TaskID.Value
 		state, stored := w.updates[updateKey{id, string(call.Acknowledge.UUID)}], r.disk.task(id)
@@ -116,6 +132,8 @@ func (r *run) checkCall(sent scheduler.Call) {
 			r.violated(9, "task %s is killed, and the store does not remember that", id)
 		} else if stored == nil && !w.endedByMesos[id] {
 			r.violated(8, "task %s is killed without a record", id)
+		} else if stored != nil {
+			r.checkLeaveDelay(stored)
 		}
 		w.killed[id] = true
 	case protos.Call_SUPPRESS, protos.Call_REVIVE:
@@ -142,5 +160,40 @@ func (r *run) checkWish(call *protos.Call) {
 			r.violated(4, "two REVIVEs for role %s are %s apart", role, gap)
 		}
 		w.revived[role] = r.world.Time()
+	}
+}
+
+func (r *run) checkTaskInfo(info *protos.TaskInfo, offer *protos.Offer) {
+	w, id := &r.witness, info.TaskID.Value
+	r.trace("    %s", id)
+	if r.disk.task(id) == nil {
+		r.violated(2, "task %s is accepted before it is stored", id)
+	}
+	if w.accepted[id] {
+		r.violated(5, "task %s is accepted twice", id)
+	}
+	w.accepted[id], w.current[id] = true, true
+	if near(offer.Unavailability, r.world.Time()) && !w.undrained[offer.AgentID.Value] {
+		r.violated(16, "task %s is launched on %s, whose maintenance is near", id, offer.Hostname)
+	}
+	for _, v := range info.Command.GetEnvironment().GetVariables() {
+		if v.Secret != nil {
+			r.saw("a task gets a secret")
+			if !bytes.Equal(v.Secret.Value.Data, r.user.secret) {
+				r.failed("secrets", "task %s gets %q, not %q", id, v.Secret.Value.Data, r.user.secret)
+			}
+		}
+	}
+}
+
+// checkGivenBack checks that the scheduler says yes to an inverse offer only for an agent that it has left.
+func (r *run) checkGivenBack(ids []protos.OfferID) {
+	r.trace("> ACCEPT INVERSE OFFERS %v", ids)
+	r.saw("an inverse offer is accepted")
+	for _, t := range r.disk.tasks {
+		// One may have come back later in the turn.
+		if t.AgentID == r.witness.askedBack[ids[0].Value] && stateOf(t).Live() && t.Job != "" && !r.disk.changed[t.Seq] {
+			r.violated(16, "inverse offer %s is accepted while task %s is there", ids[0].Value, t.ID)
+		}
 	}
 }

@@ -31,6 +31,14 @@ type agent struct {
 	// tasks stay until their last update is acknowledged.
 	tasks []*task
 
+	// total has the reservations and volumes as the master sees them, and checkpointed as they are.
+	total, checkpointed offers.Resources
+
+	window *protos.Unavailability
+	// inverseOffer is the ID of the one that is outstanding, if any.
+	inverseOffer string
+	askAgainAt   time.Duration
+
 	unoffered offers.Resources
 	offers    []*offer
 	filters   []filter
@@ -43,6 +51,10 @@ type task struct {
 	agent *agent
 	// state is the truth, and reported the last that the master has passed on.
 	state, reported protos.TaskState
+	// health and reportedHealth are what the updates of those two states said, if anything.
+	health, reportedHealth *bool
+	check                  *protos.HealthCheck
+	killedForHealth        bool
 	// known is whether the master knows the task, and holding whether it counts its resources as used.
 	known, holding bool
 	// lost is a launch that never reached the agent.
@@ -84,9 +96,7 @@ func (w *World) run(t *task) {
 		w.config.Started(t.Task)
 	}
 	w.move(t, protos.TASK_RUNNING, "")
-	if w.quirk(TaskFails) {
-		w.then(t, 20*w.lag(), func() { w.move(t, protos.TASK_FAILED, "Command exited with status 1") })
-	}
+	w.behave(t)
 	if w.config.Lifetime == nil {
 		return
 	}
@@ -99,17 +109,29 @@ func (w *World) kill(t *task) {
 	if !t.agent.linked() || t.lost || t.ended() || t.state == protos.TASK_KILLING || w.quirk(KillIgnored) {
 		return
 	}
+	w.terminate(t)
+}
+
+func (w *World) terminate(t *task) {
 	w.move(t, protos.TASK_KILLING, "")
 	w.then(t, 10*w.lag(), func() { w.move(t, protos.TASK_KILLED, "Command terminated with signal Terminated") })
 }
 
 func (w *World) move(t *task, state protos.TaskState, message string) {
-	t.state = state
+	status := protos.TaskStatus{State: state, Message: &message}
+	if state == protos.TASK_KILLED && t.killedForHealth {
+		status.Healthy = new(false)
+	}
+	w.enqueue(t, status)
+}
+
+// enqueue completes an update of the task's executor, and sends it when it is its turn.
+func (w *World) enqueue(t *task, status protos.TaskStatus) {
+	t.state, t.health = status.State, status.Healthy
 	t.updates++
-	t.pending = append(t.pending, protos.TaskStatus{
-		TaskID: protos.TaskID{Value: t.ID}, AgentID: &protos.AgentID{Value: t.agent.id}, State: state, Message: &message,
-		Source: new(protos.SOURCE_EXECUTOR), UUID: []byte{t.updates}, Timestamp: w.timestamp(),
-	})
+	status.TaskID, status.AgentID = protos.TaskID{Value: t.ID}, &protos.AgentID{Value: t.agent.id}
+	status.Source, status.UUID, status.Timestamp = new(protos.SOURCE_EXECUTOR), []byte{t.updates}, w.timestamp()
+	t.pending = append(t.pending, status)
 	if t.ended() {
 		w.ended(t)
 	}
@@ -134,7 +156,7 @@ func (w *World) ended(t *task) {
 func (w *World) report(t *task) {
 	status := t.pending[0]
 	if t.agent.linked() && t.known {
-		t.reported = status.State
+		t.reported, t.reportedHealth = status.State, status.Healthy
 		// An update tells the master the newest state too, so resources can be offered
 		// again before the framework hears that their task has ended.
 		if t.ended() {

@@ -34,9 +34,14 @@ func (w *World) handle(call *protos.Call) {
 			delete(m.suppressed, role)
 			for _, a := range m.agents {
 				a.filters = slices.DeleteFunc(a.filters, func(f filter) bool { return f.role == role })
+				a.askAgainAt = 0
 				w.allocateSoon(a)
 			}
 		}
+	case protos.Call_ACCEPT_INVERSE_OFFERS:
+		w.answerInverseOffers(call.AcceptInverseOffers.InverseOfferIDs, call.AcceptInverseOffers.Filters)
+	case protos.Call_DECLINE_INVERSE_OFFERS:
+		w.answerInverseOffers(call.DeclineInverseOffers.InverseOfferIDs, call.DeclineInverseOffers.Filters)
 	case protos.Call_ACKNOWLEDGE:
 		w.acknowledge(call.Acknowledge)
 	case protos.Call_KILL:
@@ -53,7 +58,7 @@ func (w *World) handle(call *protos.Call) {
 }
 
 func refusal(filters *protos.Filters) time.Duration {
-	return time.Duration(filters.GetRefuseSeconds() * float64(time.Second))
+	return seconds(filters.GetRefuseSeconds())
 }
 
 func mark(set *map[string]bool, key string) {
@@ -88,7 +93,11 @@ func (w *World) accept(call *protos.Call_Accept) {
 		w.takeBack(o)
 		left = left.Add(o.resources)
 	}
+	dropped := false
 	for _, operation := range call.Operations {
+		if valid && operation.Type != protos.Offer_Operation_LAUNCH {
+			dropped = !w.convert(first.agent, &operation, &left) || dropped
+		}
 		for i := range operation.Launch.GetTaskInfos() {
 			info := &operation.Launch.TaskInfos[i]
 			if !valid {
@@ -96,6 +105,10 @@ func (w *World) accept(call *protos.Call_Accept) {
 				continue
 			}
 			resources := offers.Read(info.Resources)
+			if dropped && !left.Contains(resources) {
+				w.tell(info.TaskID.Value, &info.AgentID, protos.TASK_ERROR, protos.REASON_TASK_INVALID)
+				continue
+			}
 			if !left.Contains(resources) || resources.IsZero() || info.AgentID.Value != first.agent.id {
 				w.violated("invariant 3: task %s takes %s on %s from %s on %s", info.TaskID.Value, resources, info.AgentID.Value, left, first.agent.id)
 			}
@@ -121,9 +134,10 @@ func (w *World) launch(a *agent, info *protos.TaskInfo, resources offers.Resourc
 	}
 	id, _ := tasks.ParseID(name)
 	t := &task{
-		Task:  Task{ID: name, Job: id.Job, Instance: id.Instance, Agent: a.index, Resources: resources, Ports: portsOf(info)},
-		agent: a, state: protos.TASK_STAGING, reported: protos.TASK_STAGING, known: true, holding: true, lost: a.cutOff,
+		Task:  Task{ID: name, Job: id.Job, Instance: id.Instance, Agent: a.index, Resources: resources, Ports: portsOf(info), Command: info.Command.GetValue()},
+		agent: a, state: protos.TASK_STAGING, reported: protos.TASK_STAGING, known: true, holding: true, lost: a.cutOff, check: info.HealthCheck,
 	}
+	w.mount(t, info)
 	m.tasks[name], a.tasks = t, append(a.tasks, t)
 	w.keepBusy(settling)
 	if !t.lost {
@@ -167,7 +181,8 @@ func (w *World) answerFor(id string, agentID *protos.AgentID) {
 	}
 	switch {
 	case t != nil && t.known:
-		state, agentID = t.reported, &protos.AgentID{Value: t.agent.id}
+		w.tellOf(t, t.reported, protos.REASON_RECONCILIATION)
+		return
 	case a == nil:
 	case a.standing == recovering:
 		return
@@ -183,9 +198,20 @@ func (w *World) answerFor(id string, agentID *protos.AgentID) {
 
 // tell sends one of the master's own updates, which have no UUID and are sent once.
 func (w *World) tell(id string, agentID *protos.AgentID, state protos.TaskState, reason protos.TaskStatus_Reason) {
-	w.emitUpdate(protos.TaskStatus{
+	w.emitUpdate(w.masterStatus(id, agentID, state, reason))
+}
+
+// tellOf is tell for a task that the master knows. It repeats the health of the last update, if that had any.
+func (w *World) tellOf(t *task, state protos.TaskState, reason protos.TaskStatus_Reason) {
+	status := w.masterStatus(t.ID, &protos.AgentID{Value: t.agent.id}, state, reason)
+	status.Healthy = t.reportedHealth
+	w.emitUpdate(status)
+}
+
+func (w *World) masterStatus(id string, agentID *protos.AgentID, state protos.TaskState, reason protos.TaskStatus_Reason) protos.TaskStatus {
+	return protos.TaskStatus{
 		TaskID: protos.TaskID{Value: id}, AgentID: agentID, State: state, Source: new(protos.SOURCE_MASTER), Reason: &reason, Timestamp: w.timestamp(),
-	})
+	}
 }
 
 func (w *World) timestamp() *float64 { return new(float64(epoch.Add(w.now).UnixNano()) / 1e9) }

@@ -49,7 +49,7 @@ func (w *World) subscribe() {
 	m.stream++
 	m.connected, m.suppressed = true, map[string]bool{}
 	for _, a := range m.agents {
-		a.filters = nil
+		a.filters, a.askAgainAt = nil, 0
 		w.allocateSoon(a)
 	}
 }
@@ -58,6 +58,7 @@ func (w *World) disconnect() {
 	w.master.connected = false
 	for _, a := range w.master.agents {
 		w.rescindAll(a)
+		w.rescindInverseOffer(a)
 	}
 }
 
@@ -112,14 +113,20 @@ func (w *World) allocate() {
 				list = append(list, protos.Offer{
 					ID: protos.OfferID{Value: o.id}, FrameworkID: protos.FrameworkID{Value: frameworkID}, AgentID: protos.AgentID{Value: a.id},
 					Hostname: a.Hostname, Attributes: a.Attributes, Resources: o.resources.Proto(o.role),
-					AllocationInfo: &protos.Resource_AllocationInfo{Role: &o.role},
+					AllocationInfo: &protos.Resource_AllocationInfo{Role: &o.role}, Unavailability: a.window,
 				})
 			}
 		}
 	}
+	changed := m.changed
 	m.changed = nil
 	if len(list) > 0 {
 		w.emit(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: list}})
+	}
+	for _, a := range changed {
+		if m.connected && a.standing == registered {
+			w.askBack(a)
+		}
 	}
 }
 
@@ -154,7 +161,7 @@ func (w *World) agentList() *protos.MasterResponse_GetAgents {
 			list.RecoveredAgents = append(list.RecoveredAgents, info)
 		} else if a.standing == registered {
 			list.Agents = append(list.Agents, protos.MasterResponse_GetAgents_Agent{
-				AgentInfo: info, Active: true, TotalResources: info.Resources, AllocatedResources: a.Resources.Sub(w.Free(a.index)).Proto(""),
+				AgentInfo: info, Active: true, TotalResources: a.total.Proto(""), AllocatedResources: a.total.Sub(w.Free(a.index)).Proto(""),
 			})
 		}
 	}
@@ -163,7 +170,7 @@ func (w *World) agentList() *protos.MasterResponse_GetAgents {
 
 func (w *World) newAgent(index int) *agent {
 	spec := w.config.Agents[index]
-	a := &agent{Agent: spec, index: index, id: fmt.Sprintf("S%06d", len(w.master.byID)), unoffered: spec.Resources}
+	a := &agent{Agent: spec, index: index, id: fmt.Sprintf("S%06d", len(w.master.byID)), total: spec.Resources, checkpointed: spec.Resources, unoffered: spec.Resources}
 	w.master.byID[a.id] = a
 	return a
 }

@@ -87,6 +87,7 @@ func (w *World) dismiss(a *agent, as standing, state protos.TaskState, reason pr
 		}
 	}
 	w.rescindAll(a)
+	w.rescindInverseOffer(a)
 	w.emit(&protos.Event{Type: protos.Event_FAILURE, Failure: &protos.Event_Failure{AgentID: id}})
 }
 
@@ -104,6 +105,7 @@ func (w *World) reregister(a *agent) {
 	}
 	wasUnreachable := a.standing == unreachable
 	a.standing = registered
+	w.undoLostOperations(a)
 	for _, t := range slices.Clone(a.tasks) {
 		switch {
 		case t.lost && t.known:
@@ -112,9 +114,11 @@ func (w *World) reregister(a *agent) {
 		case t.lost:
 			w.forget(t)
 		default:
-			t.known = true
+			if !t.known {
+				t.known, t.reportedHealth = true, t.health
+			}
 			if wasUnreachable {
-				w.tell(t.ID, &protos.AgentID{Value: a.id}, t.state, protos.REASON_AGENT_REREGISTERED)
+				w.tellOf(t, t.state, protos.REASON_AGENT_REREGISTERED)
 			}
 		}
 	}
@@ -143,5 +147,6 @@ func (w *World) MarkGone(agent int) {
 		}
 	}
 	w.master.agents[agent] = w.newAgent(agent)
+	w.master.agents[agent].window = a.window // which is the machine's
 	w.allocateSoon(w.master.agents[agent])
 }

@@ -28,7 +28,7 @@ func (w *World) Start(stored *protos.Changes) error {
 	s := &w.server
 	s.lives++
 	name := strconv.FormatUint(w.config.Seed, 36) + "x" + strconv.Itoa(s.lives)
-	core, err := scheduler.New(scheduler.Config{Roles: w.config.Roles, Epoch: name}, stored, w.Time())
+	core, err := scheduler.New(scheduler.Config{Roles: w.config.Roles, Epoch: name, OpenSecret: w.config.OpenSecret}, stored, w.Time())
 	if err != nil {
 		return err
 	}
@@ -101,6 +101,13 @@ func (w *World) Send(call scheduler.Call) {
 	stream, fate := w.server.stream, Fate{}
 	if w.config.Trouble != nil {
 		fate = w.config.Trouble.Fate(call.Call)
+	}
+	if fate.Delay > 0 && call.Call.Accept != nil {
+		// The core overwrites its TaskInfos at the next Flush.
+		data, err := call.Call.Marshal()
+		if call.Call = new(protos.Call); err != nil || call.Call.Unmarshal(data) != nil {
+			w.violated("an ACCEPT is not well formed: %w", err)
+		}
 	}
 	answer := func(after time.Duration, accepted bool) {
 		if call.ID == 0 {

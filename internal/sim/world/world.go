@@ -29,6 +29,8 @@ type Config struct {
 	Started, Ended func(Task)
 	// Decided is told of each turn of the core, and of the wall time that it took.
 	Decided func(launches int, took time.Duration)
+	// OpenSecret is the scheduler's way to decrypt a secret.
+	OpenSecret func(*protos.SecretRecord) ([]byte, error)
 	// Trouble, unless it is nil, makes the world unreliable.
 	Trouble Trouble
 }
@@ -42,6 +44,8 @@ type Task struct {
 	// Resources has the ports too. Ports lists them in the order of the spec.
 	Resources offers.Resources
 	Ports     []uint32
+	// Command is its shell command, and Volume the ID of its persistent volume, if it has one.
+	Command, Volume string
 }
 
 // World is a cluster and its scheduler.
@@ -52,9 +56,11 @@ type World struct {
 	agenda agenda
 	// busyUntil is how long the core's timers are worth waiting for.
 	busyUntil time.Duration
-	server    server
-	master    master
-	errs      []error
+	// patience is the longest that a service's settings can put off its next step.
+	patience time.Duration
+	server   server
+	master   master
+	errs     []error
 }
 
 var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -97,6 +103,16 @@ func (w *World) Core() *scheduler.Core { return w.server.core }
 // Apply applies jobs as a user would.
 func (w *World) Apply(specs []jobs.Spec) error {
 	return w.Command(func(core *scheduler.Core, now time.Time) error {
+		for _, spec := range specs {
+			if r := spec.Rollout; r != nil {
+				wait := time.Duration(*r.MinHealthy + *spec.LeaveDelay)
+				if _, found := core.Job(spec.Name); found {
+					wait += time.Duration(*r.Deadline) // after which it may be reverted
+				}
+				w.patience = max(w.patience, wait)
+			}
+		}
+		w.keepBusy(settling)
 		_, err := core.Apply(specs, "sim", now)
 		return err
 	})
@@ -111,6 +127,9 @@ func (w *World) Command(command func(*scheduler.Core, time.Time) error) error {
 	w.flushSoon()
 	return command(w.server.core, w.Time())
 }
+
+// AgentID gives the ID that an agent has now.
+func (w *World) AgentID(agent int) string { return w.master.agents[agent].id }
 
 // Free gives what no task has on an agent.
 func (w *World) Free(agent int) offers.Resources {
@@ -137,7 +156,7 @@ const (
 	serviceSettling = 6 * time.Minute
 )
 
-func (w *World) keepBusy(d time.Duration) { w.busyUntil = max(w.busyUntil, w.now+d) }
+func (w *World) keepBusy(d time.Duration) { w.busyUntil = max(w.busyUntil, w.now+w.patience+d) }
 
 // Step runs the next instant. It gives false if that is after until, or if
 // nothing more can happen.
@@ -208,6 +227,8 @@ type Trouble interface {
 	Lag() time.Duration
 	// Quirk reports whether the quirk is to happen this time.
 	Quirk(Quirk) bool
+	// Conduct decides how a task that starts will behave.
+	Conduct(Task) Conduct
 	// Received is told of each event that reaches the core, and Answered of each answer.
 	Received(*protos.Event)
 	Answered(id scheduler.CallID, accepted bool)
@@ -229,6 +250,8 @@ type Quirk int
 const (
 	TaskHangs    Quirk = iota // in STAGING
 	TaskFails                 // soon after its start
+	TaskSickens               // a while after it has passed its health check
+	TaskRecovers              // before its health check kills it
 	KillIgnored               // by the agent
 	UpdateEchoes              // it comes again, much later
 )
