@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
@@ -96,7 +97,7 @@ func (d *Draft) Plan(specs []jobs.Spec, by string) (Plan, error) {
 		a.others = d.agents[i].others
 		c.setAgent(a, d.agents[i].state, a.total)
 	}
-	r := &rehearsal{core: c, now: d.now, plans: map[string]*JobPlan{}, offered: map[*role]bool{}}
+	r := &rehearsal{core: c, now: d.now, plans: map[string]*JobPlan{}, offered: map[*role]bool{}, rooms: map[*agent]offers.Resources{}}
 	plan := Plan{Jobs: make([]JobPlan, len(specs))}
 	for i, spec := range specs {
 		r.plans[spec.Name] = &plan.Jobs[i]
@@ -153,6 +154,8 @@ type rehearsal struct {
 	plans map[string]*JobPlan
 	// unfinished has the planned jobs that may have more to do.
 	unfinished []*job
+	// rooms has those of the agents where no task has started or stopped since.
+	rooms map[*agent]offers.Resources
 	// offered has the roles that have seen the room as it is.
 	offered        map[*role]bool
 	offers, effort int
@@ -212,13 +215,22 @@ func (r *rehearsal) offer() bool {
 			continue
 		}
 		r.offers++
-		r.effort += offerEffort + a.tasks.len()
+		r.effort += offerEffort
 		c.pooled(a, &protos.Offer{
 			ID: protos.OfferID{Value: strconv.Itoa(r.offers)}, AgentID: protos.AgentID{Value: a.id}, Hostname: a.hostname, Attributes: a.attributes,
-			Resources: a.room(nil).For(role.name).Proto(role.name), AllocationInfo: &protos.Resource_AllocationInfo{Role: &role.name},
+			Resources: r.room(a).For(role.name).Proto(role.name), AllocationInfo: &protos.Resource_AllocationInfo{Role: &role.name},
 		})
 	}
 	return true
+}
+
+func (r *rehearsal) room(a *agent) offers.Resources {
+	room, known := r.rooms[a]
+	if !known {
+		room = a.room(nil)
+		r.rooms[a], r.effort = room, r.effort+a.tasks.len()
+	}
+	return room
 }
 
 func (r *rehearsal) answer(call Call) {
@@ -250,5 +262,6 @@ func (r *rehearsal) answer(call Call) {
 func (r *rehearsal) report(t *task, state protos.TaskState) {
 	r.busy = r.now
 	clear(r.offered)
+	delete(r.rooms, t.agent)
 	r.core.update(&protos.TaskStatus{TaskID: protos.TaskID{Value: t.ID}, State: state, Healthy: new(true)})
 }

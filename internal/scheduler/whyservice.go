@@ -15,10 +15,10 @@ func (w Why) gist() string {
 			return w.Reasons[i].Message
 		}
 	}
-	if len(w.Reasons) == 0 {
-		return ""
+	if i := slices.IndexFunc(w.Reasons, func(r Reason) bool { return r.Code != "rolling_out" }); i >= 0 {
+		return w.Reasons[i].Message
 	}
-	return w.Reasons[0].Message
+	return ""
 }
 
 func (c *Core) whyRollout(j *job, why *Why) {
@@ -62,6 +62,11 @@ func (c *Core) whyDraining(j *job, why *Why) {
 
 // whySurgeBlocked explains a replacement that fits nowhere while the old task runs.
 func whySurgeBlocked(j *job, why *Why) {
+	for t := range j.tasks.after(0) {
+		if t.Stop != "" && t.State().Live() && t.agent.drain == nil {
+			return // room is about to be freed
+		}
+	}
 	_, unavailable := j.limits()
 	for t := range j.tasks.after(0) {
 		if t.State() != tasks.Cleaning || t.Stop != "" || t.instance == nil || t.instance.lane == nil {
