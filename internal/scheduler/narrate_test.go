@@ -91,9 +91,6 @@ func (s *stage) sayOutput(out scheduler.Output) {
 	if warnings != nil {
 		s.say("warn: %s", listed(warnings, "; "))
 	}
-	if out.Fatal != nil {
-		s.say("fatal: %s", out.Fatal)
-	}
 }
 
 // sayChanges leaves out the bookkeeping, which checkStore covers.
@@ -121,6 +118,12 @@ func (s *stage) sayChanges(ch *protos.Changes) {
 			words = append(words, fmt.Sprintf("instance %d waits %s", r.Key.Number, time.Unix(0, r.NotBefore).Sub(s.now)))
 		}
 	}
+	for _, v := range ch.Volumes {
+		news("volume "+v.ID, " "+v.State)
+	}
+	for _, id := range ch.RemovedVolumes {
+		news("volume "+id, " removed")
+	}
 	for _, name := range ch.RemovedJobs {
 		news("job "+name, " removed")
 	}
@@ -147,15 +150,27 @@ func describeCall(call *protos.Call) string {
 	}
 	switch {
 	case call.Accept != nil:
-		infos := call.Accept.Operations[0].Launch.TaskInfos
-		for _, info := range infos {
-			word := info.TaskID.Value
-			if ports := offers.Read(info.Resources).Ports(); len(ports) > 0 {
-				word += ports.String()
+		where := ""
+		for _, op := range call.Accept.Operations {
+			if list, _, _ := operands(op); list != nil {
+				where += fmt.Sprintf(", %s %s", op.Type, describeShares(list))
 			}
-			words = append(words, word)
+			for _, info := range op.Launch.GetTaskInfos() {
+				word := info.TaskID.Value
+				if ports := offers.Read(info.Resources).Ports(); len(ports) > 0 {
+					word += ports.String()
+				}
+				words = append(words, word)
+			}
+			if op.Launch != nil {
+				where += fmt.Sprintf(" on %s: %s", op.Launch.TaskInfos[0].AgentID.Value, listed(words, " "))
+			}
 		}
-		return fmt.Sprintf("%s on %s: %s", giveBack(call.Accept.OfferIDs, call.Accept.Filters), infos[0].AgentID.Value, listed(words, " "))
+		return giveBack(call.Accept.OfferIDs, call.Accept.Filters) + where
+	case call.AcceptInverseOffers != nil:
+		return giveBack(call.AcceptInverseOffers.InverseOfferIDs, call.AcceptInverseOffers.Filters)
+	case call.DeclineInverseOffers != nil:
+		return giveBack(call.DeclineInverseOffers.InverseOfferIDs, call.DeclineInverseOffers.Filters)
 	case call.Decline != nil:
 		return giveBack(call.Decline.OfferIDs, call.Decline.Filters)
 	case call.Kill != nil:
@@ -183,19 +198,35 @@ func (s *stage) show(c cue) bool {
 	case "why":
 		why, err := s.core.Why(c.words[0], s.now)
 		s.sayError(err)
-		for _, r := range why.Reasons {
-			s.say("%s: %s", r.Code, r.Message)
+		s.sayWhy(why)
+	case "plan":
+		s.showPlan(c.text)
+	case "versions":
+		s.say("%s", strings.Join(s.describeVersions(s.core, c.words[0]), "\n"))
+	case "drains":
+		s.showDrains()
+	case "volumes":
+		for _, v := range s.core.Volumes("") {
+			s.say("%s", describeVolume(v))
 		}
-		for _, m := range why.Misses {
-			if why.Nearest != nil && why.Nearest.AgentID == m.AgentID {
-				m.Hostname += " (nearest)"
-			}
-			s.say("%s: %s", m.Hostname, strings.Join(m.Lacks, "; "))
+		for _, id := range s.reachable() {
+			s.say("%s has %s", id, describeShares(s.agents[id].Resources))
 		}
+	case "secrets":
+		for _, secret := range s.core.Secrets() {
+			s.say("%s/%s by %s", secret.Key.Owner, secret.Key.Name, secret.By)
+		}
+	case "events":
+		for _, e := range s.events {
+			s.say("%d %s", e.Seq, describeEvent(e))
+		}
+		s.events = nil
 	case "show-agents":
 		for _, a := range s.core.Agents("", 100) {
 			s.say("%s %s %s, tasks %d %v", a.ID, a.State, a.Total, a.Tasks, a.Allocated)
 		}
+	case "show-resources":
+		s.say("%s", describeShares(s.launched[c.words[0]].Resources))
 	case "show-launch":
 		s.showLaunch(s.launched[c.words[0]])
 	default:
@@ -275,7 +306,11 @@ func (s *stage) showLaunch(info protos.TaskInfo) {
 	}
 	var env []string
 	for _, v := range command.Environment.Variables {
-		env = append(env, v.Name+"="+v.GetValue())
+		if v.Secret != nil {
+			env = append(env, fmt.Sprintf("%s=secret(%s)", v.Name, v.Secret.GetValue().GetData()))
+		} else {
+			env = append(env, v.Name+"="+v.GetValue())
+		}
 	}
 	s.say("%s", strings.Join(env, " "))
 }

@@ -1,6 +1,9 @@
 package scheduler_test
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -21,7 +24,7 @@ import (
 type stage struct {
 	t      *testing.T
 	core   *scheduler.Core
-	store  *store.Store
+	store  *store.Store // nil where a test has no use for one
 	backup *protos.Changes
 	roles  []string
 	lives  int
@@ -38,19 +41,36 @@ type stage struct {
 	holding  bool
 	held     []scheduler.Call
 
+	principal string
+	keyLost   bool
+	refused   string // the operation, or ACCEPT, that has no effect
+	cutOff    map[string]bool
+	events    []protos.EventRecord
+	lastEvent uint64
+
+	// These are for pass.
+	unanswered                    []*protos.Call
+	suppressed, mayOffer, outline bool
+	extremes                      map[string]extremes
+
 	out   strings.Builder
 	stamp string            // the time, to be printed before the next line
 	shown map[string]string // what was last printed of each record
 }
 
 func newStage(t *testing.T) *stage {
-	s := &stage{
-		t: t, roles: []string{"dev"}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
-		agents: map[string]protos.Offer{}, offers: map[string]protos.Offer{}, launched: map[string]protos.TaskInfo{}, ended: map[string]bool{},
-	}
+	s := bareStage(t)
 	s.openStore(nil)
 	s.start()
 	return s
+}
+
+// bareStage has no store, and a core that has not started.
+func bareStage(t *testing.T) *stage {
+	return &stage{
+		t: t, roles: []string{"dev"}, principal: "tender", now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), shown: map[string]string{},
+		agents: map[string]protos.Offer{}, offers: map[string]protos.Offer{}, launched: map[string]protos.TaskInfo{}, ended: map[string]bool{}, cutOff: map[string]bool{},
+	}
 }
 
 func (s *stage) must(err error) {
@@ -69,19 +89,35 @@ func (s *stage) openStore(contents *protos.Changes) {
 }
 
 func (s *stage) load() *protos.Changes {
+	if s.store == nil {
+		return nil
+	}
 	stored, err := s.store.Load()
 	s.must(err)
 	return stored
 }
 
 func (s *stage) rebuild() *scheduler.Core {
-	core, err := scheduler.New(scheduler.Config{Roles: s.roles, Epoch: string(rune('a' + s.lives))}, s.load(), s.now)
+	core, err := scheduler.New(scheduler.Config{Roles: s.roles, Epoch: string(rune('a' + s.lives)), Principal: s.principal, OpenSecret: s.openSecret}, s.load(), s.now)
 	s.must(err)
 	return core
 }
 
+const seal = "sealed:"
+
+func (s *stage) openSecret(r *protos.SecretRecord) ([]byte, error) {
+	if s.keyLost {
+		return nil, errors.New("it was sealed with another key")
+	}
+	return bytes.TrimPrefix(r.Sealed, []byte(seal)), nil
+}
+
 func (s *stage) start() {
-	s.core, s.held, s.holding = s.rebuild(), nil, false
+	s.core, s.held, s.holding, s.unanswered, s.suppressed = s.rebuild(), nil, false, nil, false
+	s.lastEvent = 0
+	if stored := s.load(); stored != nil && stored.Framework != nil {
+		s.lastEvent = stored.Framework.LastEvent
+	}
 	s.lives++
 }
 
@@ -89,7 +125,18 @@ func (s *stage) start() {
 func (s *stage) checkStore() {
 	describe := func(c *scheduler.Core) (lines []string) {
 		for _, j := range c.Jobs("", 1000) {
-			lines = append(lines, describeJob(j))
+			lines = append(append(lines, describeJob(j)), s.describeVersions(c, j.Name)...)
+		}
+		for _, v := range c.Volumes("") {
+			lines = append(lines, v.String())
+		}
+		for _, secret := range c.Secrets() {
+			lines = append(lines, secret.String())
+		}
+		for _, a := range c.Agents("", 1000) {
+			if d := a.Drain; d != nil {
+				lines = append(lines, fmt.Sprint(a.ID, d.State, d.Deadline, d.By, d.Maintenance))
+			}
 		}
 		for _, t := range c.Tasks("", 0, 10_000, false) {
 			lines = append(lines, t.Record().String())
@@ -118,7 +165,7 @@ func (s *stage) event(e *protos.Event) {
 }
 
 func (s *stage) declareAgents(text string, listed bool) {
-	var list protos.MasterResponse_GetAgents
+	var ids []string
 	for line := range strings.Lines(text) {
 		fields := append(strings.Fields(line), "")
 		total, err := offers.Parse(fields[1])
@@ -126,13 +173,10 @@ func (s *stage) declareAgents(text string, listed bool) {
 		attributes, err := offers.ParseAttributes(fields[2])
 		s.must(err)
 		o := protos.Offer{AgentID: protos.AgentID{Value: fields[0]}, Hostname: fields[0], Resources: total.Proto(""), Attributes: attributes}
-		s.agents[fields[0]] = o
-		list.Agents = append(list.Agents, protos.MasterResponse_GetAgents_Agent{
-			AgentInfo: protos.AgentInfo{ID: &o.AgentID, Hostname: o.Hostname, Attributes: attributes}, Active: true, TotalResources: o.Resources,
-		})
+		s.agents[fields[0]], ids = o, append(ids, fields[0])
 	}
 	if listed {
-		s.core.AgentsListed(&list, s.now)
+		s.listAgents(ids)
 	}
 }
 
@@ -172,9 +216,30 @@ func (s *stage) answer(callType string, accepted bool) {
 func (s *stage) turn() {
 	out := s.core.Flush(s.now)
 	s.wake = out.Wake
-	s.must(s.store.Commit(out.Changes))
+	if s.store != nil {
+		s.must(s.store.Commit(out.Changes))
+	}
+	if out.Fatal != nil {
+		s.say("fatal: %s", out.Fatal) // the server sends nothing more
+		s.wake, s.toAck = time.Time{}, nil
+		return
+	}
+	changes := cmp.Or(out.Changes, &protos.Changes{})
+	for _, e := range changes.Events {
+		if s.lastEvent++; e.Seq != s.lastEvent {
+			s.t.Errorf("event %d follows event %d", e.Seq, s.lastEvent-1)
+		}
+		s.events = append(s.events, e)
+	}
 	var acks []protos.Call_Acknowledge
+	var calls []*protos.Call
 	for _, c := range out.Calls {
+		// The next Flush overwrites a call, and the master keeps what it was sent.
+		wire, err := c.Call.Marshal()
+		c.Call = &protos.Call{}
+		s.must(errors.Join(err, c.Call.Unmarshal(wire)))
+		calls = append(calls, c.Call)
+		s.suppressed = c.Call.Suppress != nil || s.suppressed && c.Call.Revive == nil
 		if got := c.Call.FrameworkID.GetValue(); got == "" || got != s.core.Status().FrameworkID {
 			s.t.Errorf("%s names framework %q", c.Call.Type, got)
 		}
@@ -191,8 +256,12 @@ func (s *stage) turn() {
 	if !reflect.DeepEqual(acks, s.toAck) {
 		s.t.Errorf("acknowledged %v, want %v", acks, s.toAck)
 	}
-	s.toAck = nil
-	s.sayOutput(out)
+	s.toAck, s.unanswered = nil, append(s.unanswered, calls...)
+	if s.outline {
+		s.sayOutline(changes, calls)
+	} else {
+		s.sayOutput(out)
+	}
 }
 
 // flush turns the loop until it has nothing more to do at this time.
@@ -230,13 +299,19 @@ func (s *stage) accept(accept *protos.Call_Accept) {
 		free = free.Add(offers.Read(o.Resources))
 		delete(s.offers, id.Value)
 	}
-	stored := s.load().Tasks
-	for _, info := range accept.Operations[0].Launch.TaskInfos {
+	var infos []protos.TaskInfo
+	for _, op := range accept.Operations {
+		if infos = op.Launch.GetTaskInfos(); op.Launch == nil {
+			free = s.operate(op, first, free)
+		}
+	}
+	stored := s.load()
+	for _, info := range infos {
 		id, used := info.TaskID.Value, offers.Read(info.Resources)
 		if !free.Contains(used) || info.AgentID != first.AgentID || info.Resources[0].AllocationInfo.GetRole() != first.AllocationInfo.GetRole() {
 			s.t.Errorf("%s takes %s, but its offers have %s", id, used, free)
 		}
-		if _, again := s.launched[id]; again || !slices.ContainsFunc(stored, func(r *protos.TaskRecord) bool { return r.ID == id }) {
+		if _, again := s.launched[id]; again || stored != nil && !slices.ContainsFunc(stored.Tasks, func(r *protos.TaskRecord) bool { return r.ID == id }) {
 			s.t.Errorf("%s is launched twice, or before it is stored", id)
 		}
 		free, s.launched[id], s.newTasks = free.Sub(used), info, append(s.newTasks, id)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
 )
@@ -23,7 +24,11 @@ import (
 // What users do:
 //
 //	apply (with a job file below it), scale JOB N, delete JOB, kill TASK, run JOB
-//	status, tasks, history JOB, why JOB, show-agents, show-launch TASK
+//	restart-job JOB, rollback JOB [VERSION], promote JOB, pause JOB, resume JOB
+//	drain AGENT [deadline=1h], undrain AGENT, destroy JOB INSTANCE [forget]
+//	set-secret OWNER NAME VALUE, delete-secret OWNER NAME; each command takes by=USER
+//	status, tasks, history JOB (of tasks and runs), versions JOB, why JOB, plan (with a job file)
+//	drains, volumes, secrets, events (since last asked), show-agents, show-launch TASK, show-resources TASK
 //
 // What the master does:
 //
@@ -31,16 +36,22 @@ import (
 //	subscribe [id=ID], disconnect, rescind OFFER, event (with JSON below it)
 //	offer AGENT… [role=R] [only=RESOURCES] [then=STATE]
 //	                        offers what is free; then= is the first update of all that is launched
-//	update STATE TASK…      from the executor, with a uuid; takes reason=, agent= and a message below it
+//	update STATE TASK…      from the executor, with a uuid; takes reason=, agent=, healthy= and a message below it
 //	master STATE TASK…      the same from the master, without a uuid
 //	reconciled STATE TASK…  the master's answer to RECONCILE
 //	hold                    from now on calls get no 202 by themselves
 //	answer CALL [503]       answers the oldest call of that type; release answers all and ends hold
+//	list                    answers GET_AGENTS again
+//	refuse [OPERATION]      from now on that operation, or the whole ACCEPT, has no effect
+//	cut AGENT…, heal AGENT… makes agents and their tasks unreachable, and brings them back
+//	window AGENT [in=DURATION [for=DURATION]], ask-back AGENT ID, rescind-inverse ID
+//	pass DURATION           offers, starts, kills and reconciles by itself, and tells only the outline.
+//	                        Tasks run and are healthy, unless their command is crash, sick or hang
 //
 // What else happens:
 //
 //	wait DURATION, jump DURATION (of the clock, either way)
-//	backup, restart [roles=(A,B)] [store=empty|backup] [after=DURATION]
+//	backup, restart [roles=(A,B)] [store=empty|backup] [after=DURATION] [key=lost]
 //
 // With "quietly", a step that only sets the scene prints nothing. With
 // "one-turn", the next step comes before the core is at rest. In place of tasks,
@@ -100,27 +111,61 @@ func (s *stage) play(c cue) {
 
 func (s *stage) command(c cue) bool {
 	var err error
+	var applied []scheduler.Applied
+	one := func(a scheduler.Applied, cause error) {
+		if err = cause; err == nil {
+			applied = append(applied, a)
+		}
+	}
+	by, words := cmp.Or(c.options["by"], "ana"), slices.Concat(c.words, []string{"0", "0"})
+	number := func() int {
+		n, err := strconv.Atoi(words[1])
+		s.must(err)
+		return n
+	}
 	switch c.verb {
 	case "apply":
 		specs, readErr := jobs.Read("story.yaml", []byte(c.text))
-		s.must(readErr)
-		applied, applyErr := s.core.Apply(specs, "ana", s.now)
-		for _, a := range applied {
-			s.say("%s v%d %s", a.Name, a.Version, a.Outcome)
+		if readErr != nil && !slices.Contains(c.flags, "quietly") {
+			s.say("refused: %s", readErr)
+			return true
 		}
-		err = applyErr
+		s.must(readErr)
+		applied, err = s.core.Apply(specs, by, s.now)
 	case "scale":
-		n, numberErr := strconv.Atoi(c.words[1])
-		s.must(numberErr)
-		err = s.core.Scale(c.words[0], n, "ana", s.now)
+		err = s.core.Scale(words[0], number(), by, s.now)
 	case "delete":
-		err = s.core.Delete(c.words[0], "ana", s.now)
+		err = s.core.Delete(words[0], by, s.now)
 	case "kill":
-		err = s.core.Kill(c.words[0], "ana", s.now)
+		err = s.core.Kill(words[0], by, s.now)
 	case "run":
-		_, err = s.core.Run(c.words[0], "ana", s.now)
+		_, err = s.core.Run(words[0], by, s.now)
+	case "restart-job":
+		one(s.core.Restart(words[0], by, s.now))
+	case "rollback":
+		one(s.core.Rollback(words[0], uint64(number()), by, s.now))
+	case "promote":
+		err = s.core.Promote(words[0], by, s.now)
+	case "pause", "resume":
+		err = s.core.Pause(words[0], c.verb == "pause", by, s.now)
+	case "drain":
+		_, err = s.core.Drain(words[0], s.duration(cmp.Or(c.options["deadline"], "1h")), by, s.now)
+	case "undrain":
+		_, err = s.core.Undrain(words[0], by, s.now)
+	case "destroy":
+		err = s.core.DestroyVolume(words[0], uint32(number()), words[2] == "forget", by, s.now)
+	case "set-secret":
+		s.core.SetSecret(protos.SecretKey{Owner: words[0], Name: words[1]}, []byte(seal+words[2]), by, s.now)
+	case "delete-secret":
+		err = s.core.DeleteSecret(protos.SecretKey{Owner: words[0], Name: words[1]}, by, s.now)
 	default:
 		return false
+	}
+	if err != nil && slices.Contains(c.flags, "quietly") {
+		s.t.Fatal(err)
+	}
+	for _, a := range applied {
+		s.say("%s v%d %s", a.Name, a.Version, a.Outcome)
 	}
 	s.sayError(err)
 	return true
@@ -156,6 +201,20 @@ func (s *stage) happen(c cue) bool {
 		s.holding = c.verb == "hold"
 	case "answer":
 		s.answer(c.words[0], !slices.Contains(c.words, "503"))
+	case "list":
+		s.listAgents(s.reachable())
+	case "refuse":
+		s.refused = strings.Join(c.words, "")
+	case "cut", "heal":
+		s.partition(c.words, c.verb == "cut")
+	case "window":
+		s.schedule(c.words[0], c.options)
+	case "ask-back":
+		s.askBack(c.words[0], c.words[1])
+	case "rescind-inverse":
+		s.event(&protos.Event{Type: protos.Event_RESCIND_INVERSE_OFFER, RescindInverseOffer: &protos.Event_RescindInverseOffer{InverseOfferID: protos.OfferID{Value: c.words[0]}}})
+	case "pass":
+		s.pass(s.duration(c.words[0]))
 	case "wait":
 		s.wait(s.duration(c.words[0]))
 	case "jump":
@@ -168,6 +227,7 @@ func (s *stage) happen(c cue) bool {
 		}
 		s.roles = strings.Split(cmp.Or(c.options["roles"], strings.Join(s.roles, ",")), ",")
 		s.now = s.now.Add(s.duration(cmp.Or(c.options["after"], "0s")))
+		s.keyLost = c.options["key"] == "lost"
 		s.start()
 	default:
 		return false
@@ -198,6 +258,9 @@ func (s *stage) status(c cue, id string) protos.TaskStatus {
 		status.UUID = fmt.Append(nil, id, c.words[0])
 	case "reconciled":
 		status.Reason = new(protos.REASON_RECONCILIATION)
+	}
+	if healthy := c.options["healthy"]; healthy != "" {
+		status.Healthy = new(healthy == "true")
 	}
 	if reason := c.options["reason"]; reason != "" {
 		status.Reason = new(protos.TaskStatus_Reason(number(protos.TaskStatus_Reason_value, "REASON_"+reason)))
