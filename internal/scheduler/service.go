@@ -141,6 +141,10 @@ func (c *Core) settleService(in *instance) {
 		old = nil
 	case !old.Healthy():
 		c.stop(old, old.whyGoes()) // it serves nobody, so the floor is not touched
+	case old.State() == tasks.Cleaning && in.lane == nil && !in.delayed && !in.pinned && !in.job.maySurge():
+		// The replacement that was given up uses the surge until it has ended.
+		c.move(old, tasks.Step{State: tasks.Running, Message: "it waits for another turn to be replaced"})
+		c.awaitTurn(in, old)
 	case old.State() == tasks.Cleaning:
 		c.makeRoom(in, old)
 	default:
