@@ -87,7 +87,7 @@ func TestLocalProfile(t *testing.T) {
 	p := newProject(t, "GO_IMAGE="+standIns(t), "BASE_IMAGE="+baseImage, "GOPROXY="+run(t, "go", "env", "GOPROXY"))
 	t.Cleanup(p.remove)
 	// Building comes first, so that the ports are still free when they are needed.
-	p.run("build", "local-cluster", "tender-local")
+	p.run("build", "--force-rm", "local-cluster", "tender-local")
 	ports := freePorts(t, 3)
 	api := ports[0]
 	p.env = append(p.env, fmt.Sprint("API_PORT=", api),
