@@ -82,12 +82,17 @@ type request struct {
 
 // call sends r and decodes the reply as a T.
 func call[T any](ctx context.Context, c *Client, r request) (T, error) {
-	var reply T
 	resp, err := c.send(ctx, r)
 	if err != nil {
-		return reply, err
+		var none T
+		return none, err
 	}
 	defer resp.Body.Close()
+	return decode[T](c, r, resp)
+}
+
+func decode[T any](c *Client, r request, resp *http.Response) (T, error) {
+	var reply T
 	data, err := io.ReadAll(resp.Body)
 	if err != nil {
 		return reply, &url.Error{Op: r.method, URL: c.base + r.path, Err: err}

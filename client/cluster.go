@@ -13,6 +13,7 @@ type Status struct {
 	Roles        []string      `json:"roles"`
 	Problem      string        `json:"problem,omitempty" doc:"Why the server is not subscribed."`
 	HeldOffers   int           `json:"held_offers"`
+	LastEvent    uint64        `json:"last_event" doc:"The seq of the newest event."`
 	UnknownTasks []UnknownTask `json:"unknown_tasks,omitempty" doc:"Tasks that Mesos runs for this framework and the store does not know."`
 }
 
@@ -29,12 +30,13 @@ type Agent struct {
 	Hostname   string            `json:"hostname"`
 	URL        string            `json:"url"`
 	Attributes map[string]string `json:"attributes"`
-	State      string            `json:"state" doc:"active, inactive or unreachable."`
+	State      string            `json:"state" doc:"active, inactive or unreachable; in place of active, draining or drained."`
 	Total      Amounts           `json:"total"`
 	Allocated  Amounts           `json:"allocated" doc:"What Tender's tasks reserve."`
 	Ports      string            `json:"ports" doc:"The agent's port ranges." example:"[31000-32000]"`
 	Tasks      int               `json:"tasks"`
 	Usage      *AgentUsage       `json:"usage,omitempty" doc:"Absent until the agent has been polled."`
+	Drain      *Drain            `json:"drain,omitempty" doc:"Absent unless the agent is being drained, or has been."`
 }
 
 // AgentList is one page of agents, by ID.

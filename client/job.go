@@ -13,6 +13,7 @@ const (
 	Healthy   = "healthy"
 	Degraded  = "degraded"
 	Idle      = "idle"
+	Paused    = "paused"
 	Deleting  = "deleting"
 )
 
@@ -30,7 +31,7 @@ type Job struct {
 	Name    string    `json:"name"`
 	Version uint64    `json:"version" doc:"Rises by one with each changed spec."`
 	Spec    jobs.Spec `json:"spec"`
-	State   string    `json:"state" doc:"A service is deploying, healthy or degraded; a batch job is idle or in the state of its last run. Either may be deleting."`
+	State   string    `json:"state" doc:"A service is deploying, healthy or degraded; a batch job is idle or in the state of its last run. Either may be paused or deleting."`
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
 
@@ -42,8 +43,9 @@ type Job struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 
-	Run     *Run `json:"run,omitempty" doc:"The run under way, or else the last."`
-	NextRun *Run `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
+	Rollout *Rollout `json:"rollout,omitempty" doc:"That of a service's newest version."`
+	Run     *Run     `json:"run,omitempty" doc:"The run under way, or else the last."`
+	NextRun *Run     `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
 }
 
 // JobList is one page of jobs, by name.

@@ -15,7 +15,8 @@ type Task struct {
 	Attempt    int        `json:"attempt"`
 	State      string     `json:"state" example:"TASK_RUNNING"`
 	Live       bool       `json:"live" doc:"False once the task has ended or is in doubt."`
-	Healthy    bool       `json:"healthy"`
+	Healthy    bool       `json:"healthy" doc:"It runs, and has passed its last health check if it has one."`
+	Serving    bool       `json:"serving" doc:"It is healthy and not on its way out, and so in discovery."`
 	AgentID    string     `json:"agent_id"`
 	Hostname   string     `json:"hostname"`
 	Ports      []TaskPort `json:"ports"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/tasks"
 )
@@ -71,6 +73,35 @@ func (f *Framework) mayStart(by client.Caller, name string) error {
 	job, _ := f.core.Job(name)
 	if privilege := f.privilege(job.Spec); privilege != "" {
 		return errorf(ErrForbidden, "job %s %s, so only an admin may change or run it; its owner may kill its tasks and delete it", name, privilege)
+	}
+	// A pause or a revert would start more of the stable version, and a held rollout keeps old tasks.
+	history, err := f.core.History(name)
+	for _, v := range history {
+		if privilege := f.privilege(v.Spec); privilege != "" && f.inUse(job, v.Version) {
+			return errorf(ErrForbidden, "version %d of job %s %s and is still in use, so only an admin may change or run the job until it is replaced", v.Version, name, privilege)
+		}
+	}
+	return err
+}
+
+// inUse reports whether a version is a job's stable one, or has a task that may be running.
+func (f *Framework) inUse(job scheduler.JobView, version uint64) bool {
+	if job.Rollout != nil && job.Rollout.Stable == version || job.Run != nil && job.Run.Version == version && job.Run.Ended == 0 {
+		return true
+	}
+	return slices.ContainsFunc(f.core.Tasks(job.Name, 0, math.MaxInt, false), func(t tasks.Task) bool { return t.Version == version })
+}
+
+// mayReturnTo holds a rollback to what admit asks of an apply.
+func (f *Framework) mayReturnTo(by client.Caller, v scheduler.VersionView) error {
+	if by.Level == client.Admin {
+		return nil
+	}
+	if v.Spec.Owner != by.User {
+		return errorf(ErrForbidden, "version %d of job %s belonged to %s, so only an admin may go back to it", v.Version, v.Spec.Name, cmp.Or(v.Spec.Owner, "no user"))
+	}
+	if privilege := f.privilege(v.Spec); privilege != "" {
+		return errorf(ErrForbidden, "version %d of job %s %s, so only an admin may go back to it", v.Version, v.Spec.Name, privilege)
 	}
 	return nil
 }

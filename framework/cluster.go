@@ -17,7 +17,7 @@ func (f *Framework) Status() (client.Status, error) {
 		s := f.core.Status()
 		status := client.Status{
 			FrameworkID: s.FrameworkID, Master: strings.Join(f.config.Masters, ","), Roles: slices.Clone(f.config.Roles),
-			Subscribed: s.Subscribed, Reconciled: s.Reconciled, Leader: true, Problem: s.Problem, HeldOffers: s.HeldOffers,
+			Subscribed: s.Subscribed, Reconciled: s.Reconciled, Leader: true, Problem: s.Problem, HeldOffers: s.HeldOffers, LastEvent: f.LastEvent(),
 			UnknownTasks: convert(s.UnknownTasks, func(t scheduler.UnknownTask) client.UnknownTask {
 				return client.UnknownTask{ID: t.ID, AgentID: t.AgentID, State: t.State.String()}
 			}),
@@ -41,10 +41,27 @@ func (f *Framework) Agents(after string, limit int) (client.AgentList, error) {
 	})
 }
 
+// Agent returns the agent with that ID.
+func (f *Framework) Agent(id string) (client.Agent, error) {
+	return read(f, func() (client.Agent, error) {
+		agent, ok := f.core.Agent(id)
+		if !ok {
+			return client.Agent{}, errorf(ErrNotFound, "there is no agent with the ID %.200q", id)
+		}
+		return f.agentOf(agent), nil
+	})
+}
+
 func (f *Framework) agentOf(v scheduler.AgentView) client.Agent {
 	agent := client.Agent{
 		ID: v.ID, Hostname: v.Hostname, URL: v.URL, State: v.State, Attributes: map[string]string{},
 		Total: v.Total.Scalars().Floats(), Allocated: v.Allocated.Floats(), Ports: v.Total.Ports().String(), Tasks: v.Tasks,
+	}
+	if v.Drain != nil {
+		agent.Drain = drainOf(v.Drain)
+		if v.State == "active" { // that an agent is away matters more
+			agent.State = strings.Replace(v.Drain.State, client.Overdue, client.Draining, 1)
+		}
 	}
 	for _, attribute := range v.Attributes {
 		agent.Attributes[attribute.Name] = offers.AttributeText(attribute)

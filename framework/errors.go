@@ -10,7 +10,7 @@ import (
 // The errors of a Framework's methods match one of these with errors.Is, unless
 // they are the context's or a failure to read the store or the key for secrets.
 var (
-	// ErrNotFound means that there is no such job, task, log or secret.
+	// ErrNotFound means that there is no such job, task, log, agent, volume or secret.
 	ErrNotFound = scheduler.ErrNotFound
 	// ErrConflict means that the job or task is in no state for the request.
 	ErrConflict = scheduler.ErrConflict

@@ -45,6 +45,7 @@ type Framework struct {
 	workers     sync.WaitGroup
 	done        chan struct{} // closed when stopped is set
 	failedPolls atomic.Uint64
+	logEnd      atomic.Pointer[logEnd]
 
 	// The loop holds mu from a turn's first input to the end of its commit.
 	mu           sync.RWMutex
@@ -100,6 +101,7 @@ func (f *Framework) load() error {
 	if err != nil {
 		return fmt.Errorf("loading the store in %s: %w", f.config.DataDir, err)
 	}
+	f.logEnd.Store(&logEnd{passed: make(chan struct{})})
 	// What the core decides on loading is stored before anyone reads it.
 	_, err = f.turn(input{})
 	return err

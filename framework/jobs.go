@@ -22,8 +22,15 @@ func (f *Framework) findJob(name string) (scheduler.JobView, error) {
 // Job returns one job.
 func (f *Framework) Job(name string) (client.Job, error) {
 	return read(f, func() (client.Job, error) {
-		job, err := f.findJob(name)
-		return jobOf(job), err
+		view, err := f.findJob(name)
+		job := jobOf(view)
+		if err != nil || job.Rollout == nil || job.State == client.Healthy || job.State == client.Deleting {
+			return job, err
+		}
+		// This looks at every agent, which is why lists do without it.
+		why, err := f.core.Why(name, time.Now())
+		job.Rollout.Blocked = blocker(whyOf(why))
+		return job, err
 	})
 }
 
@@ -95,6 +102,11 @@ func jobOf(v scheduler.JobView) client.Job {
 		Name: v.Name, Version: v.Version, Spec: v.Spec, State: v.State, Created: v.Created.UTC(), Updated: v.Updated.UTC(),
 		Pending: v.Pending, Starting: v.Starting, Running: v.Running, Healthy: v.Healthy,
 		Outdated: v.Outdated, Succeeded: v.Succeeded, Failed: v.Failed,
+	}
+	if r := v.Rollout; r != nil {
+		job.Rollout = &client.Rollout{
+			State: r.State, Message: r.Message, Done: r.Done, Canaries: r.Canaries, AwaitsPromotion: r.AwaitsPromotion, Stable: r.Stable,
+		}
 	}
 	if v.Run != nil {
 		job.Run = new(runOf(*v.Run))

@@ -84,6 +84,7 @@ func (f *Framework) turn(first input) (time.Time, error) {
 		b.reply(stopped)
 		return time.Time{}, err
 	}
+	f.announceEvents()
 	if out.Fatal != nil {
 		f.stopLocked(out.Fatal)
 	}

@@ -85,7 +85,7 @@ func taskOf(t tasks.Task) client.Task {
 	last := t.Last()
 	task := client.Task{
 		ID: t.ID, Job: t.Job, Version: t.Version, Run: t.Run, Instance: int(t.Instance), Attempt: int(t.Attempt),
-		State: last.State.String(), Live: last.State.Live(), Healthy: last.State == tasks.Running || last.State == tasks.Cleaning,
+		State: last.State.String(), Live: last.State.Live(), Healthy: t.Healthy(), Serving: t.Serving(),
 		AgentID: t.AgentID, Hostname: t.Hostname, Resources: t.Resources.Scalars().Floats(),
 		Ports:  convert(t.Ports, portOf),
 		Reason: last.Reason, Message: last.Message, Stop: t.Stop,

@@ -80,7 +80,7 @@ func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 		}
 		applied, err := f.core.Apply(admitted, by.User, now)
 		for _, a := range applied {
-			results = append(results, client.Applied{Name: a.Name, Version: a.Version, Outcome: a.Outcome, Run: a.Run})
+			results = append(results, appliedOf(a))
 		}
 		return err
 	})
@@ -93,12 +93,7 @@ func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 // Scale sets the number of a job's instances, and returns the job. Unless
 // version is 0, the job must be at it.
 func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, instances int, version uint64) (client.Job, error) {
-	err := f.write(ctx, by, func(now time.Time) error {
-		if err := cmp.Or(f.mayStart(by, name), f.expect(name, version)); err != nil {
-			return err
-		}
-		return f.core.Scale(name, instances, by.User, now)
-	})
+	err := f.steer(ctx, by, name, version, func(now time.Time) error { return f.core.Scale(name, instances, by.User, now) })
 	if err != nil {
 		return client.Job{}, err
 	}

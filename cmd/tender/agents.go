@@ -31,6 +31,12 @@ func newAgents() *cobra.Command {
 				return
 			}
 			r.table(agentRows(agents))
+			for _, agent := range agents {
+				if agent.Drain != nil && len(agent.Drain.Left) > 0 {
+					r.say("")
+					r.drain(agent)
+				}
+			}
 		})
 	})
 }

@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 	group("Serve:", newDev(), newServer(), newLocalCluster())
 	group("Act:", newPlan(), newApply(), newRun(), newScale(), newKill(), newDelete())
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newAgents(), newUsage())
+	group("Operate:", newDrain(), newUndrain())
 	group("Guard:", newToken(), newSecret())
 	group("Simulate:", newSim())
 	return root
@@ -96,6 +97,8 @@ func takes(least, most int) cobra.PositionalArgs {
 			return fmt.Errorf("too few arguments: write %s", cmd.UseLine())
 		case len(args) > most:
 			return fmt.Errorf("unexpected argument %q: write %s", args[most], cmd.UseLine())
+		case slices.Contains(args, ""): // most likely a shell variable that is not set
+			return fmt.Errorf("an argument is empty: write %s", cmd.UseLine())
 		}
 		return nil
 	}

@@ -99,3 +99,23 @@ func poll(ctx context.Context, step func() (done bool, err error)) error {
 		}
 	}
 }
+
+// pollPatiently is poll that outlasts a restart of the server.
+func (r remote) pollPatiently(ctx context.Context, step func() (done bool, err error)) error {
+	var lost time.Time
+	return poll(ctx, func() (bool, error) {
+		done, err := step()
+		if !isPassing(err) || ctx.Err() != nil {
+			lost = time.Time{}
+			return done, err
+		}
+		if lost.IsZero() {
+			lost = time.Now()
+			r.note("The server is away; trying again for a minute.")
+		}
+		if time.Since(lost) < time.Minute {
+			return false, nil
+		}
+		return false, err
+	})
+}

@@ -33,10 +33,11 @@ job is deleted afterwards, and on Ctrl-C.`,
 			if err != nil {
 				return usageError{err}
 			}
+			wait.aftermath = "the command is stopped and its job deleted"
 			ctx, cancel := wait.limit(ctx)
 			defer cancel()
 			return r.runOnce(ctx, spec)
-		case dash >= 0 || len(args) != 1:
+		case dash >= 0 || len(args) != 1 || args[0] == "":
 			return usagef("write 'tender run JOB', or for a command 'tender run -- COMMAND...'")
 		}
 		for _, flag := range oneOffFlagNames {

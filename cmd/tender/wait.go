@@ -18,12 +18,20 @@ import (
 type waitFlags struct {
 	wait    bool
 	timeout time.Duration
+	// aftermath is what becomes of the work after a timeout.
+	aftermath string
 }
 
 func addWaitFlags(cmd *cobra.Command, help string) *waitFlags {
-	w := &waitFlags{}
+	w := &waitFlags{aftermath: "the server keeps at it"}
 	cmd.Flags().BoolVar(&w.wait, "wait", false, help)
 	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "like --wait, but fail after this long, such as 90s")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if w.timeout < 0 {
+			return usagef("--timeout %s is negative: write how long to wait, such as 90s", w.timeout)
+		}
+		return nil
+	}
 	return w
 }
 
@@ -33,7 +41,7 @@ func (w *waitFlags) limit(ctx context.Context) (context.Context, context.CancelF
 	if w.timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("gave up waiting after %s; the server keeps at it", w.timeout))
+	return context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("gave up waiting after %s; %s", w.timeout, w.aftermath))
 }
 
 // forJobs shows progress until each service is healthy and each run has ended,

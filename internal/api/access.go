@@ -32,8 +32,16 @@ var rules = map[string]rule{
 	"GET /metrics":      {level: client.Read},
 
 	"GET /v1/status": {level: client.Read},
-	"GET /v1/agents": {level: client.Read},
+	"GET /v1/events": {level: client.Read, stream: true},
 	"GET /v1/usage":  {level: client.Read},
+
+	"GET /v1/discovery/prometheus": {level: client.Read},
+	"GET /v1/discovery/traefik":    {level: client.Read},
+
+	"GET /v1/agents":               {level: client.Read},
+	"GET /v1/agents/{id}":          {level: client.Read},
+	"POST /v1/agents/{id}/drain":   {level: client.Admin},
+	"DELETE /v1/agents/{id}/drain": {level: client.Admin},
 
 	"GET /v1/jobs":               {level: client.Read},
 	"GET /v1/jobs/{name}":        {level: client.Read},
@@ -46,6 +54,16 @@ var rules = map[string]rule{
 	"POST /v1/jobs/{name}/scale": {level: client.Submit},
 	"POST /v1/jobs/{name}/runs":  {level: client.Submit},
 	"POST /v1/plan":              {level: client.Submit},
+
+	"GET /v1/jobs/{name}/history":   {level: client.Read},
+	"POST /v1/jobs/{name}/restart":  {level: client.Submit},
+	"POST /v1/jobs/{name}/rollback": {level: client.Submit},
+	"POST /v1/jobs/{name}/promote":  {level: client.Submit},
+	"POST /v1/jobs/{name}/pause":    {level: client.Submit},
+	"POST /v1/jobs/{name}/resume":   {level: client.Submit},
+
+	"GET /v1/volumes":                      {level: client.Read},
+	"DELETE /v1/volumes/{name}/{instance}": {level: client.Submit},
 
 	"GET /v1/tasks":            {level: client.Read},
 	"GET /v1/tasks/{id}":       {level: client.Read},

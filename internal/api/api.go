@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -48,6 +49,10 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.tasks()
 	r.cluster()
 	r.secrets()
+	r.rollouts()
+	r.volumes()
+	r.discovery()
+	r.events(mux)
 
 	description := sync.OnceValues(func() ([]byte, error) { return json.Marshal(r.api.OpenAPI()) })
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
@@ -73,6 +78,7 @@ const index = `Tender %s
 /v1/jobs        jobs
 /v1/tasks       tasks
 /v1/agents      agents
+/v1/events      what happens, as server-sent events
 /v1/status      the server and its master
 /metrics        for Prometheus
 `
@@ -107,6 +113,15 @@ func answering(status int, op huma.Operation) huma.Operation {
 	op.DefaultStatus = status
 	return op
 }
+
+// strict refuses a query that op does not know, where ignoring it would do something else than was meant.
+func strict(op huma.Operation) huma.Operation {
+	op.RejectUnknownQueryParameters = true
+	return op
+}
+
+// orZero reads a body that may be left out.
+func orZero[T any](body *T) T { return *cmp.Or(body, new(T)) }
 
 func schemaOf[T any](api huma.API) *huma.Schema {
 	return api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
