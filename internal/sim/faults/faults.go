@@ -62,7 +62,7 @@ type run struct {
 // Run simulates one seed, and gives the invariants that it saw broken.
 func Run(options Options) (err error) {
 	r := &run{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
-	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, volumes{map[slot]string{}, map[string]bool{}}
+	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, newVolumes()
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())

@@ -100,7 +100,9 @@ func (r *run) destroySomeVolume() {
 
 func (r *run) destroyVolume(v protos.VolumeRecord, forget bool) {
 	r.do(fmt.Sprint("destroy ", v.ID, " forget=", forget), func(core *scheduler.Core, now time.Time) (func(), error) {
-		return func() { r.volumes.condemned[v.ID], r.user.destroyed[v.ID] = true, true }, core.DestroyVolume(v.Job, v.Instance, forget, "ana", now)
+		return func() {
+			r.volumes.condemned[v.ID], r.volumes.forgotten[v.ID], r.user.destroyed[v.ID] = true, forget, true
+		}, core.DestroyVolume(v.Job, v.Instance, forget, "ana", now)
 	})
 }
 

@@ -241,7 +241,7 @@ func (r *run) checkCannotReturn(spec jobs.Spec, v protos.VolumeRecord) {
 		return
 	}
 	free, request := r.world.Free(agent).For(v.Role), spec.Request()
-	if !r.volumeExists(v.ID) {
+	if r.agentOfVolume(v.ID) < 0 {
 		request.Scalars, request.Role = request.Scalars.Add(offers.Quantities{{Name: "disk", Amount: offers.Amount(v.Amount)}}), ""
 	}
 	for _, resource := range free.Proto("") {
@@ -272,6 +272,9 @@ func (r *run) checkDrainsSettled() {
 				r.violated(16, "agent %s is not being drained, and has %v", id, left)
 			}
 			continue
+		}
+		if len(left) > 0 && !r.closed(agent) {
+			r.violated(16, "agent %s is still being drained, for no reason", id)
 		}
 		var shown []string
 		for _, t := range drain.Left {

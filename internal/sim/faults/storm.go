@@ -70,6 +70,7 @@ func (r *run) mishap() {
 		w.FailOver()
 	case "partition":
 		w.Partition(agent)
+		r.volumes.cutOff[agent] = true
 		w.At(w.Now()+r.upTo(oneOf(r, time.Minute, 4*time.Minute, 15*time.Minute)), func() { w.Heal(agent) })
 	case "reboot":
 		w.Reboot(agent)

@@ -12,7 +12,13 @@ type volumes struct {
 	// used has the volume that each instance last started with.
 	used map[slot]string
 	// condemned are those that the user has had destroyed or forgotten.
-	condemned map[string]bool
+	condemned, forgotten map[string]bool
+	// cutOff has the agents that were ever partitioned, where a DESTROY can be lost without a word.
+	cutOff map[int]bool
+}
+
+func newVolumes() volumes {
+	return volumes{map[slot]string{}, map[string]bool{}, map[string]bool{}, map[int]bool{}}
 }
 
 func (r *run) volumeFault(format string, args ...any) { r.failed("volumes", format, args...) }
@@ -55,18 +61,23 @@ func (r *run) checkOperation(operation *protos.Offer_Operation) {
 	}
 }
 
-func (r *run) volumeExists(id string) bool {
+// agentOfVolume gives -1 for a volume that does not exist.
+func (r *run) agentOfVolume(id string) int {
 	for agent := range r.agents {
 		if slices.Contains(r.world.Volumes(agent), id) {
-			return true
+			return agent
 		}
 	}
-	return false
+	return -1
 }
 
 func (r *run) checkVolumeRemoved(id string) {
-	if !r.volumes.condemned[id] && r.volumeExists(id) {
+	switch agent := r.agentOfVolume(id); {
+	case agent < 0 || r.volumes.forgotten[id]:
+	case !r.volumes.condemned[id]:
 		r.volumeFault("volume %s is forgotten without the command", id)
+	case !r.volumes.cutOff[agent]:
+		r.volumeFault("volume %s is taken for destroyed, and is still there", id)
 	}
 }
 
