@@ -5,53 +5,137 @@ import (
 	"slices"
 
 	"github.com/tender/tender/protos"
+	states "github.com/tender/tender/tasks"
 )
 
-// appendHistory adds ended records to their jobs' lists in the bucket order,
-// and cuts each list from the front. It returns the records to write and calls
-// drop for the stored ones to delete. Those that are cut at once, as most of a
-// large batch are, are never written.
-func appendHistory[R any](b *batch, order bucket, ended []R, identify func(R) (job string, number uint64),
-	drop func(job string, number uint64) error,
-) (kept []R, err error) {
+// historyOf says how one kind of record is kept.
+type historyOf[R any] struct {
+	order    bucket
+	identify func(R) (job string, number uint64)
+	failed   func(R) bool
+	drop     func(job string, number uint64) error
+}
+
+// add puts ended records at the end of their jobs' lists, and cuts each list to
+// size. It returns the records to write and calls drop for the stored ones to
+// delete. Those that are cut at once, as most of a large batch are, are never written.
+func (h historyOf[R]) add(b *batch, ended []R) (kept []R, err error) {
 	byJob := map[string][]R{}
 	for _, r := range ended {
-		job, _ := identify(r)
+		job, _ := h.identify(r)
 		byJob[job] = append(byJob[job], r)
 	}
 	for job, records := range byJob {
 		if jobs.in(b.tx).Get([]byte(job)) == nil {
 			continue
 		}
-		var stored, list numbers
-		if _, err := order.find(b.tx, []byte(job), &stored); err != nil {
+		entries, err := h.newestFirst(b, job, records)
+		if err != nil {
 			return nil, err
 		}
-		// From the newest back. What ends for a second time counts from then.
-		fresh := map[uint64]bool{}
-		for _, r := range slices.Backward(records) {
-			if _, number := identify(r); !fresh[number] && len(list) < b.history {
-				fresh[number] = true
-				list, kept = append(list, number), append(kept, r)
+		choose(entries, b.history)
+		var list, failures numbers
+		for _, e := range slices.Backward(entries) {
+			if e.record == nil && !e.stays {
+				if err := h.drop(job, e.number); err != nil {
+					return nil, err
+				}
+			}
+			if !e.stays {
+				continue
+			}
+			if list = append(list, e.number); e.failed {
+				failures = append(failures, e.number)
+			}
+			if e.record != nil {
+				kept = append(kept, *e.record)
 			}
 		}
-		for _, number := range slices.Backward(stored) {
-			if !fresh[number] && len(list) < b.history {
-				list = append(list, number)
-			} else if err := drop(job, number); err != nil {
-				return nil, err
-			}
+		b.put(h.order, []byte(job), &list)
+		if len(failures) > 0 {
+			b.put(h.order, failuresKey(job), &failures)
+		} else {
+			b.delete(h.order, failuresKey(job))
 		}
-		slices.Reverse(list)
-		b.put(order, []byte(job), &list)
 	}
 	return kept, nil
 }
 
+// failuresKey has, beside a job's list, the part of it that failed, so that no
+// record need be read to cut the list.
+func failuresKey(job string) []byte { return jobPrefix(job) }
+
+type entry[R any] struct {
+	number uint64
+	record *R // nil if it is stored already
+	// superseded is a stored record that has ended again, and counts from then.
+	failed, superseded, stays bool
+}
+
+func (h historyOf[R]) newestFirst(b *batch, job string, records []R) ([]entry[R], error) {
+	var stored, failures numbers
+	if _, err := h.order.find(b.tx, []byte(job), &stored); err != nil {
+		return nil, err
+	}
+	if _, err := h.order.find(b.tx, failuresKey(job), &failures); err != nil {
+		return nil, err
+	}
+	slices.Sort(failures)
+	entries := make([]entry[R], 0, len(records)+len(stored))
+	fresh := make(map[uint64]bool, len(records))
+	for i, r := range slices.Backward(records) {
+		if _, number := h.identify(r); !fresh[number] {
+			fresh[number] = true
+			entries = append(entries, entry[R]{number: number, record: &records[i], failed: h.failed(r)})
+		}
+	}
+	for _, number := range slices.Backward(stored) {
+		_, failed := slices.BinarySearch(failures, number)
+		entries = append(entries, entry[R]{number: number, failed: failed, superseded: fresh[number]})
+	}
+	return entries, nil
+}
+
+// choose marks the entries that stay: the newest failures, in at most half of
+// the room, and then the newest of any kind. So a rare failure outlasts any
+// number of successes, and old failures never crowd out what is recent.
+func choose[R any](newestFirst []entry[R], room int) {
+	taken := 0
+	take := func(upTo int, onlyFailures bool) {
+		for i := 0; i < len(newestFirst) && taken < upTo; i++ {
+			if e := &newestFirst[i]; !e.stays && !e.superseded && (e.failed || !onlyFailures) {
+				e.stays = true
+				taken++
+			}
+		}
+	}
+	take(room/2, true)
+	take(room, false)
+}
+
+// taskFailed is true of any end but success, a launch that Mesos never started,
+// and a kill that Tender asked for. A kill for a failed health check is Mesos's own.
+func taskFailed(task *protos.TaskRecord) bool {
+	if len(task.History) == 0 {
+		return false
+	}
+	switch states.State(task.History[len(task.History)-1].State) {
+	case states.Finished, states.Dropped:
+		return false
+	case states.Killed:
+		return task.Stop == ""
+	default:
+		return true
+	}
+}
+
 func (b *batch) endTasks(changes *protos.Changes) error {
-	kept, err := appendHistory(b, taskOrder, changes.EndedTasks,
-		func(task *protos.TaskRecord) (string, uint64) { return task.Job, task.Seq },
-		func(_ string, seq uint64) error { return b.dropTask(seq) })
+	kept, err := historyOf[*protos.TaskRecord]{
+		order:    taskOrder,
+		identify: func(task *protos.TaskRecord) (string, uint64) { return task.Job, task.Seq },
+		failed:   taskFailed,
+		drop:     func(_ string, seq uint64) error { return b.dropTask(seq) },
+	}.add(b, changes.EndedTasks)
 	for _, task := range kept {
 		b.put(endedTasks, seqKey(task.Seq), task)
 		b.put(endedIDs, []byte(task.ID), &numbers{task.Seq})
@@ -70,9 +154,12 @@ func (b *batch) dropTask(seq uint64) error {
 }
 
 func (b *batch) endRuns(changes *protos.Changes) error {
-	kept, err := appendHistory(b, runOrder, changes.EndedRuns,
-		func(run protos.RunRecord) (string, uint64) { return run.Job, run.Number },
-		func(job string, number uint64) error { b.delete(endedRuns, jobKey(job, number)); return nil })
+	kept, err := historyOf[protos.RunRecord]{
+		order:    runOrder,
+		identify: func(run protos.RunRecord) (string, uint64) { return run.Job, run.Number },
+		failed:   func(protos.RunRecord) bool { return false }, // runs are kept without gaps
+		drop:     func(job string, number uint64) error { b.delete(endedRuns, jobKey(job, number)); return nil },
+	}.add(b, changes.EndedRuns)
 	for i, run := range kept {
 		b.put(endedRuns, jobKey(run.Job, run.Number), &kept[i])
 	}
@@ -90,6 +177,7 @@ func (b *batch) removeHistory(job string) error {
 		}
 	}
 	b.delete(taskOrder, []byte(job))
+	b.delete(taskOrder, failuresKey(job))
 	b.delete(runOrder, []byte(job))
 	b.deletePrefix(endedRuns, jobPrefix(job))
 	return nil

@@ -29,7 +29,7 @@ const (
 
 	endedTasks bucket = "ended_tasks" // seq: TaskRecord
 	endedIDs   bucket = "ended_ids"   // task ID: seq, as numbers
-	taskOrder  bucket = "task_order"  // job: its ended tasks' seqs in the order of ending, as numbers
+	taskOrder  bucket = "task_order"  // job: its ended tasks' seqs in the order of ending, as numbers; job, zero byte: those that failed
 	endedRuns  bucket = "ended_runs"  // job, number: RunRecord
 	runOrder   bucket = "run_order"   // job: its ended runs' numbers in the order of ending, as numbers
 	events     bucket = "events"      // the last one's seq: Changes with only a chunk of events

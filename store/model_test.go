@@ -13,6 +13,7 @@ import (
 
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/store"
+	"github.com/tender/tender/tasks"
 )
 
 // One name is a prefix of the others, and the numbers differ in more than their last byte.
@@ -79,9 +80,20 @@ func (m *model) commit(c *protos.Changes) {
 		return slices.ContainsFunc(l.Jobs, func(r protos.JobRecord) bool { return r.Name == job })
 	}
 	for _, task := range c.EndedTasks {
-		if list := with(m.tasks[task.Job], taskSeq, task); stored(task.Job) {
-			m.tasks[task.Job] = list[max(0, len(list)-m.history):]
+		if stored(task.Job) {
+			m.tasks[task.Job] = with(m.tasks[task.Job], taskSeq, task)
 		}
+	}
+	for job, list := range m.tasks {
+		// The oldest goes, unless it is among the newest failures.
+		for i := 0; len(list) > m.history; {
+			if failed(list[i]) && countFailed(list[i:]) <= m.history/2 {
+				i++
+			} else {
+				list = slices.Delete(list, i, i+1)
+			}
+		}
+		m.tasks[job] = list
 	}
 	for _, run := range c.EndedRuns {
 		if list := with(m.runs[run.Job], runNumber, run); stored(run.Job) {
@@ -97,10 +109,21 @@ func (m *model) commit(c *protos.Changes) {
 	}
 }
 
+// failed knows the two states that drawChanges uses.
+func failed(task *protos.TaskRecord) bool {
+	return len(task.History) > 0 && task.History[len(task.History)-1].State == uint32(tasks.Failed)
+}
+
+func countFailed(list []*protos.TaskRecord) int {
+	return len(list) - len(slices.DeleteFunc(slices.Clone(list), failed))
+}
+
 func drawChanges(t *rapid.T) *protos.Changes {
 	job := func() string { return rapid.SampledFrom(jobNames).Draw(t, "job") }
 	number := func() uint64 { return rapid.SampledFrom(someNumbers).Draw(t, "number") }
-	state := func() uint32 { return rapid.Uint32Range(0, 1).Draw(t, "state") }
+	state := func() uint32 {
+		return uint32(rapid.SampledFrom([]tasks.State{tasks.Finished, tasks.Failed}).Draw(t, "state"))
+	}
 	text := func() string { return rapid.StringMatching(`[a-z]{0,3}`).Draw(t, "text") }
 	version := func() protos.VersionKey { return protos.VersionKey{Job: job(), Version: number()} }
 	instance := func() protos.InstanceKey {
@@ -181,7 +204,11 @@ func (m *model) check(t *rapid.T, s *store.Store) {
 	}
 	tx := must(s.Bolt().Begin(false))
 	defer func() { _ = tx.Rollback() }()
-	for name, want := range map[string]int{"ended_ids": len(all), "task_order": len(m.tasks), "run_order": len(m.runs)} {
+	lists := 0
+	for _, list := range m.tasks {
+		lists += 1 + min(1, countFailed(list))
+	}
+	for name, want := range map[string]int{"ended_ids": len(all), "task_order": lists, "run_order": len(m.runs)} {
 		same(t, "keys in "+name, countKeys(tx, name), want)
 	}
 }
