@@ -43,9 +43,9 @@ type Job struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 
-	Rollout *Rollout `json:"rollout,omitempty" doc:"That of a service's newest version."`
-	Run     *Run     `json:"run,omitempty" doc:"The run under way, or else the last."`
-	NextRun *Run     `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
+	Rollout *Progress `json:"rollout,omitempty" doc:"That of a service's newest version."`
+	Run     *Run      `json:"run,omitempty" doc:"The run under way, or else the last."`
+	NextRun *Run      `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
 }
 
 // JobList is one page of jobs, by name.

@@ -15,8 +15,8 @@ const Superseded = "superseded"
 // Reverted is the cause of a version that Tender made by itself, to undo a failed one.
 const Reverted = "revert"
 
-// Rollout is the progress of a service's newest version.
-type Rollout struct {
+// Progress is that of the rollout of a service's newest version.
+type Progress struct {
 	State           string  `json:"state" enum:"running,succeeded,failed"`
 	Message         string  `json:"message,omitempty" doc:"Why it failed."`
 	Done            int     `json:"done" doc:"Instances that have been healthy in this version for min_healthy."`

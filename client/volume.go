@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Volume is the persistent volume of one instance. It outlives the instance and its job.
-type Volume struct {
+// PersistentVolume is the persistent volume of one instance. It outlives the instance and its job.
+type PersistentVolume struct {
 	ID       string    `json:"id"`
 	Job      string    `json:"job"`
 	Instance int       `json:"instance"`
@@ -24,13 +24,13 @@ type Volume struct {
 
 // VolumeList is one page of volumes, by job and instance.
 type VolumeList struct {
-	Volumes []Volume `json:"volumes"`
-	Next    string   `json:"next,omitempty" doc:"Pass as ?after= for the next page."`
+	Volumes []PersistentVolume `json:"volumes"`
+	Next    string             `json:"next,omitempty" doc:"Pass as ?after= for the next page."`
 }
 
 // Volumes returns the volumes of one job, or with "" of all.
-func (c *Client) Volumes(ctx context.Context, job string) ([]Volume, error) {
-	return gather(ctx, c, "/v1/volumes", url.Values{"job": {job}}, func(l VolumeList) ([]Volume, string) { return l.Volumes, l.Next })
+func (c *Client) Volumes(ctx context.Context, job string) ([]PersistentVolume, error) {
+	return gather(ctx, c, "/v1/volumes", url.Values{"job": {job}}, func(l VolumeList) ([]PersistentVolume, string) { return l.Volumes, l.Next })
 }
 
 // DestroyVolume starts to destroy a volume with its data. With forget it only

@@ -104,7 +104,7 @@ func jobOf(v scheduler.JobView) client.Job {
 		Outdated: v.Outdated, Succeeded: v.Succeeded, Failed: v.Failed,
 	}
 	if r := v.Rollout; r != nil {
-		job.Rollout = &client.Rollout{
+		job.Rollout = &client.Progress{
 			State: r.State, Message: r.Message, Done: r.Done, Canaries: r.Canaries, AwaitsPromotion: r.AwaitsPromotion, Stable: r.Stable,
 		}
 	}

@@ -31,8 +31,8 @@ func (f *Framework) Volumes(job, after string, limit int) (client.VolumeList, er
 	return client.VolumeList{Volumes: convert(page, volumeOf), Next: next}, nil
 }
 
-func volumeOf(v protos.VolumeRecord) client.Volume {
-	return client.Volume{
+func volumeOf(v protos.VolumeRecord) client.PersistentVolume {
+	return client.PersistentVolume{
 		ID: v.ID, Job: v.Job, Instance: int(v.Instance), Owner: v.Owner, AgentID: v.AgentID, Hostname: v.Hostname,
 		Role: v.Role, Size: offers.Amount(v.Amount).Float(), State: v.State, Created: timeOf(v.Created),
 	}
