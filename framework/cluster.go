@@ -16,7 +16,7 @@ func (f *Framework) Status() (client.Status, error) {
 	return read(f, func() (client.Status, error) {
 		s := f.core.Status()
 		status := client.Status{
-			FrameworkID: s.FrameworkID, Master: strings.Join(f.config.Masters, ","), Roles: slices.Clone(f.config.Roles),
+			FrameworkID: s.FrameworkID, Master: f.master.Masters(), Roles: slices.Clone(f.config.Roles),
 			Subscribed: s.Subscribed, Reconciled: s.Reconciled, Leader: true, Problem: s.Problem, HeldOffers: s.HeldOffers, LastEvent: f.LastEvent(),
 			UnknownTasks: convert(s.UnknownTasks, func(t scheduler.UnknownTask) client.UnknownTask {
 				return client.UnknownTask{ID: t.ID, AgentID: t.AgentID, State: t.State.String()}

@@ -17,7 +17,7 @@ import (
 // Config sets up a Framework. Only Masters and DataDir are required.
 type Config struct {
 	// Masters are host:port or http(s) URLs. Any of them may lead. Or it is one
-	// zk:// URL, at which ZooKeeper names the leader.
+	// zk:// URL, at which ZooKeeper names the leader; zk+https:// if masters speak HTTPS.
 	Masters []string
 	// Principal and Secret sign the framework in to the masters. AgentPrincipal
 	// and AgentSecret do so at the agents, for usage and logs.
@@ -25,6 +25,8 @@ type Config struct {
 	AgentPrincipal, AgentSecret string
 	// CA is trusted for masters and agents that speak HTTPS; the default is the system's authorities.
 	CA *x509.CertPool
+	// AgentScheme is what agents speak, "http" or "https"; the default is "https" if any master does.
+	AgentScheme string
 	// Containerizer is the one of Mesos that runs images: "docker", the default, or "mesos".
 	Containerizer string
 	// DataDir holds the store. It is made if need be.

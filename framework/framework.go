@@ -64,7 +64,8 @@ func Open(config Config) (*Framework, error) {
 	}
 	master, err := mesos.NewClient(mesos.Config{
 		Masters: config.Masters, Name: config.Name, User: config.User, Roles: config.Roles, Logger: config.Logger,
-		Principal: config.Principal, Secret: config.Secret, AgentPrincipal: config.AgentPrincipal, AgentSecret: config.AgentSecret, CA: config.CA,
+		Principal: config.Principal, Secret: config.Secret, AgentPrincipal: config.AgentPrincipal, AgentSecret: config.AgentSecret,
+		CA: config.CA, AgentScheme: config.AgentScheme,
 	})
 	if err != nil {
 		return nil, err

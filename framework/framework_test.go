@@ -208,3 +208,14 @@ func TestUsageOfRealProcesses(t *testing.T) {
 	await(t, f.Metrics, func(m Metrics) bool { return m.FailedPolls > 0 && !m.Subscribed })
 	wantError(t, second(f.Logs(t.Context(), operator, task.ID, client.Stdout, 0, 0)), ErrUnavailable, task.ID)
 }
+
+func TestStatusShowsNoPassword(t *testing.T) {
+	f, err := Open(Config{Masters: []string{"zk://ana:s3cr3t@127.0.0.1/mesos"}, DataDir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	if status, err := f.Status(); err != nil || status.Master != "zk://127.0.0.1:2181/mesos" {
+		t.Errorf("the master is %q, %v", status.Master, err)
+	}
+}

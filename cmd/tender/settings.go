@@ -54,6 +54,7 @@ type configFile struct {
 	MesosSecretFile yamlfile.Node `json:"mesos_secret_file"`
 	AgentPrincipal  yamlfile.Node `json:"agent_principal"`
 	AgentSecretFile yamlfile.Node `json:"agent_secret_file"`
+	AgentScheme     yamlfile.Node `json:"agent_scheme"`
 	MesosCA         yamlfile.Node `json:"mesos_ca"`
 }
 
@@ -147,6 +148,10 @@ func (s *settings) all() []setting {
 		flag: "agent-secret-file", help: "`FILE` with that principal's secret, unless $TENDER_AGENT_SECRET holds it",
 		inFile: func(f configFile) yamlfile.Node { return f.AgentSecretFile },
 		set:    keepIn(&s.agentSecretFile),
+	}, {
+		flag: "agent-scheme", help: "the `SCHEME` that agents speak, http or https; by default the masters'",
+		inFile: func(f configFile) yamlfile.Node { return f.AgentScheme },
+		set:    keepIn(&s.framework.AgentScheme),
 	}, {
 		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
@@ -271,6 +276,9 @@ func readSettings(cmd *cobra.Command) (*settings, error) {
 		if err := setting.set(text); err != nil {
 			return nil, usagef("%s: %w", source, err)
 		}
+	}
+	if strings.Contains(flagText(cmd.Flags().Lookup("master")), "@") {
+		return nil, usagef("--master holds a password, which other users can see: give a zk:// URL that has one in TENDER_MASTER or the --config file, and a master's secret in --mesos-secret-file")
 	}
 	if err := s.check(); err != nil {
 		return nil, err

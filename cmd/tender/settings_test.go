@@ -124,3 +124,14 @@ func TestMesosSecretsComeFromAFileOrAVariable(t *testing.T) {
 		}
 	}
 }
+
+func TestNoPasswordInArguments(t *testing.T) {
+	clearVariables(t)
+	const url = "zk://ana:s3cr3t@127.0.0.1/mesos"
+	if _, err := settle(t, "", "--master="+url); err == nil || !strings.Contains(err.Error(), "TENDER_MASTER") || strings.Contains(err.Error(), "s3cr3t") {
+		t.Errorf("as a flag: %v", err)
+	}
+	if _, err := settle(t, "master: "+url); err != nil {
+		t.Errorf("in the file: %v", err)
+	}
+}
