@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 // saveInterval bounds what is sent again after a crash.
@@ -21,11 +21,11 @@ const saveInterval = time.Second
 type Config struct {
 	// Dir is the data directory, which the caller has locked.
 	Dir string
-	// Events returns up to limit committed events after a sequence number, in
-	// order. It waits until there is one or ctx ends. Each hook calls it by itself.
-	Events func(ctx context.Context, after uint64, limit int) ([]protos.EventRecord, error)
-	// Newest returns the sequence number of the newest committed event, 0 if none.
-	Newest func() (uint64, error)
+	// Events is Framework.Events: it returns up to limit committed events after a
+	// sequence number, and waits until there is one. Each hook calls it by itself.
+	Events func(ctx context.Context, after uint64, limit int) ([]client.Event, error)
+	// Newest is Framework.LastEvent.
+	Newest func() uint64
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -70,10 +70,7 @@ func (d *Dispatcher) Reload(hooks []Hook) error {
 	if d.closed {
 		return errors.New("the webhooks have been stopped")
 	}
-	newest, err := d.config.Newest()
-	if err != nil {
-		return fmt.Errorf("finding where webhooks start: %w", err)
-	}
+	newest := d.config.Newest()
 	next := map[string]*sender{}
 	for _, hook := range hooks {
 		if next[hook.Name] = d.senders[hook.Name]; next[hook.Name] == nil {

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 // The values are the test vector of the Standard Webhooks libraries.
@@ -29,12 +29,12 @@ func TestSignatureIsTheStandardOne(t *testing.T) {
 
 func TestRequest(t *testing.T) {
 	to, before := newReceiver(t, nil), time.Now().Unix()
-	must(t, to.hook("a").post(t.Context(), to.Client().Transport, protos.EventRecord{
-		Seq: 7, Time: 1_700_000_000_500_000_000, Type: "task.kill", Job: "web", Version: 2,
+	must(t, to.hook("a").post(t.Context(), to.Client().Transport, client.Event{
+		Seq: 7, Time: time.Unix(1_700_000_000, 5e8).UTC(), Type: "task.kill", Job: "web", Version: 2,
 		TaskID: "t", AgentID: "a1", State: "TASK_RUNNING", By: "ana", Message: "a\nb",
 	}))
 	got := to.requests()[0]
-	const want = `{"type":"task.kill","timestamp":"2023-11-14T22:13:20.5Z","data":{"id":7,"time":"2023-11-14T22:13:20.5Z","type":"task.kill",` +
+	const want = `{"type":"task.kill","timestamp":"2023-11-14T22:13:20.5Z","data":{"seq":7,"time":"2023-11-14T22:13:20.5Z","type":"task.kill",` +
 		`"job":"web","version":2,"task_id":"t","agent_id":"a1","state":"TASK_RUNNING","by":"ana","message":"a\nb"}}`
 	if string(got.body) != want {
 		t.Errorf("the body is\n%s, want\n%s", got.body, want)
@@ -117,7 +117,7 @@ func TestABacklogSharesItsTimeToRetry(t *testing.T) {
 	r, to := newRig(t), newReceiver(t, func(w http.ResponseWriter, _ request) { w.WriteHeader(http.StatusBadGateway) })
 	s := newSender(r.config(), "a", 0)
 	s.hook, s.started = to.hook("a"), time.Now().Add(-3*time.Hour)
-	if !s.deliver(t.Context(), protos.EventRecord{Seq: 1, Time: time.Now().Add(-2 * time.Hour).UnixNano()}) {
+	if !s.deliver(t.Context(), client.Event{Seq: 1, Time: time.Now().Add(-2 * time.Hour)}) {
 		t.Error("the event is to be sent again")
 	}
 	to.expect(1)
@@ -152,9 +152,9 @@ func TestStoredPositions(t *testing.T) {
 	must(t, positions{"behind": 3, "ahead": 900}.save(r.dir))
 	r.newest = 10
 	r.emit("job.created")
-	d := r.start(behind.hook("behind"), ahead.hook("ahead"))
+	d := r.start(behind.hook("behind", "jobs: [web]"), ahead.hook("ahead"))
 	r.emit("job.updated")
-	behind.expect(11, 12)
+	behind.expect(10, 11, 12)
 	ahead.expect(12)
 	awaitMetric(t, d, "dropped_total expired behind", 7)
 	must(t, d.Close())

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 // Hook is one receiver of events. Only Read makes them.
@@ -35,8 +35,9 @@ var eventTypes = []string{
 	"secret.set", "secret.deleted",
 }
 
-func (h Hook) wants(e protos.EventRecord) bool {
-	return matchesAny(h.events, e.Type) && matchesAny(h.jobs, e.Job)
+// wants is true of a gap whatever the filters, as it may hide any event.
+func (h Hook) wants(e client.Event) bool {
+	return e.Type == client.EventsMissed || matchesAny(h.events, e.Type) && matchesAny(h.jobs, e.Job)
 }
 
 // matchesAny is true of everything if there is no pattern, and otherwise never of "".

@@ -22,11 +22,7 @@ func (*Dispatcher) Describe(out chan<- *prometheus.Desc) {
 
 // Collect is for prometheus.Collector.
 func (d *Dispatcher) Collect(out chan<- prometheus.Metric) {
-	newest, err := d.config.Newest()
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(backlogMetric, err)
-		return
-	}
+	newest := d.config.Newest()
 	// Reload replaces the map and never changes it.
 	d.mu.Lock()
 	senders := d.senders

@@ -14,35 +14,21 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 const longestAnswer = 64 << 10
 
 type payload struct {
-	Type      string    `json:"type"`
-	Timestamp time.Time `json:"timestamp"`
-	Data      event     `json:"data"`
-}
-
-type event struct {
-	ID      uint64    `json:"id"`
-	Time    time.Time `json:"time"`
-	Type    string    `json:"type"`
-	Job     string    `json:"job,omitempty"`
-	Version uint64    `json:"version,omitempty"`
-	TaskID  string    `json:"task_id,omitempty"`
-	AgentID string    `json:"agent_id,omitempty"`
-	State   string    `json:"state,omitempty"`
-	By      string    `json:"by,omitempty"`
-	Message string    `json:"message,omitempty"`
+	Type      string       `json:"type"`
+	Timestamp time.Time    `json:"timestamp"`
+	Data      client.Event `json:"data"`
 }
 
 // post makes one attempt. It uses no http.Client, which would follow redirects
 // and put the URL in its errors.
-func (h Hook) post(ctx context.Context, transport http.RoundTripper, e protos.EventRecord) error {
-	at := time.Unix(0, e.Time).UTC()
-	body, err := json.Marshal(payload{e.Type, at, event{e.Seq, at, e.Type, e.Job, e.Version, e.TaskID, e.AgentID, e.State, e.By, e.Message}})
+func (h Hook) post(ctx context.Context, transport http.RoundTripper, e client.Event) error {
+	body, err := json.Marshal(payload{Type: e.Type, Timestamp: e.Time, Data: e})
 	if err != nil {
 		return err
 	}
@@ -53,7 +39,7 @@ func (h Hook) post(ctx context.Context, transport http.RoundTripper, e protos.Ev
 		return errors.New("the URL cannot be requested")
 	}
 	// The time keeps IDs apart when another server, or a restored one, uses the same number.
-	id := fmt.Sprintf("evt_%d_%d", e.Seq, e.Time)
+	id := fmt.Sprintf("evt_%d_%d", e.Seq, e.Time.UnixNano())
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "tender")

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 const testKey = "0123456789abcdefghijklmnopqrstuv"
@@ -113,7 +113,7 @@ func TestFilters(t *testing.T) {
 		{nil, []string{"*"}, "agent.drained", "", false},
 		{[]string{"job.*"}, []string{"web"}, "task.state", "web", false},
 	} {
-		if got := (Hook{events: c.events, jobs: c.jobs}).wants(protos.EventRecord{Type: c.kind, Job: c.job}); got != c.want {
+		if got := (Hook{events: c.events, jobs: c.jobs}).wants(client.Event{Type: c.kind, Job: c.job}); got != c.want {
 			t.Errorf("%+v gave %v", c, got)
 		}
 	}

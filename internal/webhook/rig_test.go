@@ -16,7 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 // rig is a server's side: an event log, a data directory and what was logged.
@@ -25,7 +25,7 @@ type rig struct {
 	dir string
 
 	mu     sync.Mutex
-	events []protos.EventRecord
+	events []client.Event
 	newest uint64
 	grown  chan struct{}
 	broken error
@@ -54,22 +54,25 @@ func (r *rig) emit(kinds ...string) {
 	r.locked(func() {
 		for _, kind := range kinds {
 			r.newest++
-			r.events = append(r.events, protos.EventRecord{Seq: r.newest, Time: time.Now().UnixNano(), Type: kind, Job: "web"})
+			r.events = append(r.events, client.Event{Seq: r.newest, Time: time.Now(), Type: kind, Job: "web"})
 		}
 		close(r.grown)
 		r.grown = make(chan struct{})
 	})
 }
 
-func (r *rig) after(ctx context.Context, after uint64, limit int) (page []protos.EventRecord, err error) {
+func (r *rig) after(ctx context.Context, after uint64, limit int) (page []client.Event, err error) {
 	for {
 		var grown chan struct{}
 		r.locked(func() {
-			page = slices.DeleteFunc(slices.Clone(r.events), func(e protos.EventRecord) bool { return e.Seq <= after })
+			page = slices.DeleteFunc(slices.Clone(r.events), func(e client.Event) bool { return e.Seq <= after })
 			grown, err = r.grown, r.broken
 		})
 		if err != nil {
 			return nil, err
+		}
+		if len(page) > 0 && page[0].Seq > after+1 {
+			return []client.Event{{Seq: page[0].Seq - 1, Time: time.Now(), Type: client.EventsMissed}}, nil
 		}
 		if len(page) > 0 {
 			return page[:min(limit, len(page))], nil
@@ -83,9 +86,9 @@ func (r *rig) after(ctx context.Context, after uint64, limit int) (page []protos
 }
 
 func (r *rig) config() Config {
-	return Config{Dir: r.dir, Events: r.after, Logger: slog.New(slog.NewTextHandler(r, nil)), Newest: func() (newest uint64, _ error) {
+	return Config{Dir: r.dir, Events: r.after, Logger: slog.New(slog.NewTextHandler(r, nil)), Newest: func() (newest uint64) {
 		r.locked(func() { newest = r.newest })
-		return newest, nil
+		return newest
 	}}
 }
 
@@ -119,11 +122,11 @@ func newReceiver(t *testing.T, answer func(http.ResponseWriter, request)) *recei
 		if err != nil {
 			return // cut short by Close
 		}
-		var sent struct{ Data struct{ ID uint64 } }
+		var sent struct{ Data struct{ Seq uint64 } }
 		if err := json.Unmarshal(body, &sent); err != nil {
 			t.Errorf("the body %q: %v", body, err)
 		}
-		got := request{in.Clone(t.Context()), body, sent.Data.ID}
+		got := request{in.Clone(t.Context()), body, sent.Data.Seq}
 		r.mu.Lock()
 		r.got = append(r.got, got)
 		r.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/client"
 )
 
 // pageEvents is all that a hook holds in memory: its backlog stays in the store.
@@ -18,7 +18,7 @@ const pageEvents = 256
 
 // sender follows the log for the hook of one name, across reloads.
 type sender struct {
-	events    func(ctx context.Context, after uint64, limit int) ([]protos.EventRecord, error)
+	events    func(ctx context.Context, after uint64, limit int) ([]client.Event, error)
 	logger    *slog.Logger
 	transport *http.Transport
 
@@ -63,19 +63,17 @@ func (s *sender) stop() {
 func (s *sender) follow(ctx context.Context) {
 	for ctx.Err() == nil {
 		page, _ := backoff.RetryNotifyWithData( // fails only when ctx ends
-			func() ([]protos.EventRecord, error) { return s.events(ctx, s.position.Load(), pageEvents) },
+			func() ([]client.Event, error) { return s.events(ctx, s.position.Load(), pageEvents) },
 			backoff.WithContext(pauses(0), ctx),
 			func(err error, _ time.Duration) { s.logger.Warn("webhook cannot read the events", "error", err) })
 		for _, e := range page {
-			if missed := e.Seq - s.position.Load() - 1; missed > 0 {
-				s.expired.Add(missed)
-				s.position.Store(e.Seq - 1)
-				s.logger.Warn("webhook fell so far behind that events are no longer stored", "events", missed)
-			}
 			if s.hook.wants(e) && !s.deliver(ctx, e) {
 				return
 			}
-			s.position.Store(e.Seq)
+			if before := s.position.Swap(e.Seq); e.Type == client.EventsMissed {
+				s.expired.Add(e.Seq - min(e.Seq, before))
+				s.logger.Warn("webhook has missed events", "cause", e.Message)
+			}
 		}
 	}
 }
@@ -87,10 +85,10 @@ func pauses(limit time.Duration) backoff.BackOff {
 }
 
 // deliver reports whether the hook is done with the event, which it is not if ctx ended first.
-func (s *sender) deliver(ctx context.Context, e protos.EventRecord) bool {
+func (s *sender) deliver(ctx context.Context, e client.Event) bool {
 	// The time counts from the event, or a dead receiver would cost retryFor for
 	// each event of its backlog. Time that the server was down does not count.
-	age := max(0, min(time.Since(time.Unix(0, e.Time)), time.Since(s.started)))
+	age := max(0, min(time.Since(e.Time), time.Since(s.started)))
 	limit := max(s.hook.retryFor-age, time.Nanosecond)
 
 	attempts := 0
