@@ -48,7 +48,7 @@ linters:
           allow:
             - github.com/tender/tender/protos
         tasks:
-          files: ["**/tasks/*.go", "**/internal/usage/*.go", "!$test"]
+          files: ["**/tasks/*.go", "**/internal/usage/*.go", "**/internal/queues/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
@@ -95,6 +95,7 @@ linters:
             - github.com/tender/tender/tasks
             - github.com/tender/tender/jobs
             - github.com/tender/tender/internal/usage
+            - github.com/tender/tender/internal/queues
         mesos:
           files: ["**/internal/mesos/*.go", "!$test"]
           list-mode: lax

@@ -54,6 +54,7 @@ func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
 	s.KillGrace = c.duration("kill_grace", s.KillGrace, 10*time.Second)
 	s.ReplaceAfter = c.duration("replace_after", s.ReplaceAfter, 5*time.Minute)
 	c.owner(s.Owner)
+	s.Queue = cmp.Or(s.Queue, "root.default")
 	if s.Kind == Service {
 		s.Health = c.health(s.Health, s.Ports)
 		s.Rollout = c.rollout(s.Rollout, s.Persistent != nil)

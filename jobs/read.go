@@ -10,7 +10,7 @@ import (
 // unsupported are the keys that are set aside for later versions. They are
 // refused as such, since a job that has one must not run as if it had not.
 var unsupported = []string{
-	"queue", "partition", "priority", "shuffle",
+	"shuffle",
 	"retries", "timeout", "parallelism", "gang", "schedule", "timezone", "overlap", "after",
 }
 

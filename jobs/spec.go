@@ -52,6 +52,11 @@ type Spec struct {
 	ReplaceAfter *Duration `json:"replace_after,omitempty" task:"no"`
 	// Owner is the user whom the job belongs to. The server fills in the caller.
 	Owner string `json:"owner,omitempty" task:"no"`
+	// Queue is the one whose share the job uses. Priority orders the jobs in it, highest first.
+	Queue    string `json:"queue,omitempty" task:"no"`
+	Priority int    `json:"priority,omitempty" task:"no"`
+	// Partition confines the job to agents with that "partition" attribute, or if empty to those with none.
+	Partition string `json:"partition,omitempty"`
 
 	Health *Health `json:"health,omitempty" only:"service"`
 	// Rollout and LeaveDelay are set in every normalized service.

@@ -49,8 +49,12 @@ type agent struct {
 	tasks     taskList
 	live      int
 	allocated sum
-	volumes   []*volume
-	drain     *drain
+	partition *partition
+	// usable is its part of its partition's capacity.
+	usable  offers.Quantities
+	hold    *hold
+	volumes []*volume
+	drain   *drain
 	// inverseOffers are accepted once the agent is drained.
 	inverseOffers []protos.OfferID
 	alarm         alarm
@@ -100,6 +104,8 @@ func (c *Core) setAgent(a *agent, state string, total offers.Resources) {
 	if !same {
 		c.agentChanged(a)
 	}
+	c.enrol(a)
+	a.partition.largest = nil
 	c.agents.mayLeave(a)
 }
 
@@ -120,6 +126,7 @@ func (c *Core) describeAgent(a *agent, hostname string, attributes []protos.Attr
 	count(-1)
 	a.hostname, a.attributes = hostname, attributes
 	count(1)
+	c.enrol(a)
 	c.agentChanged(a)
 }
 
@@ -187,9 +194,12 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 		if _, address, found := strings.Cut(entry.GetPID(), "@"); found && !strings.HasSuffix(a.url, "/"+address) {
 			c.locateAgent(a, "http://"+address)
 		}
-		used := offers.Read(entry.AllocatedResources)
+		used, shared := offers.Read(entry.AllocatedResources), !a.others.IsZero()
 		if a.others = (offers.Resources{}); len(used.Scalars().Sub(offers.Quantities(a.allocated))) > 0 {
-			a.others = a.lessTasks(used, nil)
+			a.others, shared = a.lessTasks(used, func(*task) bool { return false }), true
+		}
+		if shared {
+			c.enrol(a)
 		}
 		for _, vol := range a.volumes {
 			c.forgetIfAbsent(vol, a.total)
@@ -205,11 +215,11 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 	}
 }
 
-// lessTasks subtracts what Tender's live tasks on the agent have, but for one.
-func (a *agent) lessTasks(r offers.Resources, except *task) offers.Resources {
+// lessTasks subtracts what Tender's live tasks on the agent have, but for those that are taken to be gone.
+func (a *agent) lessTasks(r offers.Resources, gone func(*task) bool) offers.Resources {
 	var ports offers.Ranges
 	for t := range a.tasks.after(0) {
-		if t != except && t.State().Live() {
+		if !gone(t) && t.State().Live() {
 			r = r.Sub(t.Resources)
 			for _, port := range t.Ports {
 				ports = append(ports, offers.Range{Begin: uint64(port.Host), End: uint64(port.Host)})
@@ -222,13 +232,13 @@ func (a *agent) lessTasks(r offers.Resources, except *task) offers.Resources {
 // room is what is believed to be free on the agent, if one task were gone.
 // Tender holds no offers, so this is how it tells why something does not fit.
 func (a *agent) room(without *task) offers.Resources {
-	return a.lessTasks(a.total, without).Sub(a.others)
+	return a.lessTasks(a.total, func(t *task) bool { return t == without }).Sub(a.others)
 }
 
 // idle reports whether there is no reason to remember the agent. An operator's
 // drain is one: it must still hold when the machine is back.
 func (a *agent) idle() bool {
-	return a.state == agentUnreachable && a.tasks.len() == 0 && len(a.volumes) == 0 && (a.drain == nil || a.drain.record.Maintenance)
+	return a.state == agentUnreachable && a.tasks.len() == 0 && a.hold == nil && len(a.volumes) == 0 && (a.drain == nil || a.drain.record.Maintenance)
 }
 
 func (as *agents) mayLeave(a *agent) {
@@ -239,7 +249,7 @@ func (as *agents) mayLeave(a *agent) {
 
 func (c *Core) forgetAgents() {
 	as := &c.agents
-	if c.pool.Len() > 0 {
+	if c.pool.Len() > 0 && !c.placer.idle {
 		return // offers refer to agents by number
 	}
 	for _, a := range as.leaving {

@@ -46,7 +46,7 @@ func (c *Core) addRun(j *job, trigger, by string) *protos.RunRecord {
 	j.record.LastRun++
 	run := &protos.RunRecord{
 		Job: j.name(), Number: j.record.LastRun, Version: j.newest.number, State: runWaiting, Trigger: trigger, By: by,
-		Created: c.wall, Instances: uint32(*j.newest.spec.Instances),
+		Created: c.stamp(), Instances: uint32(*j.newest.spec.Instances),
 	}
 	j.record.NextRun = run
 	c.runEvent(run, by)

@@ -79,7 +79,7 @@ func (c *Core) Answered(id CallID, accepted bool, now time.Time) {
 		if f.failures++; f.tasks != nil {
 			f.refuse = 0
 		}
-		c.flights.retries.push(int64(c.now.after(backoff(f.failures, 100*time.Millisecond, 5*time.Second))), f)
+		c.flights.retries.push(byTime(c.now.after(backoff(f.failures, 100*time.Millisecond, 5*time.Second))), f)
 	}
 }
 
@@ -99,7 +99,7 @@ func (c *Core) land(f *flight) {
 
 func (c *Core) retryFlights() moment {
 	for retries := &c.flights.retries; len(*retries) > 0; {
-		if at := moment((*retries)[0].rank); at > c.now {
+		if at := moment((*retries)[0].rank.age); at > c.now {
 			return at
 		}
 		f := retries.pop()

@@ -10,17 +10,18 @@ import (
 // dirty is what has changed since the last Flush. Each entry is stored as it is
 // by then, or removed if it is gone.
 type dirty struct {
-	framework bool
-	jobs      []*job
-	versions  []jobVersion
-	instances []runInstance
-	agents    []*agent
-	tasks     []*task
-	runs      []jobRun
-	epilogues []protos.Epilogue
-	secrets   []protos.SecretKey
-	volumes   []*volume
-	events    []protos.EventRecord
+	framework, queues bool
+	charges           []protos.Charge
+	jobs              []*job
+	versions          []jobVersion
+	instances         []runInstance
+	agents            []*agent
+	tasks             []*task
+	runs              []jobRun
+	epilogues         []protos.Epilogue
+	secrets           []protos.SecretKey
+	volumes           []*volume
+	events            []protos.EventRecord
 }
 
 type jobVersion struct {
@@ -82,9 +83,12 @@ func (c *Core) changes() *protos.Changes {
 	if !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues)+len(d.volumes) == 0 {
 		return nil
 	}
-	ch := &protos.Changes{Epilogues: d.epilogues, Events: d.events, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
+	ch := &protos.Changes{Epilogues: d.epilogues, Events: d.events, Charges: d.charges, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
 	if d.framework {
 		ch.Framework = new(c.framework)
+	}
+	if d.queues {
+		ch.Queues = c.queuesRecord()
 	}
 	c.jobChanges(ch, &d)
 	for _, key := range d.secrets {

@@ -96,7 +96,7 @@ func (c *Core) prepare(spec jobs.Spec, by, cause string) (*version, error) {
 	if v.role == nil && (j == nil || j.newest.spec.Role != spec.Role) {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: role: %s", spec.Name, c.roleMissing(spec.Role))}
 	}
-	if err := cmp.Or(c.checkContainer(&spec), c.checkSecrets(&spec), c.checkVolumes(&spec)); err != nil {
+	if err := cmp.Or(checkQueue(c.tree, &spec), c.checkMaxTask(&spec), c.checkContainer(&spec), c.checkSecrets(&spec), c.checkVolumes(&spec)); err != nil {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: %s", spec.Name, err)}
 	}
 	v.by, v.cause, v.fingerprint = by, cause, spec.Fingerprint()
@@ -125,7 +125,7 @@ func (c *Core) install(v *version) Applied {
 	j := c.jobs[v.spec.Name]
 	switch {
 	case j == nil:
-		j = c.addJob(protos.JobRecord{Name: v.spec.Name, Created: c.wall, FirstSeq: c.framework.LastSeq + 1})
+		j = c.addJob(protos.JobRecord{Name: v.spec.Name, Created: c.stamp(), FirstSeq: c.framework.LastSeq + 1})
 		applied.Outcome = Created
 	case j.newest == v:
 		applied.Outcome = Unchanged

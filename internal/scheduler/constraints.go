@@ -183,5 +183,8 @@ func (v *version) narrowest() (attribute string, values []string) {
 			return r.Attribute, []string{r.value}
 		}
 	}
+	if v.spec.Partition != "" {
+		return partitionAttribute, []string{v.spec.Partition}
+	}
 	return "", nil
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -96,6 +97,17 @@ type Core struct {
 	// drafting is set on a copy that plans, where time passes only in thought.
 	drafting bool
 
+	tree       *queues.Tree
+	partitions map[string]*partition
+	// These say whether any queue has preempt_after, or max_running_jobs.
+	preempts, limitsJobs bool
+	holds                []*hold
+	// reviewAt is when to look for starving work, and starving whether a queue was then.
+	reviewAt  moment
+	starving  bool
+	lastStamp int64
+	loading   bool
+
 	subscribed bool
 	problem    string
 	pool       *offers.Pool
@@ -137,8 +149,9 @@ func New(config Config, stored *protos.Changes, now time.Time) (*Core, error) {
 		jobs: map[string]*job{}, strays: map[string]*task{}, unknown: map[string]unknownTask{},
 		agents: agents{byID: map[string]*agent{}, askedBack: map[string]*agent{}}, usage: usage.NewTracker(),
 		volumes: map[volumeKey]*volume{}, secrets: secrets{byKey: map[protos.SecretKey]*protos.SecretRecord{}},
-		problem: "no master has answered yet", pool: offers.NewPool(),
-		placer:  placer{shapes: map[string]*shape{}, open: map[*offers.Merged]*acceptance{}},
+		partitions: map[string]*partition{},
+		problem:    "no master has answered yet", pool: offers.NewPool(),
+		placer:  placer{shapes: map[shapeKey]*shape{}, open: map[*offers.Merged]*acceptance{}},
 		flights: flights{byID: map[CallID]*flight{}},
 	}
 	for _, name := range config.Roles {
@@ -172,7 +185,7 @@ func (c *Core) Flush(now time.Time) Output {
 	c.requeueTouched()
 	wake := c.timers.next()
 	if c.subscribed {
-		wake = min(c.place(), c.retryFlights(), c.askForOffers(), c.reconcile(), c.timers.next())
+		wake = min(c.reviewSharing(), c.place(), c.reviewSharing(), c.retryFlights(), c.askForOffers(), c.reconcile(), c.timers.next())
 	}
 	c.forgetAgents()
 	out := c.output

@@ -29,8 +29,8 @@ type job struct {
 	main     lane
 	fallback *lane
 	// pending and demand are what the totals have of the job.
-	pending int
-	demand  demand
+	pending, demand demand
+	stakes          []*stake
 
 	tasks taskList
 	// These count tasks.
@@ -55,7 +55,8 @@ type version struct {
 	request offers.Request
 	rules   []rule
 	// role is the one whose offers the tasks take. It is nil if the server does not have it.
-	role *role
+	role      *role
+	partition *partition
 	// shape is equal for versions that fit in the same places.
 	shape    string
 	template *template // built at the first launch
@@ -65,13 +66,13 @@ type version struct {
 }
 
 func (c *Core) newVersion(spec jobs.Spec, number uint64) (*version, error) {
-	v := &version{number: number, created: c.wall, spec: spec, request: spec.Request(), role: c.roles[0]}
+	v := &version{number: number, created: c.wall, spec: spec, request: spec.Request(), role: c.roles[0], partition: c.partitionNamed(spec.Partition)}
 	if spec.Role != "" {
 		v.role = c.roleNamed(spec.Role)
 	}
-	if p := spec.Persistent; p != nil {
+	if spec.Persistent != nil {
 		// Only what is unreserved can be reserved.
-		v.request.Scalars, v.request.Role = v.request.Scalars.Add(offers.Quantities{{Name: "disk", Amount: offers.AmountOf(p.Size)}}), ""
+		v.request.Scalars, v.request.Role = sizeOf(&spec), ""
 	}
 	var err error
 	if v.rules, err = compileRules(spec.Constraints); err != nil {
@@ -175,7 +176,7 @@ func (c *Core) finishDelete(j *job) {
 
 func (c *Core) addJob(record protos.JobRecord) *job {
 	j := &job{record: record}
-	j.main.job = j
+	j.main = lane{job: j, since: never}
 	c.jobs[record.Name] = j
 	i, _ := slices.BinarySearch(c.jobNames, record.Name)
 	c.jobNames = slices.Insert(c.jobNames, i, record.Name)

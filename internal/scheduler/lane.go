@@ -1,5 +1,7 @@
 package scheduler
 
+import "github.com/tender/tender/offers"
+
 // lane is a job's instances that wait for a task of one version.
 type lane struct {
 	job     *job
@@ -11,6 +13,11 @@ type lane struct {
 	// loosened is whether the constraints may now allow agents that they did not.
 	loosened bool
 	queued   queued
+	// since is when it last launched or began to wait, or never while it does not.
+	since moment
+	// held counts the tasks that agents are held for.
+	held                        int
+	holdAgainAt, preemptAgainAt moment
 }
 
 // queued is what its role and shape have of a lane.
@@ -18,6 +25,7 @@ type queued struct {
 	role    *role
 	shape   *shape
 	ticket  int64
+	rank    rank
 	waiting int
 }
 
@@ -51,6 +59,18 @@ func (j *job) locate(a *agent, d int) {
 		l.whereabouts.add(a, d)
 		l.loosened = l.loosened || l.version.loosenedBy(d)
 	}
+}
+
+// mayUse reports whether the lane's next task may go to an agent that has room.
+func (l *lane) mayUse(a *agent, newGroups bool) bool {
+	return a.partition == l.version.partition && a.drain == nil && (a.hold == nil || a.hold.lane == l) && l.allows(a, newGroups)
+}
+
+// rank places the lane among those of its queue.
+func (l *lane) rank() rank {
+	own := offers.Quantities(l.job.stakeIn(l.version.partition).posted.allocated)
+	share := l.leaf().queue.Policy.Share(own, offers.Quantities(l.version.partition.capacity))
+	return rank{int32(-l.job.active.spec.Priority), float32(share), l.job.age()}
 }
 
 // enter and leave do nothing for no lane.

@@ -1,10 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -13,6 +15,12 @@ import (
 
 // load rebuilds the state from its records.
 func (c *Core) load(stored *protos.Changes) error {
+	c.loading = true
+	defer func() { c.loading = false }()
+	c.partitionNamed("")
+	if err := c.loadQueues(stored.Queues); err != nil {
+		return err
+	}
 	if stored.Framework != nil {
 		c.framework = *stored.Framework
 	}
@@ -82,6 +90,7 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 		if spec.Instances == nil || spec.KillGrace == nil || spec.ReplaceAfter == nil || spec.Kind == jobs.Service && (spec.Rollout == nil || spec.LeaveDelay == nil) {
 			return fmt.Errorf("version %d of job %q lacks its defaults", r.Key.Version, r.Key.Job)
 		}
+		spec.Queue = cmp.Or(spec.Queue, queues.Default)
 		v, err := c.newVersion(spec, r.Key.Version)
 		if err != nil {
 			return err
@@ -99,6 +108,9 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 		}
 		if j.newest == nil || active == nil {
 			return fmt.Errorf("a version of job %q is missing", r.Name)
+		}
+		if err := checkQueue(c.tree, &active.spec); err != nil {
+			return fmt.Errorf("job %q: %w", r.Name, err)
 		}
 		c.activate(j, active)
 	}

@@ -24,12 +24,15 @@ const (
 // work that might fit them: what is left over is worth more to other frameworks,
 // and the master adds to it whatever becomes free.
 type placer struct {
-	shapes  map[string]*shape
+	shapes  map[shapeKey]*shape
 	tickets int64
 	// open has the offers that tasks have been placed on, until they are accepted.
 	open map[*offers.Merged]*acceptance
 	// atVolumes has the new offers of agents with persistent volumes.
 	atVolumes []*offers.Merged
+	// idle is whether the pool has only offers that are kept for holds, and launched
+	// whether a task has been placed since starving ones were looked for.
+	idle, launched bool
 	// These are set while placing takes several turns.
 	acceptAt, holdUntil moment
 	workshop            workshop
@@ -49,10 +52,11 @@ type launch struct {
 	reserved *offers.Resources
 }
 
-// place launches what fits, oldest job first, and gives back the rest of the offers.
+// place launches what fits, in the order of the queues, and gives back the rest of the offers.
 func (c *Core) place() moment {
 	p := &c.placer
-	if c.pool.Len() == 0 {
+	c.trimHolds()
+	if p.idle || c.pool.Len() == 0 {
 		p.holdUntil = 0
 		return never
 	}
@@ -68,6 +72,8 @@ func (c *Core) place() moment {
 		}
 	}
 	c.requeueTouched()
+	c.trimHolds()
+	p.launched = p.launched || budget < launchesPerFlush
 	if p.holdUntil == 0 {
 		p.acceptAt, p.holdUntil = c.now.after(longestFill), c.now.after(longestHold)
 	}
@@ -90,41 +96,14 @@ func (c *Core) place() moment {
 	return never
 }
 
-func (c *Core) placeRole(r *role, budget int) int {
-	if r.largest != (size{}) {
-		r.unblock()
-	}
-	for budget > 0 && len(r.toTry) > 0 {
-		s := r.toTry.pop()
-		if s.jobs == 0 {
-			continue
-		}
-		l := s.first().lane
-		wanted := min(l.waiting(), budget)
-		placed := c.placeLane(l, wanted)
-		budget -= placed
-		c.requeue(l.job)
-		switch {
-		case placed < wanted:
-			r.blocked = append(r.blocked, s)
-		case s.jobs > 0:
-			r.toTry.push(s.first().ticket, s)
-		}
-	}
-	return budget
-}
-
 func (c *Core) placeLane(l *lane, wanted int) int {
 	v := l.version
 	query := offers.Query{Request: v.request, OfferedTo: v.role.name}
 	query.Attribute, query.Values = v.narrowest()
 	// While a group_by has values without a task, agents with those are tried first.
 	newGroups := v.has(jobs.GroupBy)
-	if len(v.rules) > 0 || c.agents.draining > 0 {
-		query.Allow = func(m *offers.Merged) bool {
-			a := c.agents.byNumber[m.Agent.Number]
-			return a.drain == nil && l.allows(a, newGroups)
-		}
+	if len(v.rules)+c.agents.draining+len(c.holds) > 0 || len(c.partitions) > 1 {
+		query.Allow = func(m *offers.Merged) bool { return l.mayUse(c.agents.byNumber[m.Agent.Number], newGroups) }
 	}
 	if v.spec.Placement == jobs.Spread {
 		query.Load = func(m *offers.Merged) int { return l.whereabouts.onAgent[m.Agent.Number] }
@@ -149,6 +128,7 @@ func (c *Core) placeLane(l *lane, wanted int) int {
 		} else {
 			c.launch(in, v, m, match)
 		}
+		l.useHold(c.agents.byNumber[m.Agent.Number])
 		placed++
 		if v.has(jobs.GroupBy) && query.Load == nil {
 			search.Rewind()
@@ -188,14 +168,20 @@ func (p *placer) opened(m *offers.Merged) *acceptance {
 	return open
 }
 
-// giveBack accepts the offers that have tasks, and declines all others.
+// giveBack accepts the offers that have tasks, and declines all others that are not kept for a hold.
 func (c *Core) giveBack(refuse time.Duration) {
-	c.placer.holdUntil = 0
+	c.placer.holdUntil, c.placer.idle = 0, true
 	unused := map[*role][]protos.OfferID{}
 	for m := range c.pool.All() {
 		if c.placer.open[m] != nil {
 			c.accept(m, refuse)
 			continue
+		}
+		if len(c.holds) > 0 {
+			if c.keeps(m) {
+				continue
+			}
+			c.pool.Remove(m)
 		}
 		r := c.roleNamed(m.Role)
 		if unused[r] = append(unused[r], m.IDs...); len(unused[r]) >= offersPerDecline {
@@ -208,7 +194,9 @@ func (c *Core) giveBack(refuse time.Duration) {
 		r.hasOffers = false
 	}
 	c.decline(nil, unused[nil], refuse)
-	c.pool = offers.NewPool()
+	if len(c.holds) == 0 {
+		c.pool = offers.NewPool() // which is quicker than to remove each
+	}
 }
 
 func (c *Core) decline(r *role, ids []protos.OfferID, refuse time.Duration) {

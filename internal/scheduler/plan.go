@@ -57,7 +57,7 @@ type Draft struct {
 // Draft copies the live state.
 func (c *Core) Draft(now time.Time) *Draft {
 	d := &Draft{config: c.config, now: now, listed: c.agents.listed}
-	d.stored = protos.Changes{Framework: new(c.framework), Secrets: c.Secrets(), Volumes: c.Volumes("")}
+	d.stored = protos.Changes{Framework: new(c.framework), Queues: c.queuesRecord(), Secrets: c.Secrets(), Volumes: c.Volumes("")}
 	for _, name := range c.jobNames {
 		j := c.jobs[name]
 		d.stored.Jobs = append(d.stored.Jobs, j.copyRecord())
@@ -96,6 +96,7 @@ func (d *Draft) Plan(specs []jobs.Spec, by string) (Plan, error) {
 		a := c.agents.byID[d.agents[i].id]
 		a.others = d.agents[i].others
 		c.setAgent(a, d.agents[i].state, a.total)
+		c.enrol(a)
 	}
 	r := &rehearsal{core: c, now: d.now, plans: map[string]*JobPlan{}, offered: map[*role]bool{}, rooms: map[*agent]offers.Resources{}}
 	plan := Plan{Jobs: make([]JobPlan, len(specs))}

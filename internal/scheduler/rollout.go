@@ -42,7 +42,7 @@ func (c *Core) chooseFallback(j *job) {
 	switch held := j.record.Paused || j.record.CanariesBelow > 0; {
 	case held && stable != nil && stable.fingerprint != j.active.fingerprint:
 		if j.fallback == nil {
-			j.fallback = &lane{job: j}
+			j.fallback = &lane{job: j, since: never}
 		}
 		j.fallback.use(stable)
 	case j.fallback != nil:

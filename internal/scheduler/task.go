@@ -20,6 +20,7 @@ type task struct {
 	// left to do but to see it end.
 	instance *instance
 	agent    *agent
+	stake    *stake
 	size     offers.Quantities
 
 	since  moment // of its last move, or of its last return to health

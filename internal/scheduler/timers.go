@@ -24,7 +24,7 @@ type alarm moment
 func (ts *timers) set(a *alarm, at moment, t timer) {
 	if at != never && (*a == 0 || at < moment(*a)) {
 		*a = alarm(at)
-		ts.push(int64(at), t)
+		ts.push(byTime(at), t)
 	}
 }
 
@@ -32,7 +32,7 @@ func (ts *timers) next() moment {
 	if len(ts.heap) == 0 {
 		return never
 	}
-	return moment(ts.heap[0].rank)
+	return moment(ts.heap[0].rank.age)
 }
 
 func (c *Core) fireTimers() {

@@ -106,6 +106,7 @@ func (c *Core) recount(t *task) {
 	j.bulky += difference(was.bulky, is.bulky)
 	if d := difference(was.present, is.present); d != 0 {
 		j.locate(t.agent, d)
+		c.allocate(t, d)
 	}
 	c.touch(j)
 }

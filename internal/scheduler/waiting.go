@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tender/tender/offers"
 )
@@ -11,10 +12,8 @@ type role struct {
 	name string
 	wish
 	waiting int // instances
-	// toTry holds shapes by the ticket of their first job. Those that fitted
-	// nowhere are blocked until an offer comes that might hold them.
-	toTry   heap[*shape]
-	blocked []*shape
+	// Shapes that fitted nowhere are blocked until an offer comes that might hold them.
+	toTry, blocked []*shape
 	// largest bounds the offers that have come since the blocked were looked at.
 	largest   size
 	hasOffers bool
@@ -23,14 +22,21 @@ type role struct {
 // size is enough to rule out most shapes at a glance.
 type size struct{ cpus, mem offers.Amount }
 
-// shape is the jobs that fit in the same places, oldest first. If one of them
-// fits nowhere, the others need not be tried.
+// shape is the lanes of one queue that fit in the same places. If the first of
+// them fits nowhere, the others need not be tried.
 type shape struct {
-	key  string
+	key  shapeKey
 	size size
-	// line has stale entries for jobs that have left it.
-	line []place
-	jobs int
+	// line has stale entries for lanes that have left it, or have a new rank.
+	line  heap[place]
+	lanes int
+}
+
+type shapeKey struct {
+	fit  string
+	leaf *node
+	// max_running_jobs holds back only jobs that are not running yet.
+	running bool
 }
 
 type place struct {
@@ -53,29 +59,28 @@ func (r *role) offered(m *offers.Merged) {
 // unblock lets the shapes be tried again that the new offers might hold.
 func (r *role) unblock() {
 	r.blocked = slices.DeleteFunc(r.blocked, func(s *shape) bool {
-		if s.jobs == 0 {
-			return true
-		}
 		worthTrying := s.size.cpus <= r.largest.cpus && s.size.mem <= r.largest.mem
 		if worthTrying {
-			r.toTry.push(s.first().ticket, s)
+			r.toTry = append(r.toTry, s)
 		}
-		return worthTrying
+		return worthTrying || s.empty()
 	})
 	r.largest = size{}
 }
 
-// first gives the job that has waited longest. There must be one.
-func (s *shape) first() place {
-	for s.line[0].stale() {
-		s.line = s.line[1:]
+func (s *shape) empty() bool { return s.lanes == 0 }
+
+// first gives the lane whose turn it is. There must be one.
+func (s *shape) first() *lane {
+	for s.line[0].value.stale() {
+		s.line.pop()
 	}
-	return s.line[0]
+	return s.line[0].value.lane
 }
 
 func (p place) stale() bool { return p.lane.queued.ticket != p.ticket }
 
-// touch notes that a job's waiting instances may have changed.
+// touch notes that a job's tasks or waiting instances may have changed.
 func (c *Core) touch(j *job) {
 	if !j.touched {
 		j.touched, c.touched = true, append(c.touched, j)
@@ -93,6 +98,7 @@ func (c *Core) requeueTouched() {
 		c.requeue(j)
 	}
 	c.touched = nil
+	c.reshare()
 }
 
 // demand is so many tasks of one size.
@@ -101,13 +107,17 @@ type demand struct {
 	tasks int
 }
 
-// requeue brings the roles, shapes and totals in line with a job.
+// requeue brings the queues, roles, shapes and totals in line with a job.
 func (c *Core) requeue(j *job) {
-	pending := j.vacant()
-	c.totals.pending += pending - j.pending
+	size, vacant := j.active.request.Scalars, j.vacant()
+	c.totals.pending += vacant - j.pending.tasks
 	c.totals.demand.add(j.demand.size, -j.demand.tasks)
-	j.pending, j.demand = pending, demand{j.active.request.Scalars, pending + j.states.live()}
+	j.pending, j.demand = demand{size, vacant}, demand{size, vacant + j.states.live()}
 	c.totals.demand.add(j.demand.size, j.demand.tasks)
+	for l := range j.lanes {
+		j.stakeIn(l.version.partition)
+	}
+	c.post(j)
 	for l := range j.lanes {
 		c.requeueLane(l, l.waiting())
 	}
@@ -115,62 +125,89 @@ func (c *Core) requeue(j *job) {
 
 func (c *Core) requeueLane(l *lane, waiting int) {
 	q, v := &l.queued, l.version
-	if v.role == nil {
-		waiting = 0
-	}
-	if q.shape != nil && (waiting == 0 || q.shape.key != v.shape) {
+	loosened := l.loosened
+	if l.loosened = false; v.role == nil || waiting == 0 {
 		c.leaveLine(l)
+		l.since = never
+		return
 	}
-	if waiting > 0 {
-		if q.shape == nil {
-			c.joinLine(l)
-		}
-		v.role.fresh = v.role.fresh || l.loosened
-		v.role.waiting += waiting - q.waiting
-		q.waiting = waiting
+	key := shapeKey{v.shape, l.leaf(), c.limitsJobs && l.job.stakeIn(v.partition).posted.running > 0}
+	if q.shape == nil || q.shape.key != key {
+		c.leaveLine(l)
+		c.joinLine(l, key)
 	}
-	l.loosened = false
+	l.since = min(l.since, c.now)
+	if r := l.rank(); q.ticket == 0 || r != q.rank {
+		c.placer.tickets++
+		q.ticket, q.rank = c.placer.tickets, r
+		q.shape.line.push(r, place{l, q.ticket})
+		q.shape.tidy()
+	}
+	v.role.fresh = v.role.fresh || loosened
+	v.role.waiting += waiting - q.waiting
+	q.waiting = waiting
 }
 
-func (c *Core) joinLine(l *lane) {
-	v, p := l.version, &c.placer
-	p.tickets++
-	s := p.shapes[v.shape]
-	if s == nil {
-		s = &shape{key: v.shape, size: size{v.request.Scalars.Get("cpus"), v.request.Scalars.Get("mem")}}
-		p.shapes[v.shape] = s
-		v.role.toTry.push(p.tickets, s)
-		v.role.fresh = true
+// leaf gives the queue that the lane's tasks count for, in their partition.
+func (l *lane) leaf() *node {
+	return l.job.stakeIn(l.version.partition).leaf
+}
+
+// age orders jobs that are otherwise equal.
+func (j *job) age() int64 {
+	if run := j.record.Run; run != nil {
+		return run.Created
 	}
-	s.line = append(s.line, place{l, p.tickets})
-	s.jobs++
-	l.queued = queued{role: v.role, shape: s, ticket: p.tickets}
+	return j.record.Created
+}
+
+// stamp gives the time, but never the same twice, so that jobs keep the order in which they came.
+func (c *Core) stamp() int64 {
+	if c.lastStamp++; c.lastStamp < c.wall || c.lastStamp > c.wall+int64(time.Second) {
+		c.lastStamp = c.wall
+	}
+	return c.lastStamp
+}
+
+func (c *Core) joinLine(l *lane, key shapeKey) {
+	v, p := l.version, &c.placer
+	s := p.shapes[key]
+	if s == nil {
+		s = &shape{key: key, size: size{v.request.Scalars.Get("cpus"), v.request.Scalars.Get("mem")}}
+		p.shapes[key], v.role.toTry, v.role.fresh = s, append(v.role.toTry, s), true
+	}
+	s.lanes++
+	l.queued = queued{role: v.role, shape: s}
 }
 
 func (c *Core) leaveLine(l *lane) {
 	q := &l.queued
 	s, r := q.shape, q.role
+	if s == nil {
+		return
+	}
 	r.waiting -= q.waiting
 	*q = queued{}
-	if s.jobs--; len(s.line) > 2*s.jobs {
-		s.line = slices.DeleteFunc(s.line, place.stale)
-	}
-	if s.jobs == 0 {
+	s.lanes--
+	if s.tidy(); s.empty() {
 		delete(c.placer.shapes, s.key)
 	}
+	// Otherwise the shapes that nothing waits for go only when offers come.
 	if len(r.toTry)+len(r.blocked) > 2*len(c.placer.shapes)+64 {
-		r.sweep()
+		r.toTry, r.blocked = slices.DeleteFunc(r.toTry, (*shape).empty), slices.DeleteFunc(r.blocked, (*shape).empty)
 	}
 }
 
-// sweep drops the shapes that nothing waits for, which otherwise go only when offers come.
-func (r *role) sweep() {
-	r.blocked = slices.DeleteFunc(r.blocked, func(s *shape) bool { return s.jobs == 0 })
-	old := r.toTry
-	r.toTry = nil
+// tidy drops the line's stale entries once they are most of it.
+func (s *shape) tidy() {
+	if len(s.line) <= 2*s.lanes+8 {
+		return
+	}
+	old := s.line
+	s.line = nil
 	for _, entry := range old {
-		if entry.value.jobs > 0 {
-			r.toTry.push(entry.rank, entry.value)
+		if !entry.value.stale() {
+			s.line.push(entry.rank, entry.value)
 		}
 	}
 }

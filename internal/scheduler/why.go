@@ -52,7 +52,9 @@ func (c *Core) why(j *job, now moment) Why {
 	}
 	for l := range j.lanes {
 		if l.waiting() > 0 {
-			c.whyUnplaced(l, &why)
+			if !c.whyQueue(l, &why) {
+				c.whyUnplaced(l, &why)
+			}
 			break
 		}
 	}

@@ -1,0 +1,56 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+// lateNews is how old an update must be for its age to be worth a correction.
+const lateNews = 2 * time.Second
+
+// meter charges a job for what it has had since it was last charged.
+func (c *Core) meter(j *job) {
+	for _, s := range j.stakes {
+		if s.leaf != nil {
+			c.chargeAs(j, s.leaf.queue.Name, s.owner, j.record.ChargedUntil, offers.Quantities(s.posted.allocated), 1)
+		}
+	}
+	if !c.loading {
+		j.record.ChargedUntil = max(j.record.ChargedUntil, c.wall)
+		c.jobChanged(j)
+	}
+}
+
+func (c *Core) charge(j *job, from int64, amounts offers.Quantities, sign offers.Amount) {
+	c.chargeAs(j, j.active.spec.Queue, j.active.spec.Owner, from, amounts, sign)
+}
+
+func (c *Core) chargeAs(j *job, queue, owner string, from int64, amounts offers.Quantities, sign offers.Amount) {
+	if len(amounts) > 0 && from < c.wall {
+		c.dirty.charges = append(c.dirty.charges, chargeOf(j.name(), queue, owner, from, c.wall, amounts, sign))
+	}
+}
+
+func chargeOf(job, queue, owner string, from, to int64, amounts offers.Quantities, sign offers.Amount) protos.Charge {
+	return protos.Charge{
+		Job: job, Queue: queue, Owner: owner, From: from, To: to,
+		CPUs: int64(sign * amounts.Get("cpus")), Mem: int64(sign * amounts.Get("mem")), GPUs: int64(sign * amounts.Get("gpus")),
+	}
+}
+
+// OpenCharges gives what jobs have had since they were last charged. With the
+// stored charges, that is all resource-seconds up to now.
+func (c *Core) OpenCharges(now time.Time) []protos.Charge {
+	var charges []protos.Charge
+	for _, name := range c.jobNames {
+		j := c.jobs[name]
+		for _, s := range j.stakes {
+			if len(s.posted.allocated) > 0 && j.record.ChargedUntil < now.UnixNano() {
+				charges = append(charges, chargeOf(name, s.leaf.queue.Name, s.owner, j.record.ChargedUntil, now.UnixNano(), offers.Quantities(s.posted.allocated), 1))
+			}
+		}
+	}
+	return charges
+}

@@ -1,0 +1,205 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
+)
+
+const (
+	// starveAfter is how long a task is passed over before an agent is held for it.
+	starveAfter = 30 * time.Second
+	// longestWait is how long an agent is held. Its lane then waits as long before another is.
+	longestWait = 15 * time.Minute
+	// One agent in heldShare may be held for starving tasks, and always one.
+	heldShare = 10
+	// sharingPace is how often starving tasks and queues are looked for.
+	sharingPace = time.Second
+	// agentsWeighed bounds the agents that are compared for one hold.
+	agentsWeighed = 64
+)
+
+// hold keeps an agent, and its offers, for so many tasks of one lane, until the
+// tasks that are there have made room. Holds are not stored: after a restart,
+// the lane starves again.
+type hold struct {
+	agent *agent
+	lane  *lane
+	tasks int
+	until moment
+	// victims are the tasks that were preempted for it, if any.
+	victims []*task
+}
+
+func (c *Core) holdAgent(a *agent, l *lane) *hold {
+	if a.hold == nil {
+		a.hold = &hold{agent: a, lane: l, until: c.now.after(longestWait)}
+		c.holds = append(c.holds, a.hold)
+		c.emit(protos.EventRecord{Type: "agent.held", Job: l.job.name(), AgentID: a.id, Message: a.hostname})
+		c.reconsider() // what is free there has been declined
+	}
+	a.hold.tasks++
+	l.held++
+	return a.hold
+}
+
+// useHold follows a launch.
+func (l *lane) useHold(a *agent) {
+	if h := a.hold; h != nil && h.lane == l && h.tasks > 0 {
+		h.tasks--
+		l.held--
+	}
+}
+
+// keeps reports whether offers are to stay in the pool for a hold.
+func (c *Core) keeps(m *offers.Merged) bool {
+	h := c.agents.byNumber[m.Agent.Number].hold
+	return h != nil && h.lane.version.role != nil && h.lane.version.role.name == m.Role
+}
+
+// trimHolds lets go of the agents that are no longer held for anything.
+func (c *Core) trimHolds() {
+	c.holds = slices.DeleteFunc(c.holds, func(h *hold) bool {
+		l, a := h.lane, h.agent
+		if spare := min(h.tasks, l.held-l.queued.waiting); spare > 0 {
+			h.tasks, l.held = h.tasks-spare, l.held-spare
+		}
+		if h.until <= c.now {
+			l.holdAgainAt = c.now.after(longestWait)
+		} else if h.tasks > 0 && a.state == agentActive && l.mayUse(a, false) {
+			if allowed, _ := l.allowance(); allowed > 0 {
+				return false
+			}
+		}
+		l.held -= h.tasks
+		a.hold, c.placer.idle = nil, false
+		c.agents.mayLeave(a)
+		c.reconsider()
+		return true
+	})
+}
+
+// reviewSharing looks, from time to time, for tasks and queues that starve.
+func (c *Core) reviewSharing() moment {
+	if c.totals.pending == 0 && !c.starving || c.drafting {
+		return never
+	}
+	if !c.preempts && len(c.holds) == 0 && !c.placer.launched {
+		return never
+	}
+	if c.reviewAt > c.now {
+		return c.reviewAt
+	}
+	c.reviewAt, c.placer.launched = c.now.after(sharingPace), false
+	waiting := c.firstInLine()
+	if c.preempts && c.reconciler.unconfirmed == 0 {
+		c.preempt(waiting)
+	}
+	c.holdForStarving(waiting)
+	c.requeueTouched()
+	return c.reviewAt
+}
+
+// firstInLine gives the first lane of each shape, in the order of their jobs.
+func (c *Core) firstInLine() []*lane {
+	var lanes []*lane
+	for _, r := range c.roles {
+		for _, s := range slices.Concat(r.blocked, r.toTry) {
+			if !s.empty() {
+				lanes = append(lanes, s.first())
+			}
+		}
+	}
+	slices.SortStableFunc(lanes, func(a, b *lane) int { return a.queued.rank.compare(b.queued.rank) })
+	return lanes
+}
+
+// holdForStarving holds an agent for a lane that has long been passed over by one whose turn comes later.
+func (c *Core) holdForStarving(waiting []*lane) {
+	tries := 0
+	for _, l := range waiting {
+		p := l.version.partition
+		if p.placed == nil || l.held > 0 || l.since.after(starveAfter) > c.now || l.holdAgainAt > c.now || l.queued.shape == nil {
+			continue
+		}
+		passer := p.placed
+		isAhead, _, _ := ahead(l.queued.shape.key.leaf, passer.leaf(), l.queued.rank, passer.rank())
+		if allowed, _ := l.allowance(); !isAhead || allowed == 0 || c.heldIn(p) >= max(1, p.agents/heldShare) {
+			continue
+		}
+		if a := c.soonestFree(l); a != nil {
+			c.holdAgent(a, l)
+		} else {
+			l.holdAgainAt = c.now.after(starveAfter)
+		}
+		if tries++; tries == 8 {
+			break // each looks at every agent
+		}
+	}
+	for _, p := range c.partitions {
+		p.placed = nil
+	}
+}
+
+func (c *Core) heldIn(p *partition) int {
+	n := 0
+	for _, h := range c.holds {
+		if h.agent.partition == p && h.victims == nil {
+			n++
+		}
+	}
+	return n
+}
+
+// soonestFree finds the agent that lacks least for a lane's task, of those where
+// batch tasks are all that is in its way. It gives nil if one has room already.
+func (c *Core) soonestFree(l *lane) *agent {
+	type candidate struct {
+		agent *agent
+		short float64
+	}
+	var candidates []candidate
+	size := l.version.request.Scalars
+	for _, a := range c.agents.byNumber {
+		if a == nil || a.hold != nil || a.state != agentActive || !l.mayUse(a, false) {
+			continue
+		}
+		k := candidate{agent: a}
+		for _, q := range size {
+			if total := a.usable.Get(q.Name); total < q.Amount {
+				k.agent = nil
+			} else {
+				k.short += float64(max(0, q.Amount-total+offers.Quantities(a.allocated).Get(q.Name))) / float64(q.Amount)
+			}
+		}
+		if k.agent != nil {
+			candidates = append(candidates, k)
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.short, b.short) })
+	for _, k := range candidates[:min(len(candidates), agentsWeighed)] {
+		if l.fits(k.agent, 1, func(*task) bool { return false }) {
+			return nil
+		}
+		if l.fits(k.agent, 1, func(t *task) bool { return t.Stop != "" || t.job != nil && !t.job.service() }) {
+			return k.agent
+		}
+	}
+	return nil
+}
+
+// fits reports whether so many of the lane's tasks would fit on an agent if some tasks were gone.
+func (l *lane) fits(a *agent, tasks int, gone func(*task) bool) bool {
+	room := a.lessTasks(a.total, gone).Sub(a.others)
+	for range tasks {
+		match, lacks := room.Match(l.version.request)
+		if lacks != nil {
+			return false
+		}
+		room = room.Sub(match.Resources())
+	}
+	return true
+}

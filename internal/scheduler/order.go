@@ -1,0 +1,216 @@
+package scheduler
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/offers"
+)
+
+// turn is a node's part in one pass over a role's offers: those of its children
+// or shapes that are still to be tried, best first.
+type turn struct {
+	children heap[*node]
+	shapes   heap[*shape]
+	entered  bool
+}
+
+func (t *turn) len() int { return len(t.children) + len(t.shapes) }
+
+// placeRole serves the role's shapes in the order of their queues, and gives what is left of the budget.
+func (c *Core) placeRole(r *role, budget int) int {
+	if r.largest != (size{}) {
+		r.unblock()
+	}
+	// A job that starts to run may join a new shape, which takes another pass.
+	for budget > 0 && len(r.toTry) > 0 {
+		for _, root := range beginPass(r) {
+			for budget > 0 && root.turn.len() > 0 {
+				budget -= c.serve(root, budget, false)
+			}
+			root.endPass(r)
+		}
+	}
+	return budget
+}
+
+// beginPass moves the shapes that are to be tried into their queues, and gives the roots of those.
+func beginPass(r *role) (roots []*node) {
+	// entered has the nodes by their depth, as a node's rank may depend on its children's.
+	var entered [queues.MaxDepth + 1][]*node
+	for _, s := range slices.DeleteFunc(r.toTry, (*shape).empty) {
+		leaf, depth := s.key.leaf, -1
+		leaf.turn.shapes.push(s.first().queued.rank, s)
+		for range leaf.path {
+			depth++
+		}
+		for n := leaf; n != nil && !n.turn.entered; n, depth = n.parent, depth-1 {
+			n.turn.entered, entered[depth] = true, append(entered[depth], n)
+		}
+	}
+	r.toTry = nil
+	for _, nodes := range slices.Backward(entered[1:]) {
+		for _, n := range nodes {
+			n.parent.turn.children.push(n.rank(n.best()), n)
+		}
+	}
+	return entered[0]
+}
+
+// endPass hands the shapes that had no turn back to the role.
+func (n *node) endPass(r *role) {
+	for _, entry := range n.turn.shapes {
+		r.toTry = append(r.toTry, entry.value)
+	}
+	for _, entry := range n.turn.children {
+		entry.value.endPass(r)
+	}
+	n.turn = turn{}
+}
+
+// best gives the rank of the job whose turn is next below the node.
+func (n *node) best() rank {
+	for len(n.turn.children) > 0 {
+		n = n.turn.children[0].value
+	}
+	return n.turn.shapes[0].rank
+}
+
+// rank places a queue among its siblings. Those below their minimum come first.
+func (n *node) rank(best rank) rank {
+	used := offers.Quantities(n.allocated)
+	if slices.ContainsFunc(n.min, func(q offers.Quantity) bool { return q.Amount > 0 }) {
+		if part := dominantOfMin(used, n.min); part < 1 {
+			return rank{math.MinInt32, float32(part), best.age}
+		}
+	}
+	policy := n.parent.queue.Policy
+	if policy == queues.FIFO {
+		return rank{best.class, 0, best.age}
+	}
+	return rank{0, float32(policy.Share(used, offers.Quantities(n.partition.capacity)) / n.queue.Weight), best.age}
+}
+
+// dominantOfMin is the largest part of a minimum that is used. A minimum of 0 says nothing.
+func dominantOfMin(used offers.Quantities, least []offers.Quantity) float64 {
+	part := 0.0
+	for i, q := range least {
+		if q.Amount > 0 {
+			part = max(part, queues.Dominant(used, least[i:i+1]))
+		}
+	}
+	return part
+}
+
+// serve gives one turn to the best job below a node, and returns how many tasks it launched.
+func (c *Core) serve(n *node, budget int, contested bool) int {
+	contested = contested || n.turn.len() > 1
+	if len(n.turn.children) > 0 {
+		child := n.turn.children.pop()
+		placed := c.serve(child, budget, contested)
+		if child.turn.len() > 0 {
+			n.turn.children.push(child.rank(child.best()), child)
+		} else {
+			child.turn = turn{}
+		}
+		return placed
+	}
+	s := n.turn.shapes.pop()
+	if s.empty() {
+		return 0
+	}
+	l := s.first()
+	r := l.queued.role
+	allowed, limiter := l.allowance()
+	wanted := min(l.waiting(), budget, allowed)
+	if (contested || s.lanes > 1) && !l.roomForAll() {
+		wanted = min(wanted, 1)
+	}
+	placed := 0
+	if wanted > 0 {
+		placed = c.placeLane(l, wanted)
+	}
+	if placed > 0 {
+		n.partition.placed, l.since = l, never
+		c.requeue(l.job)
+	}
+	switch {
+	case s.empty():
+	case placed < wanted || allowed == 0:
+		r.blocked = append(r.blocked, s)
+	default:
+		n.turn.shapes.push(s.first().queued.rank, s)
+	}
+	if placed == allowed {
+		limiter.limited = true
+	}
+	return placed
+}
+
+// roomForAll reports whether all that waits in the lane's partition fits with room
+// to spare. Then no order is unfair, and a job's tasks are placed in one go.
+func (l *lane) roomForAll() bool {
+	var root *node
+	for root = range l.queued.shape.key.leaf.path {
+		if len(root.max) > 0 {
+			return false // jobs compete for that
+		}
+	}
+	if slices.ContainsFunc(l.version.rules, func(r rule) bool { return !r.relative() }) {
+		return false
+	}
+	for _, q := range root.pending {
+		free := offers.Quantities(root.partition.capacity).Get(q.Name) - offers.Quantities(root.allocated).Get(q.Name)
+		if q.Amount > free/4*3 {
+			return false
+		}
+	}
+	return true
+}
+
+// allowance gives how many more tasks the queues let a waiting lane have, and which of them sets that limit.
+func (l *lane) allowance() (int, *node) {
+	key := l.queued.shape.key
+	return key.leaf.allowance(l.version.request.Scalars, key.running)
+}
+
+func (leaf *node) allowance(size offers.Quantities, running bool) (tasks int, limiter *node) {
+	tasks = math.MaxInt
+	for n := range leaf.path {
+		if most := n.queue.MaxRunningJobs; most != nil && !running && n.running >= *most {
+			return 0, n
+		}
+		for _, limit := range n.max {
+			if need := size.Get(limit.Name); need > 0 {
+				if fit := int(max(0, limit.Amount-offers.Quantities(n.allocated).Get(limit.Name)) / need); fit < tasks {
+					tasks, limiter = fit, n
+				}
+			}
+		}
+	}
+	return tasks, limiter
+}
+
+// ahead reports whether a's turn comes before b's, and gives their queues where
+// their ways from the root part. Both must be in one partition.
+func ahead(a, b *node, rankA, rankB rank) (isAhead bool, ofA, ofB *node) {
+	pathA, pathB := slices.Collect(a.path), slices.Collect(b.path)
+	for i, k := len(pathA)-1, len(pathB)-1; i >= 0 && k >= 0; i, k = i-1, k-1 {
+		if pathA[i] != pathB[k] {
+			return pathA[i].rank(rankA).before(pathB[k].rank(rankB)), pathA[i], pathB[k]
+		}
+	}
+	return rankA.before(rankB), a, b
+}
+
+// queueAdmits reports whether a job's queues allow one more task that does not wait in a lane.
+func (c *Core) queueAdmits(j *job, v *version) bool {
+	c.requeue(j)
+	s := j.stakeIn(v.partition)
+	allowed, limiter := s.leaf.allowance(v.request.Scalars, s.posted.running > 0)
+	if allowed == 0 {
+		limiter.limited = true
+	}
+	return allowed > 0
+}

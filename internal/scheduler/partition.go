@@ -1,0 +1,170 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/offers"
+)
+
+// partitionAttribute is the attribute that puts an agent into a partition.
+const partitionAttribute = "partition"
+
+// partition is agents that are shared apart from all others. Its name is "" for
+// those without the attribute.
+type partition struct {
+	name string
+	// capacity is what its active agents have for Tender's roles, less what other frameworks use.
+	capacity sum
+	agents   int
+	// nodes has the queues that have had a job here.
+	nodes map[string]*node
+	// stale is whether the shares are to be worked out again.
+	stale bool
+	// largest is the most that one agent has of each resource. It is nil when out of date.
+	largest offers.Quantities
+	// placed is the lane that launched last, until starving tasks are next looked for.
+	placed *lane
+}
+
+// node is one queue in one partition.
+type node struct {
+	queue     *queues.Queue
+	parent    *node
+	partition *partition
+	ledger
+	owners map[string]*ledger
+	// These are worked out while it has demand. Unlike Quantities they may hold a 0.
+	min, max, fair []offers.Quantity
+	// limited is whether its maximum or max_running_jobs has held work back.
+	limited bool
+	// These are since when it has waited below each share, or never.
+	belowMin, belowFair moment
+	turn                turn
+}
+
+func (c *Core) partitionNamed(name string) *partition {
+	p := c.partitions[name]
+	if p == nil {
+		p = &partition{name: name, nodes: map[string]*node{}}
+		c.partitions[name] = p
+	}
+	return p
+}
+
+func (c *Core) sortedPartitions() []*partition {
+	return slices.SortedFunc(maps.Values(c.partitions), func(a, b *partition) int { return strings.Compare(a.name, b.name) })
+}
+
+func (p *partition) node(q *queues.Queue) *node {
+	n := p.nodes[q.Name]
+	if n == nil {
+		n = &node{queue: q, partition: p, owners: map[string]*ledger{}, belowMin: never, belowFair: never}
+		if q.Parent != nil {
+			n.parent = p.node(q.Parent)
+		}
+		p.nodes[q.Name], p.stale = n, true
+	}
+	return n
+}
+
+// path yields the node and then its ancestors.
+func (n *node) path(yield func(*node) bool) {
+	for ; n != nil && yield(n); n = n.parent {
+		continue
+	}
+}
+
+// enrol brings the partitions in line with an agent.
+func (c *Core) enrol(a *agent) {
+	name, _ := a.attribute(partitionAttribute)
+	p, usable := c.partitionNamed(name), offers.Quantities(nil)
+	if a.state == agentActive {
+		usable = c.forOurRoles(a.total.Sub(a.others)).Scalars()
+	}
+	if p == a.partition && slices.Equal(usable, a.usable) {
+		return
+	}
+	a.partition.count(a.usable, -1)
+	a.partition, a.usable = p, usable
+	p.count(usable, 1)
+}
+
+func (p *partition) count(usable offers.Quantities, d int) {
+	if p != nil && len(usable) > 0 {
+		p.capacity.add(usable, d)
+		p.agents += d
+		p.stale, p.largest = true, nil
+	}
+}
+
+// forOurRoles leaves out what is reserved for roles that Tender does not have.
+func (c *Core) forOurRoles(r offers.Resources) offers.Resources {
+	ours := r.For(c.roles[0].name)
+	for _, role := range c.roles[1:] {
+		ours = ours.Add(r.For(role.name).Sub(ours))
+	}
+	return ours
+}
+
+// largestAgent gives the most that an agent of the partition has of each resource,
+// whoever uses it now.
+func (c *Core) largestAgent(p *partition) offers.Quantities {
+	if p.largest == nil {
+		for _, a := range c.agents.byNumber {
+			if a != nil && a.partition == p && a.state != agentUnreachable {
+				p.largest = p.largest.Add(a.total.Scalars().Sub(p.largest))
+			}
+		}
+	}
+	return p.largest
+}
+
+// reshare works out the shares where they may have changed.
+func (c *Core) reshare() {
+	for _, p := range c.partitions { // in any order, as each is by itself
+		if root := p.nodes[queues.Root]; p.stale && root != nil {
+			for _, n := range p.nodes {
+				n.fair = nil
+			}
+			p.divide(p.capacity, []*node{root})
+		}
+		p.stale = false
+	}
+}
+
+// divide shares whole among siblings, and each one's part among its children.
+func (p *partition) divide(whole []offers.Quantity, siblings []*node) {
+	siblings = slices.DeleteFunc(siblings, func(n *node) bool { return n == nil || !n.demands() })
+	for _, n := range siblings {
+		n.min, n.max = n.queue.Min.Resolve(offers.Quantities(p.capacity)), n.queue.Max.Resolve(offers.Quantities(p.capacity))
+	}
+	claims := make([]queues.Claim, len(siblings))
+	for _, q := range whole {
+		for i, n := range siblings {
+			claims[i] = queues.Claim{Weight: n.queue.Weight, Min: offers.Quantities(n.min).Get(q.Name), Max: limitOf(n.max, q.Name, q.Amount)}
+		}
+		for i, share := range queues.Divide(q.Amount, claims) {
+			siblings[i].fair = append(siblings[i].fair, offers.Quantity{Name: q.Name, Amount: share})
+		}
+	}
+	for _, n := range siblings {
+		if children := n.queue.Children; len(children) > 0 {
+			nodes := make([]*node, len(children))
+			for i, child := range children {
+				nodes[i] = p.nodes[child.Name]
+			}
+			p.divide(n.fair, nodes)
+		}
+	}
+}
+
+// limitOf gives the limit of one resource, and at most otherwise.
+func limitOf(limits []offers.Quantity, name string, otherwise offers.Amount) offers.Amount {
+	if i := slices.IndexFunc(limits, func(q offers.Quantity) bool { return q.Name == name }); i >= 0 {
+		return min(limits[i].Amount, otherwise)
+	}
+	return otherwise
+}
