@@ -15,7 +15,8 @@ import (
 // disk. Removals come first, and of two records with one key the later counts.
 // Removing what is not stored does nothing, and ended tasks and runs of a job
 // that is not stored are dropped. Events must come by ascending Seq, above those
-// stored. Commit neither changes nor keeps its argument.
+// stored. Charges are added to those stored, and outlive their job. Commit
+// neither changes nor keeps its argument.
 func (s *Store) Commit(changes *protos.Changes) error {
 	if changes == nil {
 		return nil
@@ -24,7 +25,7 @@ func (s *Store) Commit(changes *protos.Changes) error {
 		return s.db.Update(func(tx *bolt.Tx) error {
 			b := batch{tx: tx, history: s.history}
 			// Each step reads what the steps before it wrote.
-			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents} {
+			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents, b.charge} {
 				b.writes = map[bucket][]write{}
 				if err := step(changes); err != nil {
 					return err
@@ -145,6 +146,9 @@ func (b *batch) remove(changes *protos.Changes) error {
 func (b *batch) putLive(changes *protos.Changes) error {
 	if changes.Framework != nil {
 		b.put(meta, frameworkKey, changes.Framework)
+	}
+	if changes.Queues != nil {
+		b.put(queues, queuesKey, changes.Queues)
 	}
 	for i, job := range changes.Jobs {
 		b.put(jobs, []byte(job.Name), &changes.Jobs[i])

@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/tender/tender/protos"
+	"github.com/tender/tender/store"
 )
 
 // The file stands for the stores that users have. Once its format is released,
@@ -39,7 +41,7 @@ func goldenLive() *protos.Changes {
 	return &protos.Changes{
 		Framework: &protos.FrameworkRecord{ID: "F1", LastSeq: 301, Epochs: []protos.Epoch{{Name: "abcdefgh", FirstSeq: 1}}, LastEvent: 2},
 		Jobs: []protos.JobRecord{{
-			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Paused: true, Stable: 1, CanariesBelow: 6,
+			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Paused: true, Stable: 1, CanariesBelow: 6, ChargedUntil: 3004,
 			Run: new(goldenRun(4, "running")), NextRun: new(goldenRun(5, "waiting")), LastRun: 5,
 		}},
 		Versions: []protos.VersionRecord{{
@@ -55,6 +57,7 @@ func goldenLive() *protos.Changes {
 			Attributes: []protos.Attribute{{Name: "rack", Type: protos.Value_TEXT, Text: &protos.Value_Text{Value: "r1"}}},
 			Drain:      &protos.DrainRecord{Started: 4001, Deadline: 4002, By: "cy", Maintenance: true, Until: 4003},
 		}},
+		Queues:  &protos.QueuesRecord{Specs: []byte(`[{"name":"root.a"}]`)},
 		Tasks:   []*protos.TaskRecord{goldenTask("live", 301)},
 		Secrets: []protos.SecretRecord{{Key: protos.SecretKey{Owner: "ana", Name: "db"}, Sealed: []byte{0, 1, 255}, Updated: 5001, By: "di"}},
 		Volumes: []protos.VolumeRecord{{
@@ -79,6 +82,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 		zip := gzip.NewWriter(&packed)
 		must(zip.Write(storeFile(t, goldenLive(), &protos.Changes{
 			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]}, Events: events[:2],
+			Charges: []protos.Charge{charge("web", -100*day, time.Minute, 1), charge("fix", 0, time.Second, -1)},
 		})))
 		same(t, "write", errors.Join(zip.Close(), os.WriteFile(goldenFile, packed.Bytes(), 0o644)), nil)
 	}
@@ -91,6 +95,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 	same(t, "an ended task", must(s.EndedTask("young")), young)
 	same(t, "ended runs", must(s.EndedRuns("web")), runs[:2])
 	same(t, "events", must(s.Events(0, 10)), events[:2])
+	same(t, "charges", must(s.Charges(noon.Add(-70*day), noon)), []store.Usage{used("web", 70*day)})
 
 	// Writing shows that the keys and the order of ending still mean the same.
 	commit(t, s, &protos.Changes{
@@ -99,8 +104,10 @@ func TestFormat1IsStillRead(t *testing.T) {
 		RemovedAgents:    []string{"S1"}, RemovedTasks: []uint64{301},
 		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:], Events: events[2:],
 		RemovedSecrets: []protos.SecretKey{goldenLive().Secrets[0].Key}, RemovedVolumes: []string{"V1"},
+		Charges: []protos.Charge{charge("web", time.Minute, 3*day, 1), charge("fix", 0, time.Second, 3)},
 	})
-	same(t, "live state", must(s.Load()), &protos.Changes{Framework: goldenLive().Framework, Jobs: goldenLive().Jobs})
+	same(t, "live state", must(s.Load()), &protos.Changes{Framework: goldenLive().Framework, Jobs: goldenLive().Jobs, Queues: goldenLive().Queues})
+	same(t, "charges", must(s.Charges(time.Time{}, noon.Add(3*day))), []store.Usage{used("fix", 2*time.Second), used("web", 103*day)})
 	same(t, "ended tasks", seqs(must(s.EndedTasks("", 0, 10))), []uint64{7, 301})
 	same(t, "ended runs", must(s.EndedRuns("web")), []protos.RunRecord{runs[0], runs[2]})
 	same(t, "events", must(s.Events(1, 10)), events[1:])

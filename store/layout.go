@@ -26,6 +26,7 @@ const (
 	tasks     bucket = "tasks"     // seq: TaskRecord
 	secrets   bucket = "secrets"   // owner, zero byte, name: SecretRecord
 	volumes   bucket = "volumes"   // ID: VolumeRecord
+	queues    bucket = "queues"    // "queues": QueuesRecord
 
 	endedTasks bucket = "ended_tasks" // seq: TaskRecord
 	endedIDs   bucket = "ended_ids"   // task ID: seq, as numbers
@@ -33,14 +34,16 @@ const (
 	endedRuns  bucket = "ended_runs"  // job, number: RunRecord
 	runOrder   bucket = "run_order"   // job: its ended runs' numbers in the order of ending, as numbers
 	events     bucket = "events"      // the last one's seq: Changes with only a chunk of events
+	charges    bucket = "charges"     // tier as a byte, start of the period, job, queue, zero byte, owner: tally
 )
 
 var (
-	liveBuckets = []bucket{meta, jobs, versions, instances, agents, tasks, secrets, volumes}
-	buckets     = append([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events}, liveBuckets...)
+	liveBuckets = []bucket{meta, jobs, versions, instances, agents, tasks, secrets, volumes, queues}
+	buckets     = append([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events, charges}, liveBuckets...)
 
 	formatKey    = []byte("format")
 	frameworkKey = []byte("framework")
+	queuesKey    = []byte("queues")
 )
 
 func (b bucket) in(tx *bolt.Tx) *bolt.Bucket { return tx.Bucket([]byte(b)) }
@@ -59,7 +62,7 @@ func instanceKey(key protos.InstanceKey) []byte {
 
 func secretKey(key protos.SecretKey) []byte { return []byte(key.Owner + "\x00" + key.Name) }
 
-// record is a generated message, or numbers.
+// record is a generated message, numbers or a tally.
 type record interface {
 	Marshal() ([]byte, error)
 	Unmarshal([]byte) error

@@ -63,6 +63,7 @@ func (m *model) commit(c *protos.Changes) {
 		delete(m.runs, job)
 	}
 	l.Framework = cmp.Or(c.Framework, l.Framework)
+	l.Queues = cmp.Or(c.Queues, l.Queues)
 	l.Jobs = sorted(with(without(l.Jobs, jobName, c.RemovedJobs...), jobName, c.Jobs...), jobName)
 	l.Agents = sorted(with(without(l.Agents, agentID, c.RemovedAgents...), agentID, c.Agents...), agentID)
 	l.Tasks = sorted(with(without(l.Tasks, taskSeq, c.RemovedTasks...), taskSeq, c.Tasks...), taskSeq)
@@ -159,6 +160,7 @@ func drawChanges(t *rapid.T) *protos.Changes {
 	}
 	if rapid.IntRange(0, 3).Draw(t, "rare") == 3 {
 		c.RemovedJobs, c.Framework = some(t, 2, job), &protos.FrameworkRecord{ID: text()}
+		c.Queues = &protos.QueuesRecord{Specs: []byte("[" + text())}
 	}
 	return c
 }

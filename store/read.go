@@ -18,6 +18,7 @@ func (s *Store) Load() (*protos.Changes, error) {
 	err := s.view(func(tx *bolt.Tx) error {
 		return cmp.Or(
 			meta.load(tx, func() record { live.Framework = new(protos.FrameworkRecord); return live.Framework }),
+			queues.load(tx, func() record { live.Queues = new(protos.QueuesRecord); return live.Queues }),
 			jobs.load(tx, func() record { return grow(&live.Jobs) }),
 			versions.load(tx, func() record { return grow(&live.Versions) }),
 			instances.load(tx, func() record { return grow(&live.Instances) }),
