@@ -38,8 +38,9 @@ type Spec struct {
 	MaxTask map[string]float64 `json:"max_task,omitempty"`
 	// MaxRunningJobs is nil for no limit.
 	MaxRunningJobs *int `json:"max_running_jobs,omitempty"`
-	// Partitions, besides the default one, are inherited. "*" stands for all.
-	Partitions []string `json:"partitions,omitempty"`
+	// Partitions, besides the default one, are inherited. "*" stands for all,
+	// and an empty list that is not nil for none.
+	Partitions []string `json:"partitions,omitzero"`
 	// Submit is inherited. If no queue up to the root has it, everyone may.
 	Submit []string `json:"submit,omitempty"`
 	// These are how long the queue waits below its minimum or its fair share before

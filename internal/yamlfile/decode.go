@@ -35,6 +35,7 @@ type Unmarshaler interface {
 //     and booleans may be quoted.
 //   - A map[string]float64 with the tag `amounts:"yes"` holds resources: mem and
 //     disk may have a unit, and come out in MiB. So does a float64 with `size:"yes"`.
+//   - A map of Portion with that tag also takes percentages.
 //   - The tag `want` of text tells what to write instead of a list or a mapping.
 //   - An Unmarshaler or an encoding.TextUnmarshaler reads itself.
 func (n Node) Decode(into any) {
@@ -155,11 +156,14 @@ func (s scope) decodeMap(n Node, target reflect.Value) {
 	target.Set(reflect.MakeMap(target.Type()))
 	for name, value := range n.entries(canonical) {
 		entry := reflect.New(target.Type().Elem()).Elem()
-		switch {
+		isSize := s.field.amounts && (name == "mem" || name == "disk")
+		switch portion, isPortion := entry.Addr().Interface().(*Portion); {
 		case n.yaml.Style&yaml.FlowStyle != 0 && isNull(value.yaml) && value.yaml.Value == "":
 			// YAML reads {HOSTS: a,b} as two keys, and {team:shop} as one without a value.
 			value.fail("has no value; inside { } a comma ends a value that is not quoted, and a colon needs a space after it")
-		case s.field.amounts && (name == "mem" || name == "disk"):
+		case isPortion:
+			value.scalar("an amount or a percentage", func(text string) error { return portion.set(text, isSize) })
+		case isSize:
 			value.scalar("a size", func(text string) error { return setSize(entry, text) })
 		default:
 			s.decode(value, entry)
