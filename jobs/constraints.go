@@ -6,6 +6,8 @@ import (
 	"regexp/syntax"
 	"strconv"
 	"strings"
+
+	"github.com/tender/tender/internal/queues"
 )
 
 // A repeat multiplies what a pattern compiles to by up to 1,000.
@@ -32,6 +34,8 @@ func (c *checker) attribute(key, name string) string {
 		c.fail(key, `a constraint needs an attribute: "hostname", or one of the agents'`)
 	case "hostname", "@hostname":
 		return "hostname"
+	case queues.PartitionAttribute:
+		c.fail(key, `a job sees only the agents of its own partition, so a constraint cannot choose or span partitions; write "partition: NAME" at the top level`)
 	case "@region", "@zone":
 		c.fail(key, "fault domains are not supported by this version of Tender; use an attribute of the agents")
 	}

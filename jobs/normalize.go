@@ -54,7 +54,9 @@ func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
 	s.KillGrace = c.duration("kill_grace", s.KillGrace, 10*time.Second)
 	s.ReplaceAfter = c.duration("replace_after", s.ReplaceAfter, 5*time.Minute)
 	c.owner(s.Owner)
-	s.Queue = cmp.Or(s.Queue, "root.default")
+	s.Queue = c.queue(s.Queue)
+	c.priority(s.Priority)
+	s.Partition = c.partition(s.Partition)
 	if s.Kind == Service {
 		s.Health = c.health(s.Health, s.Ports)
 		s.Rollout = c.rollout(s.Rollout, s.Persistent != nil)

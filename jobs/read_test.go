@@ -43,7 +43,7 @@ func full() jobs.Spec {
 			{Attribute: "rack", Op: jobs.MaxPer, Value: "2"},
 		},
 		Placement: jobs.Spread, KillGrace: new(jobs.Duration(30 * time.Second)), ReplaceAfter: new(jobs.Duration(time.Hour)),
-		OnDemand: true,
+		OnDemand: true, Queue: "root.shop", Priority: -5, Partition: "gpu",
 	}
 }
 
@@ -54,7 +54,7 @@ func service() jobs.Spec {
 		Name: "db", Kind: jobs.Service, Args: []string{"postgres", "-d", "2"}, Image: "example.com:5000/team/postgres:17.2", Network: jobs.Bridge,
 		Volumes:   []jobs.Volume{{Host: "/etc/ssl", Container: "/ssl", ReadOnly: true}, {Host: "data", Container: "/var/lib/db"}},
 		Instances: new(4), Resources: map[string]float64{"cpus": 0.1, "mem": 64}, Ports: []jobs.Port{{Name: "sql", Container: 5432}, {Name: "admin"}},
-		Role: "prod", Secrets: map[string]string{"PASSWORD": "db-password"}, Owner: "ana",
+		Role: "prod", Secrets: map[string]string{"PASSWORD": "db-password"}, Owner: "ana", Queue: "root.default",
 		Placement: jobs.Spread, KillGrace: seconds(10), ReplaceAfter: seconds(300), LeaveDelay: seconds(3),
 		Health: &jobs.Health{HTTP: "/healthz?deep=1", Port: "admin", Interval: seconds(2), Timeout: seconds(1), Grace: seconds(90), Failures: new(5)},
 		Rollout: &jobs.Rollout{
@@ -145,7 +145,7 @@ func TestJobInsideAnotherFile(t *testing.T) {
       name: b
       command: x
       cpus: 1
-      queue: x
+      shuffle: x
       instances: -1
 `))
 	var scenario struct {
@@ -159,7 +159,7 @@ func TestJobInsideAnotherFile(t *testing.T) {
 		t.Errorf("the first job is not read and normalized: %+v", first)
 	}
 	want := `scenario:7: jobs[1].job.cpus: the key belongs under resources
-scenario:8: jobs[1].job.queue: not supported by this version of Tender
+scenario:8: jobs[1].job.shuffle: not supported by this version of Tender
 scenario:9: jobs[1].job.instances: is -1, and must be from 0 to 1000000`
 	if got := fmt.Sprint(file.Err()); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

@@ -3,10 +3,10 @@
 package jobs
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/offers"
 )
 
@@ -56,7 +56,7 @@ type Spec struct {
 	Queue    string `json:"queue,omitempty" task:"no"`
 	Priority int    `json:"priority,omitempty" task:"no"`
 	// Partition confines the job to agents with that "partition" attribute, or if empty to those with none.
-	Partition string `json:"partition,omitempty"`
+	Partition string `json:"partition,omitempty" want:"one name, as a job runs in one partition"`
 
 	Health *Health `json:"health,omitempty" only:"service"`
 	// Rollout and LeaveDelay are set in every normalized service.
@@ -139,28 +139,14 @@ const (
 type Duration time.Duration
 
 // String writes 5m where time.Duration writes 5m0s.
-func (d Duration) String() string {
-	text := time.Duration(d).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
+func (d Duration) String() string { return yamlfile.Duration(d).String() }
 
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler. It ignores letter case and spaces.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
-	if err != nil {
-		return fmt.Errorf("%.60q is not a duration; write a number and its unit (ms, s, m or h), such as 10s or 1h30m", text)
-	}
-	*d = Duration(parsed)
-	return nil
+	return (*yamlfile.Duration)(d).UnmarshalText(text)
 }
 
 // Request returns what one task of the job needs from an offer, apart from its

@@ -139,7 +139,7 @@ func TestWhichKeysReplaceTasks(t *testing.T) {
 			harmless = append(harmless, field.Name)
 		}
 	}
-	if want := []string{"Instances", "Placement", "ReplaceAfter", "Rollout", "LeaveDelay", "OnDemand"}; !slices.Equal(harmless, want) {
+	if want := []string{"Instances", "Placement", "ReplaceAfter", "Queue", "Priority", "Rollout", "LeaveDelay", "OnDemand"}; !slices.Equal(harmless, want) {
 		t.Errorf("the fingerprint leaves out %v, want %v", harmless, want)
 	}
 }
@@ -205,7 +205,9 @@ func TestDiffLooksIntoMappings(t *testing.T) {
 // If this fails, scaling a job after an upgrade would replace all its tasks.
 func TestFingerprintsOfEarlierReleasesHold(t *testing.T) {
 	least := must(jobs.Spec{Name: "a", Command: "x"}.Normalize())
-	if got, want := fmt.Sprintf("%x %x", least.Fingerprint(), must(full().Normalize()).Fingerprint()), "b7ce76d678b98c93 e40d64f290072ba4"; got != want {
+	earlier := full()
+	earlier.Partition = "" // a later key
+	if got, want := fmt.Sprintf("%x %x", least.Fingerprint(), must(earlier.Normalize()).Fingerprint()), "b7ce76d678b98c93 e40d64f290072ba4"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if got, want := fmt.Sprintf("%x", service().Fingerprint()), "8a413afda1433a65"; got != want {

@@ -45,3 +45,6 @@ placement: spread
 kill_grace: 30s
 replace_after: 1h
 on_demand: true
+queue: root.shop
+priority: -5
+partition: gpu
