@@ -14,17 +14,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/sim"
 	"github.com/tender/tender/internal/sim/report"
 	"github.com/tender/tender/internal/sim/workload"
+	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
 
 type simFlags struct {
-	agents, format, until      string
-	output, placements, report string
-	seed                       uint64
-	atOnce, shuffle, latency   bool
+	agents, queues, format, until string
+	output, placements, report    string
+	seed                          uint64
+	atOnce, shuffle, latency      bool
 }
 
 func newSim() *cobra.Command {
@@ -32,7 +34,8 @@ func newSim() *cobra.Command {
 		Use:   "sim SCENARIO",
 		Short: "Simulate a cluster under load, in virtual time",
 		Long: `Run jobs through Tender's real scheduler against a simulated master, in virtual
-time, and report utilization, waiting times, makespan and stranded resources.
+time, and report utilization, waiting times, makespan, stranded resources and the
+shares of queues.
 
 SCENARIO is a scenario file, a YARN SLS job file, a Rumen trace, a Standard
 Workload Format log or an Alibaba pod list; - is standard input. The same files
@@ -45,6 +48,7 @@ and seed give the same output, apart from decision latency, which is measured.`,
 	var f simFlags
 	flags := cmd.Flags()
 	flags.StringVar(&f.agents, "agents", "", "take the cluster from this `FILE`: an agents file, an SLS node file or an Alibaba node list")
+	flags.StringVar(&f.queues, "queues", "", "take the queues from this `FILE`")
 	flags.StringVar(&f.format, "format", "", "`FORMAT` of SCENARIO: "+simFormats()+" (default: told from its content)")
 	flags.StringVar(&f.until, "until", "", "stop at this virtual `time`, such as 90m")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed `N` of all that is random")
@@ -111,15 +115,15 @@ func (f *simFlags) check(path string) error {
 		return usagef("unknown output format %q: use table or json", f.output)
 	case f.format != "" && !slices.Contains(workload.Formats(), workload.Format(f.format)):
 		return usagef("unknown format %q: use one of %s", f.format, simFormats())
-	case path == "-" && f.agents == "-":
-		return usagef("only one of SCENARIO and --agents can be standard input")
+	case path == "-" && (f.agents == "-" || f.queues == "-"), f.agents == "-" && f.queues == "-":
+		return usagef("only one of SCENARIO, --agents and --queues can be standard input")
 	case f.placements == "-" || f.report == "-":
 		return usagef("standard output has the result: give --placements and --report the name of a file")
 	case sameFile(f.placements, f.report):
 		return usagef("--placements and --report are both %s: give each its own file", f.report)
 	}
 	for _, output := range []string{f.placements, f.report} {
-		if sameFile(output, path) || sameFile(output, f.agents) {
+		if sameFile(output, path) || sameFile(output, f.agents) || sameFile(output, f.queues) {
 			return usagef("%s is an input, and would be overwritten: choose another name", output)
 		}
 	}
@@ -162,8 +166,21 @@ func (f *simFlags) read(stdin io.Reader, path string) (w *workload.Workload, err
 			return nil, err
 		}
 	}
+	var tree *queues.Tree
+	if f.queues != "" {
+		err = withInput(stdin, f.queues, func(from io.Reader) error {
+			text, err := io.ReadAll(io.LimitReader(from, yamlfile.MaxBytes+1))
+			if err == nil {
+				tree, err = queues.Read(inputName(f.queues), text)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	err = withInput(stdin, path, func(from io.Reader) error {
-		if w, err = workload.Read(inputName(path), from, workload.Format(f.format), agents); err == nil {
+		if w, err = workload.ReadWithQueues(inputName(path), from, workload.Format(f.format), agents, tree); err == nil {
 			w.Notes = append(notes, w.Notes...)
 		}
 		return err

@@ -13,14 +13,15 @@ func TestSimHadoopSamples(t *testing.T) {
 	for _, c := range []struct {
 		args          []string
 		agents, tasks int
+		queue         string
 	}{
-		{[]string{slsSamples + "inputsls.json"}, 3, 5},
-		{[]string{slsSamples + "inputsls.json", "--agents", slsSamples + "nodes.json"}, 20, 5},
-		{[]string{slsSamples + "sls_dag.json", "--agents", slsSamples + "nodes-with-resources.json"}, 4, 5},
-		{[]string{slsSamples + "2jobs2min-rumen-jh.json"}, 4, 192},
+		{[]string{slsSamples + "inputsls.json"}, 3, 5, "root.sls_queue_2"},
+		{[]string{slsSamples + "inputsls.json", "--agents", slsSamples + "nodes.json"}, 20, 5, "root.sls_queue_2"},
+		{[]string{slsSamples + "sls_dag.json", "--agents", slsSamples + "nodes-with-resources.json"}, 4, 5, "root.sls_queue_2"},
+		{[]string{slsSamples + "2jobs2min-rumen-jh.json"}, 4, 192, "root.sls_queue_1"},
 	} {
-		if r := simJSON(t, c.args...); r.Agents != c.agents || r.Placed != c.tasks || r.Ended != c.tasks {
-			t.Errorf("%v: %d agents, %d tasks placed, %d ended", c.args, r.Agents, r.Placed, r.Ended)
+		if r := simJSON(t, c.args...); r.Agents != c.agents || r.Placed != c.tasks || r.Ended != c.tasks || r.Queues[len(r.Queues)-1].Name != c.queue {
+			t.Errorf("%v: %d agents, %d tasks placed, %d ended, queues %v", c.args, r.Agents, r.Placed, r.Ended, r.Queues)
 		}
 	}
 }

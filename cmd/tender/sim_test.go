@@ -44,6 +44,25 @@ func TestSimExamples(t *testing.T) {
 	}
 }
 
+func TestSimQueuesExample(t *testing.T) {
+	const example = "../../examples/sim/queues.yaml"
+	r := simJSON(t, example)
+	if shop := r.Queues[3]; r.Placed != 230 || r.Preempted != 20 || shop.Name != "root.shop" || shop.Preempted != 0 || shop.MeanWait < 60 || shop.MeanWait > 70 {
+		t.Errorf("%d placed, %d preempted, %s waits %v s", r.Placed, r.Preempted, shop.Name, shop.MeanWait)
+	}
+	page := filepath.Join(t.TempDir(), "report.html")
+	status, stdout, stderr := runSim("queues: [{name: research}, {name: shop}, {name: reports}]", example, "--queues", "-", "--report", page)
+	if status != 0 || strings.Contains(stdout, "Preempted") || !strings.Contains(stdout, "root.shop") || !strings.Contains(stderr, "replaced by those of --queues") {
+		t.Errorf("status %d:\n%s\n%s", status, stdout, stderr)
+	}
+	html, err := os.ReadFile(page)
+	for _, want := range []string{"<td>root.shop</td>", "<h2>root.shop: cpus</h2>", "<h2>audit: mem in GiB</h2>"} {
+		if err != nil || !strings.Contains(string(html), want) || strings.Contains(string(html), "NaN") {
+			t.Errorf("the page lacks %q, or has NaN: %v", want, err)
+		}
+	}
+}
+
 func TestSimSameSeedSameOutput(t *testing.T) {
 	output := func(args ...string) string {
 		path := filepath.Join(t.TempDir(), "placements.csv")
@@ -82,7 +101,7 @@ func TestSimTraceFromStandardInput(t *testing.T) {
 func TestSimRefusals(t *testing.T) {
 	dir := t.TempDir()
 	input := filepath.Join(dir, "input.yaml")
-	if err := os.WriteFile(input, []byte("queues: []\n"), 0o600); err != nil {
+	if err := os.WriteFile(input, []byte("queues: [{name: a, weight: 0}]\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
@@ -97,7 +116,9 @@ func TestSimRefusals(t *testing.T) {
 		{[]string{"-", "--agents", "-"}, 2, "only one"},
 		{[]string{input, "--report", input}, 2, "would be overwritten"},
 		{[]string{simDay, "--report", input, "--placements", input}, 2, "its own file"},
-		{[]string{input}, 1, "input.yaml:1: queues: not supported"},
+		{[]string{simDay, "--queues", input}, 1, "input.yaml:1: queues[0].weight: is 0"},
+		{[]string{simDay, "--queues", input, "--report", input}, 2, "would be overwritten"},
+		{[]string{"-", "--queues", "-"}, 2, "only one"},
 		{[]string{simDay, "--report", filepath.Join(dir, "no", "such.html")}, 1, "such.html"},
 	} {
 		if status, stdout, stderr := runSim("", c.args...); status != c.status || stdout != "" || !strings.Contains(stderr, c.want) {

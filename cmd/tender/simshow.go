@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/term"
 
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/sim"
 	"github.com/tender/tender/internal/sim/report"
 )
@@ -18,6 +20,9 @@ func (c console) simResult(r *sim.Result) {
 	c.say("Pending      %s", count(r.Pending, "task"))
 	if r.NotArrived > 0 {
 		c.say("Not arrived  %s", count(r.NotArrived, "task"))
+	}
+	if r.Preempted > 0 {
+		c.say("Preempted    %s", count(r.Preempted, "time"))
 	}
 	c.say("Agents used  %d of %d", r.AgentsUsed, r.Agents)
 	c.say("Makespan     %s", report.Duration(r.Makespan))
@@ -33,6 +38,10 @@ func (c console) simResult(r *sim.Result) {
 	c.table(report.Resources(r))
 	c.say("")
 	c.table(report.Timeline(r))
+	if slices.ContainsFunc(r.Queues, func(q sim.Queue) bool { return q.Partition != "" || q.Name != queues.Root && q.Name != queues.Default }) {
+		c.say("")
+		c.table(report.Queues(r))
+	}
 
 	const mostGroups = 5
 	groups := r.Waiting[:min(len(r.Waiting), mostGroups)]

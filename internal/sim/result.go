@@ -18,12 +18,14 @@ type Result struct {
 	Running    int `json:"running"`
 	Pending    int `json:"pending"`
 	NotArrived int `json:"not_arrived"`
+	// Preempted counts the times that a task was preempted. It is pending again from then.
+	Preempted int `json:"preempted"`
 	// CutShort says that more would have happened after End.
 	CutShort bool    `json:"cut_short"`
 	Start    Seconds `json:"start_seconds"`
 	End      Seconds `json:"end_seconds"`
 	Makespan Seconds `json:"makespan_seconds"`
-	// Wait is from a placed task's arrival to its start.
+	// Wait is how long a placed task was pending, in all.
 	Wait      Distribution `json:"wait_seconds"`
 	Resources []Resource   `json:"resources"`
 	// Decisions counts the core's turns that launched something. Latency is the
@@ -34,7 +36,10 @@ type Result struct {
 	PendingJobs int       `json:"pending_jobs"`
 	Waiting     []Waiting `json:"waiting"`
 	Series      []Point   `json:"series"`
-	Notes       []string  `json:"notes"`
+	// Queues has those with jobs, each before its children, and JobShares the largest jobs.
+	Queues    []Queue     `json:"queues"`
+	JobShares []JobShares `json:"job_shares"`
+	Notes     []string    `json:"notes"`
 }
 
 // Seconds is a time in the run, or a duration.
@@ -63,6 +68,39 @@ type Point struct {
 	Pending     float64            `json:"pending"`
 	Utilization map[string]float64 `json:"utilization"`
 	Stranded    map[string]float64 `json:"stranded"`
+}
+
+// Queue is what became of a queue in one partition, its children included.
+type Queue struct {
+	Name      string  `json:"name"`
+	Partition string  `json:"partition"`
+	Weight    float64 `json:"weight"`
+	Policy    string  `json:"policy"`
+	Placed    int     `json:"placed"`
+	Pending   int     `json:"pending"`
+	Preempted int     `json:"preempted"`
+	MeanWait  Seconds `json:"mean_wait_seconds"`
+	// These two are over time, and are taken from samples.
+	MeanUsage     map[string]float64 `json:"mean_usage"`
+	MeanFairShare map[string]float64 `json:"mean_fair_share"`
+	// Series is nil for all but the largest queues.
+	Series []SharePoint `json:"series,omitempty"`
+}
+
+// JobShares is a job's shares over time.
+type JobShares struct {
+	Name   string       `json:"name"`
+	Series []SharePoint `json:"series"`
+}
+
+// SharePoint has the amounts at its time. Of changes that are close together, only the last has one.
+type SharePoint struct {
+	Time      Seconds            `json:"time"`
+	Demand    map[string]float64 `json:"demand"`
+	Usage     map[string]float64 `json:"usage"`
+	MinShare  map[string]float64 `json:"min_share"`
+	MaxShare  map[string]float64 `json:"max_share"`
+	FairShare map[string]float64 `json:"fair_share"`
 }
 
 // Waiting is why pending jobs that ask for the same were not placed.

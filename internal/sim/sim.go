@@ -7,8 +7,10 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/sim/workload"
 	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/jobs"
@@ -47,11 +49,14 @@ type run struct {
 	arrived []*job
 	fault   error
 
-	meter             *meter
-	used              []bool
+	meter   *meter
+	sampler *sampler
+	used    []bool
+	// waits are those of the tasks that have ended.
 	waits, latencies  []time.Duration
+	running           map[string]stint
 	tasks, notArrived int
-	ended             int
+	preempted         int
 	// ahead counts the arrivals and the ends of tasks that are sure to come.
 	ahead int
 	// lastTask is when a task last started or ended, and lastEvent also counts arrivals.
@@ -68,13 +73,19 @@ type job struct {
 	followers        []*job
 }
 
+// stint is a task that runs.
+type stint struct {
+	wait  time.Duration
+	queue *queueTrack
+}
+
 // started marks an instance that has had its task.
 const started time.Duration = -1
 
 // Run simulates until nothing more can happen, or until the workload's Until.
 // If ctx ends first, the error is its cause.
 func Run(ctx context.Context, w *workload.Workload, options Options) (*Result, error) {
-	r := &run{Options: options, workload: w, jobs: make(map[string]*job, len(w.Jobs)), used: make([]bool, len(w.Agents))}
+	r := &run{Options: options, workload: w, jobs: make(map[string]*job, len(w.Jobs)), used: make([]bool, len(w.Agents)), running: map[string]stint{}}
 	until := *cmp.Or(w.Until, new(workload.Horizon))
 	var err error
 	r.world, err = world.New(world.Config{
@@ -89,17 +100,20 @@ func Run(ctx context.Context, w *workload.Workload, options Options) (*Result, e
 	if err != nil {
 		return nil, err
 	}
+	r.fail(r.world.Command(func(core *scheduler.Core, now time.Time) error { return core.SetQueues(w.Queues, "sim", now) }))
 	start := min(r.schedule(), until)
 	r.lastTask, r.lastEvent = start, start
 	if r.meter, err = newMeter(w, start); err != nil {
 		return nil, err
 	}
-	for r.fault == nil && r.world.Step(until) {
+	r.sampler = newSampler(w, w.Queues, r.meter.names, start)
+	for r.fault == nil && r.step(until) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 		if r.lastEvent == r.world.Now() {
-			r.meter.record(r.lastEvent, len(r.waits)-r.ended, r.world.Core().Totals().Pending)
+			r.sampler.keep(r.lastEvent)
+			r.meter.record(r.lastEvent, len(r.running), r.world.Core().Totals().Pending)
 			r.report()
 		}
 	}
@@ -107,6 +121,17 @@ func Run(ctx context.Context, w *workload.Workload, options Options) (*Result, e
 		return nil, r.fault
 	}
 	return r.result(until)
+}
+
+// step runs the next instant, and takes a sample first if one is due before it.
+func (r *run) step(until time.Duration) bool {
+	if !r.sampler.taken {
+		if r.world.Step(min(r.sampler.due, until)) {
+			return true
+		}
+		r.sampler.take(r.world.Core(), r.lastEvent)
+	}
+	return r.world.Step(until)
 }
 
 // roles subscribes to what jobs name, as an operator would, so that none is refused.
@@ -184,7 +209,11 @@ func (r *run) taskStarted(t world.Task) {
 	if i := int(t.Instance); i < len(j.wanted) && j.wanted[i] != started {
 		wait, j.wanted[i] = now-j.wanted[i], started
 	}
-	r.waits, r.used[t.Agent], r.lastTask, r.lastEvent = append(r.waits, wait), true, now, now
+	s := stint{wait, r.sampler.queues[place{j.Spec.Partition, j.Spec.Queue}]}
+	r.running[t.ID], r.used[t.Agent], r.lastTask, r.lastEvent = s, true, now, now
+	for q := s.queue; q != nil; q = q.parent {
+		q.placed, q.waited = q.placed+1, q.waited+SecondsOf(wait)
+	}
 	if len(j.Durations) > 0 {
 		r.ahead++
 	}
@@ -197,11 +226,19 @@ func (r *run) taskStarted(t world.Task) {
 
 func (r *run) taskEnded(t world.Task) {
 	now, j := r.world.Now(), r.jobs[t.Job]
-	r.ended, r.lastTask, r.lastEvent = r.ended+1, now, now
+	s := r.running[t.ID]
+	delete(r.running, t.ID)
+	r.lastTask, r.lastEvent = now, now
 	if len(j.Durations) > 0 {
 		r.ahead--
 	}
 	r.meter.allocate(t.Agent, t.Resources, -1)
+	// The core has yet to hear of the end, so it still has the task.
+	if task, _ := r.world.Core().Task(t.ID); strings.HasPrefix(task.Stop, "preempted") {
+		r.takeBack(j, int(t.Instance), s)
+		return
+	}
+	r.waits = append(r.waits, s.wait)
 	if j.unended--; j.unended != 0 {
 		return
 	}
@@ -212,19 +249,33 @@ func (r *run) taskEnded(t world.Task) {
 	}
 }
 
+// takeBack makes a preempted task pending again. Its wait goes on from where it stood.
+func (r *run) takeBack(j *job, instance int, s stint) {
+	r.preempted++
+	for q := s.queue; q != nil; q = q.parent {
+		q.placed, q.preempted, q.waited = q.placed-1, q.preempted+1, q.waited-SecondsOf(s.wait)
+	}
+	if instance < len(j.wanted) && j.wanted[instance] == started {
+		j.wanted[instance] = r.world.Now() - s.wait
+	}
+}
+
 func (r *run) fail(err error) { r.fault = cmp.Or(r.fault, err) }
 
 func (r *run) report() {
 	if r.Progress != nil {
-		r.Progress(Progress{Time: r.world.Now(), Placed: len(r.waits), Ended: r.ended, Tasks: r.tasks})
+		r.Progress(Progress{Time: r.world.Now(), Placed: len(r.waits) + len(r.running), Ended: len(r.waits), Tasks: r.tasks})
 	}
 }
 
 func (r *run) result(until time.Duration) (*Result, error) {
-	start := r.meter.series.start
+	start, ended := r.meter.series.start, len(r.waits)
+	for _, s := range r.running {
+		r.waits = append(r.waits, s.wait)
+	}
 	result := &Result{
 		Seed: r.Seed, Agents: len(r.workload.Agents), Jobs: len(r.jobs),
-		Placed: len(r.waits), Ended: r.ended, Running: len(r.waits) - r.ended,
+		Placed: len(r.waits), Ended: ended, Running: len(r.running), Preempted: r.preempted,
 		Pending: r.world.Core().Totals().Pending, NotArrived: r.notArrived,
 		Start: SecondsOf(start), Makespan: SecondsOf(r.lastTask - start), Wait: distributionOf(r.waits),
 		Decisions: len(r.latencies), Latency: new(distributionOf(r.latencies)),
@@ -242,6 +293,9 @@ func (r *run) result(until time.Duration) (*Result, error) {
 	result.End = SecondsOf(end)
 	r.meter.record(end, result.Running, result.Pending)
 	result.Resources, result.Series = r.meter.resources(), r.meter.points()
+	r.sampler.take(r.world.Core(), r.lastEvent)
+	r.sampler.keep(end)
+	result.Queues, result.JobShares = r.sampler.results(r.workload.Queues)
 	var err error
 	result.PendingJobs, result.Waiting, err = r.explain()
 	return result, err

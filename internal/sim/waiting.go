@@ -20,7 +20,7 @@ func (r *run) explain() (int, []Waiting, error) {
 			continue
 		}
 		pendingJobs++
-		asked := fmt.Sprint(spec.Request(), spec.Constraints)
+		asked := fmt.Sprint(spec.Request(), spec.Constraints, place{spec.Partition, spec.Queue})
 		i, found := groupOf[asked]
 		if !found {
 			i, groupOf[asked] = len(groups), len(groups)

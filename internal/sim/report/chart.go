@@ -28,7 +28,7 @@ type tick struct {
 }
 
 type line struct {
-	Name, Colour, Path string
+	Name, Colour, Path, Class string
 }
 
 // axis maps values onto the plot.
@@ -108,5 +108,5 @@ func (c *chart) addSteps(name string, xs, ys []float64) {
 		}
 	}
 	fmt.Fprintf(&path, "H%v", right)
-	c.Lines = append(c.Lines, line{name, colours[len(c.Lines)%len(colours)], path.String()})
+	c.Lines = append(c.Lines, line{Name: name, Colour: colours[len(c.Lines)%len(colours)], Path: path.String()})
 }

@@ -15,7 +15,7 @@ var pageText string
 
 var page = template.Must(template.New("page").Funcs(template.FuncMap{
 	"duration": Duration, "percentiles": Percentiles, "resources": Resources, "group": Group,
-	"unexplained": Unexplained, "join": strings.Join,
+	"unexplained": Unexplained, "queues": Queues, "join": strings.Join,
 }).Parse(pageText))
 
 // WriteHTML writes one page that needs no other file and runs no script.
@@ -25,7 +25,8 @@ func WriteHTML(to io.Writer, title string, r *sim.Result) error {
 		Result *sim.Result
 		Charts []*chart
 		Bars   []bar
-	}{title, r, charts(r), bars(r)})
+		Shares []chartGroup
+	}{title, r, charts(r), bars(r), shareGroups(r)})
 }
 
 // bar is a resource at the end. The percentages are also widths.
@@ -42,7 +43,7 @@ func bars(r *sim.Result) []bar {
 func charts(r *sim.Result) []*chart {
 	var all []*chart
 	if r.End > r.Start {
-		all = append(timeCharts(r), percentileChart("Waiting time", "From arrival to start: "+Percentiles(r.Wait)+".", r.Wait))
+		all = append(timeCharts(r), percentileChart("Waiting time", "How long placed tasks were pending: "+Percentiles(r.Wait)+".", r.Wait))
 	}
 	if r.Latency != nil {
 		all = append(all, percentileChart("Decision latency", "Wall time, which differs between runs: "+Percentiles(*r.Latency)+".", *r.Latency))

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/yamlfile"
 )
 
@@ -39,6 +40,12 @@ func Formats() []Format { return []Format{Scenario, SLS, Rumen, SWF, Alibaba} }
 // Read reads a file with jobs. An empty format is told from the content. Agents,
 // if given, take the place of any that the file has.
 func Read(filename string, from io.Reader, format Format, agents []agentfile.Agent) (*Workload, error) {
+	return ReadWithQueues(filename, from, format, agents, nil)
+}
+
+// ReadWithQueues is Read with queues that, if given, take the place of a
+// scenario's, and configure those that a trace names.
+func ReadWithQueues(filename string, from io.Reader, format Format, agents []agentfile.Agent, tree *queues.Tree) (*Workload, error) {
 	text, err := readText(filename, from)
 	if err != nil {
 		return nil, err
@@ -49,7 +56,7 @@ func Read(filename string, from io.Reader, format Format, agents []agentfile.Age
 	t := newTrace(filename, text, agents)
 	switch format {
 	case Scenario:
-		return readScenario(filename, text, agents)
+		return readScenario(filename, text, agents, tree)
 	case SLS:
 		err = t.readSLS()
 	case Rumen:
@@ -66,7 +73,7 @@ func Read(filename string, from io.Reader, format Format, agents []agentfile.Age
 	if err != nil {
 		return nil, err
 	}
-	return t.workload()
+	return t.workload(tree)
 }
 
 // ReadAgents reads an agents file, an SLS node file or an Alibaba node list.
@@ -118,7 +125,7 @@ func readText(filename string, from io.Reader) ([]byte, error) {
 
 var (
 	// The first of these keys in a JSON file is one of its outermost object.
-	tellingKey = regexp.MustCompile(`(?i)"(agents|jobs|job\.[a-z.]+|num\.nodes|jobID|mapTasks|rack|nodes|workloads)"\s*:`)
+	tellingKey = regexp.MustCompile(`(?i)"(agents|queues|jobs|job\.[a-z.]+|num\.nodes|jobID|mapTasks|rack|nodes|workloads)"\s*:`)
 	swfStart   = regexp.MustCompile(`^(;|\d+([ \t,;]+-?[\d.]+){3})`)
 )
 

@@ -1,10 +1,12 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
@@ -22,7 +24,7 @@ type arrival struct {
 	Job      *jobs.Spec     `json:"job"`
 }
 
-func readScenario(filename string, text []byte, agents []agentfile.Agent) (*Workload, error) {
+func readScenario(filename string, text []byte, agents []agentfile.Agent, tree *queues.Tree) (*Workload, error) {
 	file := yamlfile.Parse(filename, text)
 	var w *Workload
 	for _, document := range file.Documents() {
@@ -33,6 +35,7 @@ func readScenario(filename string, text []byte, agents []agentfile.Agent) (*Work
 		var s scenario
 		document.Decode(&s)
 		w = s.workload(document, agents)
+		s.addQueues(document, w, tree)
 	}
 	if err := file.Err(); err != nil {
 		return nil, err
@@ -56,9 +59,6 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 	}
 	if agents != nil {
 		w.Agents = agents
-	}
-	if s.Queues != (yamlfile.Node{}) {
-		s.Queues.Errorf("", "not supported by this version of Tender")
 	}
 	if len(s.Jobs) == 0 {
 		document.Errorf("jobs", "the scenario lists no job; write jobs: [{at: 0s, duration: 10m, job: {name: web, command: serve}}]")
@@ -93,6 +93,10 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 			job.Durations = []time.Duration{span(key+"duration", *a.Duration)}
 			// A service would be started again for ever. It keeps its placement.
 			job.Spec.Kind = jobs.Batch
+			if job.Spec.Persistent != nil {
+				w.Notes = append(w.Notes, fmt.Sprintf("job %s has a duration, and runs without its persistent volume", name))
+			}
+			job.Spec.Health, job.Spec.Rollout, job.Spec.LeaveDelay, job.Spec.Persistent = nil, nil, nil, nil
 		}
 		if job.Spec.OnDemand {
 			w.Notes = append(w.Notes, fmt.Sprintf("job %s is on_demand, and is run when it arrives", name))
@@ -115,6 +119,30 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 		w.Jobs = append(w.Jobs, job)
 	}
 	return w
+}
+
+func (s *scenario) addQueues(document yamlfile.Node, w *Workload, given *queues.Tree) {
+	if s.Queues == (yamlfile.Node{}) {
+		w.Queues, _ = queues.Build(nil) // no queue, no fault
+	} else if w.Queues = queues.Decode(s.Queues); given != nil {
+		w.Notes = append(w.Notes, "its queues are replaced by those of --queues")
+	}
+	if w.Queues = cmp.Or(given, w.Queues); w.Queues == nil {
+		return // they are invalid, and that has been reported
+	}
+	for i, a := range s.Jobs {
+		if a.Job == nil || a.Job.Instances == nil || queues.CheckName(a.Job.Queue) != nil {
+			continue
+		}
+		switch q, key := w.Queues.Find(a.Job.Queue), fmt.Sprintf("jobs[%d].job.", i); {
+		case q == nil:
+			document.Errorf(key+"queue", "there is no queue %s; add it to the queues", a.Job.Queue)
+		case len(q.Children) > 0:
+			document.Errorf(key+"queue", "%s has children, and jobs go to a queue without", q.Name)
+		case !q.MayUse(a.Job.Partition):
+			document.Errorf(key+"partition", "queue %s may not use partition %.60q; add it to the queue's partitions", q.Name, a.Job.Partition)
+		}
+	}
 }
 
 func (a arrival) updatable() bool { return a.Duration == nil && a.Job.Kind == jobs.Service }

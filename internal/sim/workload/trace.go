@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -87,7 +88,7 @@ func (t *trace) notes() []string {
 	return notes
 }
 
-func (t *trace) workload() (*Workload, error) {
+func (t *trace) workload(given *queues.Tree) (*Workload, error) {
 	if len(t.jobs) == 0 {
 		return nil, t.errorf(0, "%s", strings.Join(append([]string{"there is no job to run"}, t.remarks...), "; "))
 	}
@@ -98,7 +99,11 @@ func (t *trace) workload() (*Workload, error) {
 		t.remark("its times look like dates, and are counted from the first arrival")
 		t.startAtZero()
 	}
-	return &Workload{Agents: t.agents, Jobs: t.jobs, Notes: t.notes()}, nil
+	tree, err := t.implyQueues(given)
+	if err != nil {
+		return nil, err
+	}
+	return &Workload{Agents: t.agents, Queues: tree, Jobs: t.jobs, Notes: t.notes()}, nil
 }
 
 func (t *trace) firstArrival() time.Duration {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/jobs"
 )
 
@@ -27,6 +28,8 @@ const (
 // Workload is a cluster and the jobs that come to it.
 type Workload struct {
 	Agents []agentfile.Agent
+	// Queues has the queue of every job.
+	Queues *queues.Tree
 	// Jobs that arrive together do so in this order.
 	Jobs []Job
 	// Until ends the run. It is nil if the file does not say.

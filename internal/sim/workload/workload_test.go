@@ -92,7 +92,7 @@ graph batch pack at 1m4s: 1 of map[cpus:1 mem:1024] for [1.5s]
 graph.2 batch pack at 1m4s: 1 of map[cpus:1 mem:1024] for [1.5s]
 jobs: without --agents, each of num.nodes has 10 cpus and 10 GiB
 jobs: ApplicationMasters take no container, and containers do not prefer the hosts that they ran on
-jobs: not carried over: container.priority, job.queue.name`},
+jobs: not carried over: container.priority`},
 	{"trace.rumen.json", "", `
 h2 map[cpus:10 mem:10240] rack=r2
 h3 map[cpus:10 mem:10240] rack=r1
@@ -102,7 +102,7 @@ job_1700000000000_0001 batch pack at 0s: 1 of map[cpus:1 mem:1024] for [4s]
 jobs: without --agents, the nodes are the hosts that it names, with 10 cpus and 10 GiB each
 jobs: tasks left out, as they have no finished attempt: 2
 jobs: ApplicationMasters take no container, and containers do not prefer the hosts that they ran on
-jobs: not carried over: attempts before the last, counters, outcomes, priorities, queues, setup and cleanup tasks, users`},
+jobs: not carried over: attempts before the last, counters, outcomes, priorities, setup and cleanup tasks`},
 	{"log.swf", "", `
 node0 map[cpus:4]
 node1 map[cpus:3]
@@ -198,7 +198,10 @@ func TestFaults(t *testing.T) {
 	for _, c := range []struct{ jobs, nodes, want string }{
 		{" \n", "", "jobs: the file is empty"},
 		{"\x1f\x8b\x08\x00", "", "unpack it"},
-		{agents + "queues: [{name: root.a}]\njobs: [{job: {name: a, command: a}}]", "", "jobs:2: queues: not supported"},
+		{agents + "queues: [{name: a, weight: 0}]\njobs: [{job: {name: a, command: a}}]", "", "jobs:2: queues[0].weight: is 0"},
+		{agents + "jobs: [{job: {name: a, command: a, queue: a}}]", "", "jobs:2: jobs[0].job.queue: there is no queue root.a"},
+		{agents + "queues: [{name: a.b}]\njobs: [{job: {name: a, command: a, queue: a}}]", "", "jobs:3: jobs[0].job.queue: root.a has children"},
+		{agents + "jobs: [{job: {name: a, command: a, partition: x}}]", "", "jobs:2: jobs[0].job.partition: queue root.default may not"},
 		{agents, "", "lists no job"},
 		{"jobs: [{job: {name: a, command: a}}]", "", "lists no agent"},
 		{agents + "jobs:\n- at: 5\n  job: {name: a, command: a}", "", `jobs:3: jobs[0].at: "5" is not a duration`},

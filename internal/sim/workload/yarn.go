@@ -30,10 +30,10 @@ func (s yarnSize) amounts() map[string]float64 {
 // application is a YARN job. A job of Tender's has one size and one arrival, so an
 // application becomes one for each stage.
 type application struct {
-	name      string
-	at        time.Duration
-	stages    []stage
-	durations map[stage][]time.Duration
+	name, queue, user string
+	at                time.Duration
+	stages            []stage
+	durations         map[stage][]time.Duration
 }
 
 // stage is what containers that are asked for together have in common.
@@ -56,10 +56,11 @@ func (a *application) add(s stage, duration time.Duration, count int) {
 
 func (t *trace) addApplication(a *application) error {
 	t.remark("ApplicationMasters take no container, and containers do not prefer the hosts that they ran on")
+	queue := t.queueName(a.queue)
 	add := func(name string, s stage, after []string) (string, error) {
 		durations := a.durations[s]
 		return t.addJob(Job{
-			Spec: jobs.Spec{Name: name, Instances: new(len(durations)), Resources: s.size.amounts()},
+			Spec: jobs.Spec{Name: name, Instances: new(len(durations)), Resources: s.size.amounts(), Queue: queue, Owner: ownerName(a.user)},
 			At:   a.at + s.delay, Durations: durations, After: after,
 		})
 	}
@@ -125,7 +126,7 @@ func (t *trace) readSLSCluster(o *object) {
 }
 
 func (t *trace) readSLSJob(o *object) {
-	a := application{name: o.text("job.id"), at: o.millis("job.start.ms")}
+	a := application{name: o.text("job.id"), queue: o.text("job.queue.name"), user: o.text("job.user"), at: o.millis("job.start.ms")}
 	kind := o.text("am.type") + o.text("yarn.sls.am.type")
 	dag := strings.EqualFold(kind, "dag")
 	if !dag && kind != "" && !strings.EqualFold(kind, "mapreduce") {
@@ -202,7 +203,7 @@ func (t *trace) readSLSNodes() error {
 }
 
 func (t *trace) readRumen() error {
-	t.leaveOut("queues", "users", "priorities", "outcomes", "counters", "setup and cleanup tasks", "attempts before the last")
+	t.leaveOut("priorities", "outcomes", "counters", "setup and cleanup tasks", "attempts before the last")
 	err := t.eachRecord(func(o *object) {
 		if !o.has("jobID") || !o.has("submitTime") {
 			o.failf("", "a job of a Rumen trace needs jobID and submitTime")
@@ -211,7 +212,7 @@ func (t *trace) readRumen() error {
 			t.count("jobs left out, as they have no submitTime")
 			return
 		}
-		a := application{name: o.text("jobID"), at: o.millis("submitTime")}
+		a := application{name: o.text("jobID"), queue: o.text("queue"), user: o.text("user"), at: o.millis("submitTime")}
 		maps, reduces := stage{size: defaultContainer}, stage{size: defaultContainer, reduce: true}
 		if v, found := o.take("jobProperties"); found {
 			properties := o.child(v)
