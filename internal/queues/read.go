@@ -79,7 +79,7 @@ func Decode(list yamlfile.Node) *Tree {
 	}
 	tree, err := Build(specs)
 	faults := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Build joins at the top
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		faults = joined.Unwrap()
 	}
 	for _, err := range faults {

@@ -157,7 +157,7 @@ func (s scope) decodeMap(n Node, target reflect.Value) {
 	for name, value := range n.entries(canonical) {
 		entry := reflect.New(target.Type().Elem()).Elem()
 		isSize := s.field.amounts && (name == "mem" || name == "disk")
-		switch portion, isPortion := entry.Addr().Interface().(*Portion); {
+		switch portion, isPortion := reflect.TypeAssert[*Portion](entry.Addr()); {
 		case n.yaml.Style&yaml.FlowStyle != 0 && isNull(value.yaml) && value.yaml.Value == "":
 			// YAML reads {HOSTS: a,b} as two keys, and {team:shop} as one without a value.
 			value.fail("has no value; inside { } a comma ends a value that is not quoted, and a colon needs a space after it")
