@@ -16,9 +16,10 @@ type Claim struct {
 // shares add up to total. Minimums that exceed the total are scaled down, and
 // maximums that fall short of it leave the rest to nobody.
 func Divide(total offers.Amount, claims []Claim) []offers.Amount {
-	var least, high float64
+	var least, high, heaviest float64
 	for _, c := range claims {
 		least += float64(min(c.Min, c.Max))
+		heaviest = max(heaviest, c.Weight)
 		high = max(high, float64(min(c.Max, total))/c.Weight)
 	}
 	scale := 1.0
@@ -29,8 +30,12 @@ func Divide(total offers.Amount, claims []Claim) []offers.Amount {
 		return min(max(c.Weight*r, scale*float64(min(c.Min, c.Max))), float64(c.Max))
 	}
 	low := 0.0
-	for range 64 {
+	// Stop once no share is in doubt by more than a speck, or floats can tell no more.
+	for (high-low)*heaviest > 1e-6 {
 		middle, sum := (low+high)/2, 0.0
+		if middle == low || middle == high {
+			break
+		}
 		for _, c := range claims {
 			sum += share(c, middle)
 		}
@@ -52,6 +57,11 @@ func Divide(total offers.Amount, claims []Claim) []offers.Amount {
 			shares[i]++
 			left--
 		}
+	}
+	// So do those that floats cannot hold beside a very large total.
+	for i, c := range claims {
+		more := min(left, c.Max-shares[i])
+		shares[i], left = shares[i]+more, left-more
 	}
 	return shares
 }

@@ -12,15 +12,17 @@ const lateNews = 2 * time.Second
 
 // meter charges a job for what it has had since it was last charged.
 func (c *Core) meter(j *job) {
+	// A job that is loaded has had its tasks all along, unless it was never metered.
+	if c.loading && j.record.ChargedUntil != 0 {
+		return
+	}
 	for _, s := range j.stakes {
 		if s.leaf != nil {
 			c.chargeAs(j, s.leaf.queue.Name, s.owner, j.record.ChargedUntil, offers.Quantities(s.posted.allocated), 1)
 		}
 	}
-	if !c.loading {
-		j.record.ChargedUntil = max(j.record.ChargedUntil, c.wall)
-		c.jobChanged(j)
-	}
+	j.record.ChargedUntil = max(j.record.ChargedUntil, c.wall)
+	c.jobChanged(j)
 }
 
 func (c *Core) charge(j *job, from int64, amounts offers.Quantities, sign offers.Amount) {

@@ -99,9 +99,9 @@ type Core struct {
 
 	tree       *queues.Tree
 	partitions map[string]*partition
-	// These say whether any queue has preempt_after, or max_running_jobs.
-	preempts, limitsJobs bool
-	holds                []*hold
+	// preempts is whether any queue has preempt_after.
+	preempts bool
+	holds    []*hold
 	// reviewAt is when to look for starving work, and starving whether a queue was then.
 	reviewAt  moment
 	starving  bool

@@ -119,6 +119,7 @@ func (c *Core) offer(o *protos.Offer) {
 
 func (c *Core) pooled(a *agent, o *protos.Offer) {
 	c.placer.idle = false
+	a.partition.offered(o)
 	m := c.pool.Add(o, offers.Agent{Number: a.number, HasGPUs: a.hasGPUs})
 	if r := c.roleNamed(m.Role); r != nil {
 		r.offered(m)

@@ -30,28 +30,50 @@ type hold struct {
 	lane  *lane
 	tasks int
 	until moment
-	// victims are the tasks that were preempted for it, if any.
+	// fit is the shape of the version that it was made for.
+	fit string
+	// secured is whether it comes of preemption, and victims are the tasks that were stopped for it.
+	secured bool
 	victims []*task
 }
 
-func (c *Core) holdAgent(a *agent, l *lane) *hold {
+// holdAgent holds an agent for one more of a lane's tasks. Preemption takes the
+// place of a hold for a starving task.
+func (c *Core) holdAgent(a *agent, l *lane, secured bool) *hold {
+	if h := a.hold; h != nil && !h.secured {
+		h.count(-h.tasks)
+		c.touch(h.lane.job)
+		c.holds, a.hold = slices.DeleteFunc(c.holds, func(other *hold) bool { return other == h }), nil
+	}
 	if a.hold == nil {
-		a.hold = &hold{agent: a, lane: l, until: c.now.after(longestWait)}
+		a.hold = &hold{agent: a, lane: l, until: c.now.after(longestWait), fit: l.version.shape, secured: secured}
 		c.holds = append(c.holds, a.hold)
 		c.emit(protos.EventRecord{Type: "agent.held", Job: l.job.name(), AgentID: a.id, Message: a.hostname})
 		c.reconsider() // what is free there has been declined
 	}
-	a.hold.tasks++
-	l.held++
+	a.hold.count(1)
+	c.touch(l.job)
 	return a.hold
+}
+
+func (h *hold) count(d int) {
+	h.tasks += d
+	h.lane.held += d
+	if h.secured {
+		h.lane.secured += d
+	}
 }
 
 // useHold follows a launch.
 func (l *lane) useHold(a *agent) {
 	if h := a.hold; h != nil && h.lane == l && h.tasks > 0 {
-		h.tasks--
-		l.held--
+		h.count(-1)
 	}
+}
+
+// awaitsVictims reports whether a task that was preempted for it has yet to end.
+func (h *hold) awaitsVictims() bool {
+	return slices.ContainsFunc(h.victims, func(t *task) bool { return t.counted.present })
 }
 
 // keeps reports whether offers are to stay in the pool for a hold.
@@ -64,22 +86,40 @@ func (c *Core) keeps(m *offers.Merged) bool {
 func (c *Core) trimHolds() {
 	c.holds = slices.DeleteFunc(c.holds, func(h *hold) bool {
 		l, a := h.lane, h.agent
-		if spare := min(h.tasks, l.held-l.queued.waiting); spare > 0 {
-			h.tasks, l.held = h.tasks-spare, l.held-spare
-		}
+		h.count(-max(0, min(h.tasks, l.held-l.queued.waiting)))
 		if h.until <= c.now {
 			l.holdAgainAt = c.now.after(longestWait)
-		} else if h.tasks > 0 && a.state == agentActive && l.mayUse(a, false) {
-			if allowed, _ := l.allowance(); allowed > 0 {
+		} else if h.tasks > 0 && h.fit == l.version.shape && a.state == agentActive && l.mayUse(a, false) {
+			if allowed, _ := l.allowance(); allowed > 0 || h.awaitsVictims() {
 				return false
 			}
 		}
-		l.held -= h.tasks
+		h.count(-h.tasks)
 		a.hold, c.placer.idle = nil, false
 		c.agents.mayLeave(a)
+		c.touch(l.job)
 		c.reconsider()
 		return true
 	})
+	c.requeueTouched()
+	c.promise()
+}
+
+// promise sets aside, under each maximum, what preemption has made room for.
+// Otherwise the victims could take it back on another agent.
+func (c *Core) promise() {
+	for _, n := range c.placer.promising {
+		n.promised = nil
+	}
+	c.placer.promising = nil
+	for _, h := range c.holds {
+		for n := range h.lane.leaf().path {
+			if h.secured && len(n.max) > 0 {
+				n.promised.add(h.lane.version.request.Scalars, h.tasks)
+				c.placer.promising = append(c.placer.promising, n)
+			}
+		}
+	}
 }
 
 // reviewSharing looks, from time to time, for tasks and queues that starve.
@@ -122,16 +162,18 @@ func (c *Core) holdForStarving(waiting []*lane) {
 	tries := 0
 	for _, l := range waiting {
 		p := l.version.partition
-		if p.placed == nil || l.held > 0 || l.since.after(starveAfter) > c.now || l.holdAgainAt > c.now || l.queued.shape == nil {
+		passer := p.placed
+		if passer == nil || passer == l {
 			continue
 		}
-		passer := p.placed
-		isAhead, _, _ := ahead(l.queued.shape.key.leaf, passer.leaf(), l.queued.rank, passer.rank())
-		if allowed, _ := l.allowance(); !isAhead || allowed == 0 || c.heldIn(p) >= max(1, p.agents/heldShare) {
+		if isAhead, _, _ := ahead(l.leaf(), passer.leaf(), l.queued.rank, p.placedRank, passer.version.request.Scalars); !isAhead {
+			l.since = c.now
+		}
+		if l.since.after(starveAfter) > c.now || l.holdAgainAt > c.now || !l.mayHoldMore() || c.heldIn(p) >= max(1, p.agents/heldShare) {
 			continue
 		}
 		if a := c.soonestFree(l); a != nil {
-			c.holdAgent(a, l)
+			c.holdAgent(a, l, false)
 		} else {
 			l.holdAgainAt = c.now.after(starveAfter)
 		}
@@ -144,18 +186,30 @@ func (c *Core) holdForStarving(waiting []*lane) {
 	}
 }
 
+// mayHoldMore allows a lane one agent, and more while its queue stays within its fair share.
+func (l *lane) mayHoldMore() bool {
+	if allowed, _ := l.allowance(); l.held >= min(allowed, l.queued.waiting) {
+		return false
+	}
+	with := slices.Clone(l.leaf().allocated)
+	with.add(l.version.request.Scalars, l.held+1)
+	return l.held == 0 || level(l.leaf(), offers.Quantities(with)) <= 1
+}
+
 func (c *Core) heldIn(p *partition) int {
 	n := 0
 	for _, h := range c.holds {
-		if h.agent.partition == p && h.victims == nil {
+		if h.agent.partition == p && !h.secured {
 			n++
 		}
 	}
 	return n
 }
 
-// soonestFree finds the agent that lacks least for a lane's task, of those where
-// batch tasks are all that is in its way. It gives nil if one has room already.
+// soonestFree finds the agent where the least part of other jobs' tasks must end for
+// a lane's task, of those where batch tasks are all that is in its way. The job's
+// own tasks do not count, as it gains nothing by replacing those. It gives nil if
+// an agent has room already.
 func (c *Core) soonestFree(l *lane) *agent {
 	type candidate struct {
 		agent *agent
@@ -163,28 +217,29 @@ func (c *Core) soonestFree(l *lane) *agent {
 	}
 	var candidates []candidate
 	size := l.version.request.Scalars
+	own := make([]offers.Amount, len(c.agents.byNumber))
+	for t := range l.job.tasks.after(0) {
+		if t.State().Live() {
+			own[t.agent.number]++
+		}
+	}
 	for _, a := range c.agents.byNumber {
-		if a == nil || a.hold != nil || a.state != agentActive || !l.mayUse(a, false) {
+		if a == nil || a.hold != nil || a.state != agentActive || !l.mayUse(a, false) || !a.couldHave(size) {
 			continue
 		}
 		k := candidate{agent: a}
 		for _, q := range size {
-			if total := a.usable.Get(q.Name); total < q.Amount {
-				k.agent = nil
-			} else {
-				k.short += float64(max(0, q.Amount-total+offers.Quantities(a.allocated).Get(q.Name))) / float64(q.Amount)
-			}
+			used := offers.Quantities(a.allocated).Get(q.Name)
+			k.short = max(k.short, float64(q.Amount-a.usable.Get(q.Name)+used)/float64(max(1, used-own[a.number]*q.Amount)))
 		}
-		if k.agent != nil {
-			candidates = append(candidates, k)
-		}
+		candidates = append(candidates, k)
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.short, b.short) })
 	for _, k := range candidates[:min(len(candidates), agentsWeighed)] {
 		if l.fits(k.agent, 1, func(*task) bool { return false }) {
 			return nil
 		}
-		if l.fits(k.agent, 1, func(t *task) bool { return t.Stop != "" || t.job != nil && !t.job.service() }) {
+		if l.fits(k.agent, 1, func(t *task) bool { return t.Stop != "" || t.job != nil && t.job != l.job && !t.job.service() }) {
 			return k.agent
 		}
 	}

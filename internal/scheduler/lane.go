@@ -13,10 +13,10 @@ type lane struct {
 	// loosened is whether the constraints may now allow agents that they did not.
 	loosened bool
 	queued   queued
-	// since is when it last launched or began to wait, or never while it does not.
+	// since is when it began to wait, or last waited behind one that launched. It is never while it does not wait.
 	since moment
-	// held counts the tasks that agents are held for.
-	held                        int
+	// held counts the tasks that agents are held for, and secured those of them that preemption has made room for.
+	held, secured               int
 	holdAgainAt, preemptAgainAt moment
 }
 
@@ -63,7 +63,12 @@ func (j *job) locate(a *agent, d int) {
 
 // mayUse reports whether the lane's next task may go to an agent that has room.
 func (l *lane) mayUse(a *agent, newGroups bool) bool {
-	return a.partition == l.version.partition && a.drain == nil && (a.hold == nil || a.hold.lane == l) && l.allows(a, newGroups)
+	return (a.hold == nil || a.hold.lane == l) && l.suits(a, newGroups)
+}
+
+// suits is mayUse but for holds.
+func (l *lane) suits(a *agent, newGroups bool) bool {
+	return a.partition == l.version.partition && a.drain == nil && l.allows(a, newGroups)
 }
 
 // rank places the lane among those of its queue.

@@ -75,6 +75,37 @@ func (c *Core) allocate(t *task, d int) {
 	}
 }
 
+// moveTasks has an agent's tasks count for the partition that it has moved to.
+func (c *Core) moveTasks(a *agent, to *partition) {
+	for t := range a.tasks.after(0) {
+		from := t.stake
+		if t.stake = nil; t.job == nil || !t.counted.present {
+			continue
+		}
+		t.stake = t.job.stakeIn(to)
+		from.unposted.allocated.add(t.size, -1)
+		from.unposted.allocatedTasks--
+		t.stake.unposted.allocated.add(t.size, 1)
+		t.stake.unposted.allocatedTasks++
+		c.touch(t.job)
+	}
+}
+
+// pendingIn gives what the job waits for in a partition.
+func (j *job) pendingIn(p *partition) demand {
+	pending := j.pending
+	if l := j.fallback; l != nil && l.version.partition != j.active.partition {
+		if p == l.version.partition {
+			return demand{l.version.request.Scalars, l.waiting()}
+		}
+		pending.tasks -= l.waiting()
+	}
+	if p != j.active.partition {
+		return demand{}
+	}
+	return pending
+}
+
 // post brings the queues in line with a job.
 func (c *Core) post(j *job) {
 	v := j.active
@@ -91,10 +122,7 @@ func (c *Core) post(j *job) {
 		if s.leaf == nil {
 			s.leaf, s.owner = s.partition.node(c.tree.Find(v.spec.Queue)), v.spec.Owner
 		}
-		var pending demand
-		if s == home {
-			pending = j.pending
-		}
+		pending := j.pendingIn(s.partition)
 		change, was := &s.unposted, &s.posted
 		change.pending = append(change.pending[:0], was.pending...)
 		for i := range change.pending {
@@ -103,7 +131,7 @@ func (c *Core) post(j *job) {
 		change.pending.add(pending.size, pending.tasks)
 		change.pendingTasks = pending.tasks - was.pendingTasks
 		tasks := was.allocatedTasks + change.allocatedTasks
-		change.jobs = difference(was.jobs > 0, !j.removed)
+		change.jobs = difference(was.jobs > 0, s == home && !j.removed || tasks+pending.tasks > 0)
 		change.demanding = difference(was.demanding > 0, tasks+pending.tasks > 0)
 		change.running = difference(was.running > 0, tasks > 0 || s == home && j.runStarted())
 		if !change.isZero() {
@@ -152,6 +180,7 @@ func (c *Core) climb(s *stake, change *ledger) {
 
 // reconsider has offers made again that were declined for a reason that no longer holds.
 func (c *Core) reconsider() {
+	c.placer.lookAgain = true
 	for _, r := range c.roles {
 		r.fresh = true
 	}

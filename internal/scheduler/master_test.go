@@ -61,8 +61,15 @@ func (s *stage) listAgents(ids []string) {
 	var list protos.MasterResponse_GetAgents
 	for _, id := range ids {
 		o := s.agents[id]
+		used := s.others[id]
+		for task, info := range s.launched {
+			if !used.IsZero() && info.AgentID == o.AgentID && !s.ended[task] {
+				used = used.Add(offers.Read(info.Resources))
+			}
+		}
 		list.Agents = append(list.Agents, protos.MasterResponse_GetAgents_Agent{
 			AgentInfo: protos.AgentInfo{ID: &o.AgentID, Hostname: o.Hostname, Attributes: o.Attributes}, Active: true, TotalResources: o.Resources,
+			AllocatedResources: used.Proto(""),
 		})
 	}
 	s.core.AgentsListed(&list, s.now)

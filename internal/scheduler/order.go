@@ -23,10 +23,10 @@ func (c *Core) placeRole(r *role, budget int) int {
 	if r.largest != (size{}) {
 		r.unblock()
 	}
-	// A job that starts to run may join a new shape, which takes another pass.
 	for budget > 0 && len(r.toTry) > 0 {
+		c.placer.reshaped = false
 		for _, root := range beginPass(r) {
-			for budget > 0 && root.turn.len() > 0 {
+			for budget > 0 && root.turn.len() > 0 && !c.placer.reshaped {
 				budget -= c.serve(root, budget, false)
 			}
 			root.endPass(r)
@@ -78,8 +78,9 @@ func (n *node) best() rank {
 }
 
 // rank places a queue among its siblings. Those below their minimum come first.
-func (n *node) rank(best rank) rank {
-	used := offers.Quantities(n.allocated)
+func (n *node) rank(best rank) rank { return n.rankWith(offers.Quantities(n.allocated), best) }
+
+func (n *node) rankWith(used offers.Quantities, best rank) rank {
 	if slices.ContainsFunc(n.min, func(q offers.Quantity) bool { return q.Amount > 0 }) {
 		if part := dominantOfMin(used, n.min); part < 1 {
 			return rank{math.MinInt32, float32(part), best.age}
@@ -127,13 +128,18 @@ func (c *Core) serve(n *node, budget int, contested bool) int {
 	if (contested || s.lanes > 1) && !l.roomForAll() {
 		wanted = min(wanted, 1)
 	}
-	placed := 0
+	placed, held := 0, l.held > 0
 	if wanted > 0 {
 		placed = c.placeLane(l, wanted)
 	}
 	if placed > 0 {
-		n.partition.placed, l.since = l, never
+		p := n.partition
+		if !held {
+			p.placed, p.placedRank = l, l.queued.rank
+		}
+		p.inHand = size{p.inHand.cpus - s.size.cpus*offers.Amount(placed), p.inHand.mem - s.size.mem*offers.Amount(placed)}
 		c.requeue(l.job)
+		c.placer.reshaped = l.queued.shape != nil && l.queued.shape != s
 	}
 	switch {
 	case s.empty():
@@ -148,8 +154,8 @@ func (c *Core) serve(n *node, budget int, contested bool) int {
 	return placed
 }
 
-// roomForAll reports whether all that waits in the lane's partition fits with room
-// to spare. Then no order is unfair, and a job's tasks are placed in one go.
+// roomForAll reports whether all that waits in the lane's partition fits into the offers
+// with room to spare. Then no order is unfair, and a job's tasks are placed in one go.
 func (l *lane) roomForAll() bool {
 	var root *node
 	for root = range l.queued.shape.key.leaf.path {
@@ -158,6 +164,9 @@ func (l *lane) roomForAll() bool {
 		}
 	}
 	if slices.ContainsFunc(l.version.rules, func(r rule) bool { return !r.relative() }) {
+		return false
+	}
+	if pending, inHand := offers.Quantities(root.pending), root.partition.inHand; pending.Get("cpus") > inHand.cpus/4*3 || pending.Get("mem") > inHand.mem/4*3 {
 		return false
 	}
 	for _, q := range root.pending {
@@ -172,19 +181,20 @@ func (l *lane) roomForAll() bool {
 // allowance gives how many more tasks the queues let a waiting lane have, and which of them sets that limit.
 func (l *lane) allowance() (int, *node) {
 	key := l.queued.shape.key
-	return key.leaf.allowance(l.version.request.Scalars, key.running)
+	return key.leaf.allowance(l.version.request.Scalars, key.running, l.secured > 0)
 }
 
-func (leaf *node) allowance(size offers.Quantities, running bool) (tasks int, limiter *node) {
+// allowance counts what is promised as taken, unless the one who asks has a promise.
+func (n *node) allowance(size offers.Quantities, running, promised bool) (tasks int, limiter *node) {
+	if full := n.fullOfJobs(); full != nil && !running {
+		return 0, full
+	}
 	tasks = math.MaxInt
-	for n := range leaf.path {
-		if most := n.queue.MaxRunningJobs; most != nil && !running && n.running >= *most {
-			return 0, n
-		}
-		for _, limit := range n.max {
+	for above := range n.path {
+		for _, limit := range above.max {
 			if need := size.Get(limit.Name); need > 0 {
-				if fit := int(max(0, limit.Amount-offers.Quantities(n.allocated).Get(limit.Name)) / need); fit < tasks {
-					tasks, limiter = fit, n
+				if fit := int(max(0, limit.Amount-above.taken(limit.Name, promised)) / need); fit < tasks {
+					tasks, limiter = fit, above
 				}
 			}
 		}
@@ -192,13 +202,35 @@ func (leaf *node) allowance(size offers.Quantities, running bool) (tasks int, li
 	return tasks, limiter
 }
 
+func (n *node) taken(resource string, promised bool) offers.Amount {
+	taken := offers.Quantities(n.allocated).Get(resource)
+	if !promised {
+		taken += offers.Quantities(n.promised).Get(resource)
+	}
+	return taken
+}
+
+// fullOfJobs gives the queue, from this one up, that has reached its max_running_jobs, or nil.
+func (n *node) fullOfJobs() *node {
+	for above := range n.path {
+		if most := above.queue.MaxRunningJobs; most != nil && above.running >= *most {
+			return above
+		}
+	}
+	return nil
+}
+
+func (n *node) limitsJobs() bool {
+	return n != nil && (n.queue.MaxRunningJobs != nil || n.parent.limitsJobs())
+}
+
 // ahead reports whether a's turn comes before b's, and gives their queues where
-// their ways from the root part. Both must be in one partition.
-func ahead(a, b *node, rankA, rankB rank) (isAhead bool, ofA, ofB *node) {
+// their ways from the root part. Both must be in one partition. b is taken to be without lessB.
+func ahead(a, b *node, rankA, rankB rank, lessB offers.Quantities) (isAhead bool, ofA, ofB *node) {
 	pathA, pathB := slices.Collect(a.path), slices.Collect(b.path)
 	for i, k := len(pathA)-1, len(pathB)-1; i >= 0 && k >= 0; i, k = i-1, k-1 {
 		if pathA[i] != pathB[k] {
-			return pathA[i].rank(rankA).before(pathB[k].rank(rankB)), pathA[i], pathB[k]
+			return pathA[i].rank(rankA).before(pathB[k].rankWith(offers.Quantities(pathB[k].allocated).Sub(lessB), rankB)), pathA[i], pathB[k]
 		}
 	}
 	return rankA.before(rankB), a, b
@@ -208,7 +240,7 @@ func ahead(a, b *node, rankA, rankB rank) (isAhead bool, ofA, ofB *node) {
 func (c *Core) queueAdmits(j *job, v *version) bool {
 	c.requeue(j)
 	s := j.stakeIn(v.partition)
-	allowed, limiter := s.leaf.allowance(v.request.Scalars, s.posted.running > 0)
+	allowed, limiter := s.leaf.allowance(v.request.Scalars, s.posted.running > 0, false)
 	if allowed == 0 {
 		limiter.limited = true
 	}

@@ -2,11 +2,13 @@ package scheduler
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/offers"
+	"github.com/tender/tender/protos"
 )
 
 // partitionAttribute is the attribute that puts an agent into a partition.
@@ -23,10 +25,16 @@ type partition struct {
 	nodes map[string]*node
 	// stale is whether the shares are to be worked out again.
 	stale bool
+	// ranked is the capacity when all waiting jobs were last ranked.
+	ranked offers.Quantities
+	// inHand is about what its offers in the pool have left.
+	inHand size
 	// largest is the most that one agent has of each resource. It is nil when out of date.
 	largest offers.Quantities
-	// placed is the lane that launched last, until starving tasks are next looked for.
-	placed *lane
+	// placed is the lane that launched last without a hold, until starving tasks are
+	// next looked for, and placedRank the rank that it had.
+	placed     *lane
+	placedRank rank
 }
 
 // node is one queue in one partition.
@@ -38,6 +46,8 @@ type node struct {
 	owners map[string]*ledger
 	// These are worked out while it has demand. Unlike Quantities they may hold a 0.
 	min, max, fair []offers.Quantity
+	// promised is what preemption has made room for below it.
+	promised sum
 	// limited is whether its maximum or max_running_jobs has held work back.
 	limited bool
 	// These are since when it has waited below each share, or never.
@@ -87,6 +97,13 @@ func (c *Core) enrol(a *agent) {
 	if p == a.partition && slices.Equal(usable, a.usable) {
 		return
 	}
+	if old := a.partition; old != p {
+		c.moveTasks(a, p)
+		if p.largest = nil; old != nil {
+			old.largest = nil
+			c.reconsider()
+		}
+	}
 	a.partition.count(a.usable, -1)
 	a.partition, a.usable = p, usable
 	p.count(usable, 1)
@@ -97,6 +114,17 @@ func (p *partition) count(usable offers.Quantities, d int) {
 		p.capacity.add(usable, d)
 		p.agents += d
 		p.stale, p.largest = true, nil
+	}
+}
+
+func (p *partition) offered(o *protos.Offer) {
+	for i := range o.Resources {
+		switch r := &o.Resources[i]; r.Name {
+		case "cpus":
+			p.inHand.cpus += offers.AmountOf(r.Scalar.GetValue())
+		case "mem":
+			p.inHand.mem += offers.AmountOf(r.Scalar.GetValue())
+		}
 	}
 }
 
@@ -124,27 +152,48 @@ func (c *Core) largestAgent(p *partition) offers.Quantities {
 
 // reshare works out the shares where they may have changed.
 func (c *Core) reshare() {
+	resized := false
 	for _, p := range c.partitions { // in any order, as each is by itself
+		if p.stale && p.resized() {
+			p.ranked, resized = p.capacity.quantities(), true
+		}
 		if root := p.nodes[queues.Root]; p.stale && root != nil {
 			for _, n := range p.nodes {
 				n.fair = nil
 			}
-			p.divide(p.capacity, []*node{root})
+			if p.divide(p.capacity, []*node{root}) {
+				c.reconsider()
+			}
 		}
 		p.stale = false
 	}
+	if resized {
+		c.rerank()
+	}
 }
 
-// divide shares whole among siblings, and each one's part among its children.
-func (p *partition) divide(whole []offers.Quantity, siblings []*node) {
+// resized reports whether the capacity has changed by more than a hundredth since
+// the jobs were ranked, whose dominant shares are parts of it.
+func (p *partition) resized() bool {
+	return len(p.ranked) != len(p.capacity) || slices.ContainsFunc(p.capacity, func(q offers.Quantity) bool {
+		was := p.ranked.Get(q.Name)
+		return max(q.Amount-was, was-q.Amount) > was/100
+	})
+}
+
+// divide shares whole among siblings, and each one's part among its children. It
+// reports whether a maximum has changed that was holding work back.
+func (p *partition) divide(whole []offers.Quantity, siblings []*node) (loosened bool) {
 	siblings = slices.DeleteFunc(siblings, func(n *node) bool { return n == nil || !n.demands() })
 	for _, n := range siblings {
+		was := n.max
 		n.min, n.max = n.queue.Min.Resolve(offers.Quantities(p.capacity)), n.queue.Max.Resolve(offers.Quantities(p.capacity))
+		loosened = loosened || n.limited && !slices.Equal(was, n.max)
 	}
 	claims := make([]queues.Claim, len(siblings))
 	for _, q := range whole {
 		for i, n := range siblings {
-			claims[i] = queues.Claim{Weight: n.queue.Weight, Min: offers.Quantities(n.min).Get(q.Name), Max: limitOf(n.max, q.Name, q.Amount)}
+			claims[i] = queues.Claim{Weight: n.queue.Weight, Min: offers.Quantities(n.min).Get(q.Name), Max: limitOf(n.max, q.Name, math.MaxInt64)}
 		}
 		for i, share := range queues.Divide(q.Amount, claims) {
 			siblings[i].fair = append(siblings[i].fair, offers.Quantity{Name: q.Name, Amount: share})
@@ -156,9 +205,10 @@ func (p *partition) divide(whole []offers.Quantity, siblings []*node) {
 			for i, child := range children {
 				nodes[i] = p.nodes[child.Name]
 			}
-			p.divide(n.fair, nodes)
+			loosened = p.divide(n.fair, nodes) || loosened
 		}
 	}
+	return loosened
 }
 
 // limitOf gives the limit of one resource, and at most otherwise.

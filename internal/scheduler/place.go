@@ -33,6 +33,12 @@ type placer struct {
 	// idle is whether the pool has only offers that are kept for holds, and launched
 	// whether a task has been placed since starving ones were looked for.
 	idle, launched bool
+	// keeping is whether offers were kept for a hold, and lookAgain whether they may be of use now.
+	keeping, lookAgain bool
+	// reshaped ends a pass, as a job has moved to a shape that is out of order or not in it.
+	reshaped bool
+	// promising has the queues with anything promised.
+	promising []*node
 	// These are set while placing takes several turns.
 	acceptAt, holdUntil moment
 	workshop            workshop
@@ -56,7 +62,15 @@ type launch struct {
 func (c *Core) place() moment {
 	p := &c.placer
 	c.trimHolds()
-	if p.idle || c.pool.Len() == 0 {
+	if p.keeping && p.lookAgain {
+		p.idle = false
+		for m := range c.pool.All() {
+			if r := c.roleNamed(m.Role); r != nil {
+				r.offered(m)
+			}
+		}
+	}
+	if p.lookAgain = false; p.idle || c.pool.Len() == 0 {
 		p.holdUntil = 0
 		return never
 	}
@@ -65,6 +79,7 @@ func (c *Core) place() moment {
 	}
 	c.pool.Expect(offers.Quantities(c.totals.demand), offers.Quantities(c.totals.capacity))
 	c.placeAtVolumes()
+	c.requeueTouched()
 	budget := launchesPerFlush
 	for _, r := range c.roles {
 		if r.hasOffers {
@@ -170,7 +185,10 @@ func (p *placer) opened(m *offers.Merged) *acceptance {
 
 // giveBack accepts the offers that have tasks, and declines all others that are not kept for a hold.
 func (c *Core) giveBack(refuse time.Duration) {
-	c.placer.holdUntil, c.placer.idle = 0, true
+	c.placer.holdUntil, c.placer.idle, c.placer.keeping = 0, true, false
+	for _, p := range c.partitions {
+		p.inHand = size{}
+	}
 	unused := map[*role][]protos.OfferID{}
 	for m := range c.pool.All() {
 		if c.placer.open[m] != nil {
@@ -179,6 +197,7 @@ func (c *Core) giveBack(refuse time.Duration) {
 		}
 		if len(c.holds) > 0 {
 			if c.keeps(m) {
+				c.placer.keeping = true
 				continue
 			}
 			c.pool.Remove(m)

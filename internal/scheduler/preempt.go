@@ -1,17 +1,21 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 )
 
-// preemptionsPerReview bounds the tasks that room is made for at once.
-const preemptionsPerReview = 32
+const (
+	// preemptionsPerReview bounds the tasks that room is made for at once.
+	preemptionsPerReview = 32
+	// A search that finds nothing may have looked at every task, so it counts as several.
+	failureEffort = 8
+)
 
 // A queue's level is the largest part that it has of its fair share of any
 // resource. Preemption lifts no queue above 1 and pushes none below, so what it
@@ -42,19 +46,45 @@ func (o outlook) lose(leaf *node, size offers.Quantities) {
 	}
 }
 
+// newOutlook has the gains. It lets go of a hold whose room has gone to another framework.
 func (c *Core) newOutlook() outlook {
 	o := outlook{map[*node]offers.Quantities{}}
 	for _, h := range c.holds {
+		if !h.secured {
+			continue
+		}
+		if !h.lane.fits(h.agent, h.tasks, func(t *task) bool { return t.Stop != "" }) {
+			h.count(-h.tasks)
+		}
 		for range h.tasks {
 			o.gain(h.lane.leaf(), h.lane.version.request.Scalars)
 		}
-		for _, t := range h.victims {
-			if t.counted.present && t.job != nil {
-				o.lose(t.stake.leaf, t.size)
-			}
-		}
 	}
 	return o
+}
+
+// surplus takes the tasks that are being stopped out of the outlook, and gives
+// those of the queues above their share: batch tasks and services', the youngest first.
+func (c *Core) surplus(o outlook) (byKind [2][]*task) {
+	above := map[*node]bool{}
+	for _, t := range slices.Backward(c.taskList.list) {
+		if t.job == nil || !t.counted.present {
+			continue
+		}
+		leaf := t.stake.leaf
+		is, known := above[leaf]
+		if !known {
+			is = level(leaf, offers.Quantities(leaf.allocated)) > 1
+			above[leaf] = is
+		}
+		if t.Stop != "" {
+			o.lose(leaf, t.size)
+		} else if is && t.preemptible() {
+			kind := difference(false, t.job.service())
+			byKind[kind] = append(byKind[kind], t)
+		}
+	}
+	return byKind
 }
 
 // preempt makes room for the queues that have waited below a share for their preempt_after.
@@ -78,11 +108,16 @@ func (c *Core) preempt(waiting []*lane) {
 		}
 	}
 	o, effort := c.newOutlook(), preemptionsPerReview
+	if !slices.ContainsFunc(waiting, func(l *lane) bool { return c.entitled(l, o) }) {
+		return
+	}
+	surplus := c.surplus(o)
 	for _, l := range waiting {
-		for effort > 0 && l.held < l.queued.waiting && l.preemptAgainAt <= c.now && c.entitled(l, o) {
-			effort--
-			if !c.preemptFor(l, o) {
-				l.preemptAgainAt = c.now.after(5 * sharingPace)
+		for effort > 0 && c.entitled(l, o) {
+			if effort--; !c.preemptFor(l, o, surplus) {
+				effort -= failureEffort
+				// The longer the line, the longer the pause, so that its end has a turn too.
+				l.preemptAgainAt = c.now.after(time.Duration(5+len(waiting)/4) * sharingPace)
 			}
 		}
 	}
@@ -100,19 +135,49 @@ func (c *Core) entitled(l *lane, o outlook) bool {
 		return patience != nil && since != never && since.after(*patience) <= c.now
 	}
 	forMin, forFair := waited(leaf.belowMin, leaf.queue.PreemptMin), waited(leaf.belowFair, leaf.queue.PreemptFair)
-	if !forMin && !forFair {
+	if !forMin && !forFair || l.secured >= l.queued.waiting || l.preemptAgainAt > c.now {
+		return false
+	}
+	// A constraint between tasks on different agents can be judged for only one task at a time.
+	if l.secured > 0 && slices.ContainsFunc(l.version.rules, func(r rule) bool {
+		return r.relative() && (r.Attribute != "hostname" || r.Op != jobs.Unique && r.Op != jobs.MaxPer)
+	}) {
+		return false
+	}
+	if !l.queued.shape.key.running && leaf.fullOfJobs() != nil {
 		return false
 	}
 	with := o.of(leaf).Add(l.version.request.Scalars)
-	allowed, _ := l.allowance()
-	return allowed > l.held && level(leaf, with) <= 1 && (forFair || withinMin(leaf, with))
+	return level(leaf, with) <= 1 && (forFair || withinMin(leaf, with))
+}
+
+// withinMax reports whether one more of a lane's tasks keeps its queues within their maximums once the victims are gone.
+func (o outlook) withinMax(l *lane, victims []*task) bool {
+	for n := range l.leaf().path {
+		if len(n.max) == 0 {
+			continue
+		}
+		size := l.version.request.Scalars
+		with := o.of(n).Add(size)
+		for _, t := range victims {
+			for above := range t.stake.leaf.path {
+				if above == n {
+					with = with.Sub(t.size)
+				}
+			}
+		}
+		if slices.ContainsFunc(n.max, func(q offers.Quantity) bool { return size.Get(q.Name) > 0 && with.Get(q.Name) > q.Amount }) {
+			return false
+		}
+	}
+	return true
 }
 
 // preemptFor stops the fewest and youngest tasks that make one more of a lane's fit.
-func (c *Core) preemptFor(l *lane, o outlook) bool {
+func (c *Core) preemptFor(l *lane, o outlook, surplus [2][]*task) bool {
 	var best *agent
 	var victims []*task
-	for _, a := range c.worthWeighing(l, o) {
+	for _, a := range c.worthWeighing(l, o, surplus) {
 		chosen, found := c.victimsOn(a, l, o)
 		if found && (best == nil || compareVictims(chosen, victims) < 0) {
 			best, victims = a, chosen
@@ -121,7 +186,7 @@ func (c *Core) preemptFor(l *lane, o outlook) bool {
 	if best == nil {
 		return false
 	}
-	h := c.holdAgent(best, l)
+	h := c.holdAgent(best, l, true)
 	o.gain(l.leaf(), l.version.request.Scalars)
 	for _, t := range victims {
 		in := t.instance
@@ -131,146 +196,4 @@ func (c *Core) preemptFor(l *lane, o outlook) bool {
 		c.settle(in)
 	}
 	return true
-}
-
-// worthWeighing gives the agents that have room or are held for the lane already,
-// and those of the youngest tasks that may be taken.
-func (c *Core) worthWeighing(l *lane, o outlook) []*agent {
-	var list []*agent
-	size := l.version.request.Scalars
-	// One task at a time is all that such constraints can be judged for.
-	open := func(a *agent) bool {
-		return a.state == agentActive && l.mayUse(a, false) && (a.hold == nil || !l.version.relative()) && !slices.Contains(list, a)
-	}
-	for _, a := range c.agents.byNumber {
-		if a != nil && len(list) < agentsWeighed && (a.hold != nil || a.mayHave(size)) && open(a) {
-			list = append(list, a)
-		}
-	}
-	for _, batch := range []bool{true, false} {
-		limit, spare := len(list)+agentsWeighed, map[*node]bool{}
-		for _, t := range slices.Backward(c.taskList.list) {
-			if len(list) == limit {
-				break
-			}
-			if !t.preemptible() || t.job.service() == batch || t.stake.partition != l.version.partition {
-				continue
-			}
-			leaf := t.stake.leaf
-			if _, known := spare[leaf]; !known {
-				spare[leaf] = level(leaf, o.of(leaf)) > 1
-			}
-			if spare[leaf] && open(t.agent) && c.mayTake([]*task{t}, l, o) {
-				list = append(list, t.agent)
-			}
-		}
-	}
-	return list
-}
-
-// mayHave is false if the agent surely has no room for a task of this size.
-func (a *agent) mayHave(size offers.Quantities) bool {
-	return !slices.ContainsFunc(size, func(q offers.Quantity) bool {
-		return a.usable.Get(q.Name)-offers.Quantities(a.allocated).Get(q.Name) < q.Amount
-	})
-}
-
-func (t *task) preemptible() bool {
-	// What is reserved beside a volume is of no use to another task.
-	return !t.removed && t.instance != nil && t.Stop == "" && t.State().Live() && !t.job.anyPersistent()
-}
-
-// mayTake reports whether stopping all these tasks for one of a lane's keeps every
-// queue at its share and every service at its floor.
-func (c *Core) mayTake(victims []*task, l *lane, o outlook) bool {
-	leaf, size := l.leaf(), l.version.request.Scalars
-	gainers := slices.Collect(leaf.path)
-	losses, disrupted := outlook{map[*node]offers.Quantities{}}, map[*job]int{}
-	for _, t := range victims {
-		if t.job.service() && t.Serving() {
-			disrupted[t.job] += difference(false, t.instance.condition.available)
-			if t.job.rollout.available-disrupted[t.job] < t.job.floor() {
-				return false
-			}
-		}
-		for n := range t.stake.leaf.path {
-			// Above the queue that has both, nothing changes hands.
-			if common := slices.Index(gainers, n); common >= 0 {
-				if common == 0 || slices.ContainsFunc(gainers[:common], func(g *node) bool { return level(g, o.of(g).Add(size)) > 1 }) {
-					return false
-				}
-				break
-			}
-			if losses.has[n] = losses.has[n].Add(t.size); level(n, o.of(n).Sub(losses.has[n])) < 1 {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// victimsOn chooses the tasks to stop on one agent, which may be none.
-func (c *Core) victimsOn(a *agent, l *lane, o outlook) (chosen []*task, found bool) {
-	tasks := 1
-	if a.hold != nil {
-		tasks += a.hold.tasks
-	}
-	enough := func(victims []*task) bool {
-		return l.fits(a, tasks, func(t *task) bool { return t.Stop != "" || slices.Contains(victims, t) })
-	}
-	if enough(nil) {
-		return nil, true
-	}
-	size := l.version.request.Scalars
-	candidates := slices.DeleteFunc(slices.Collect(a.tasks.after(0)), func(t *task) bool { return !t.preemptible() || !c.mayTake([]*task{t}, l, o) })
-	// Batch before services, then those that free most of what is needed, then the youngest.
-	helps := func(t *task) (part float64) {
-		for _, q := range size {
-			part += float64(min(q.Amount, t.size.Get(q.Name))) / float64(q.Amount)
-		}
-		return part
-	}
-	slices.SortFunc(candidates, func(x, y *task) int {
-		return cmp.Or(difference(y.job.service(), x.job.service()), cmp.Compare(helps(y), helps(x)), cmp.Compare(y.Seq, x.Seq))
-	})
-	for _, t := range candidates {
-		if with := append(slices.Clip(chosen), t); c.mayTake(with, l, o) {
-			if chosen = with; enough(chosen) {
-				found = true
-				break
-			}
-		}
-	}
-	if !found {
-		return nil, false
-	}
-	// Spare those that turn out not to be needed, and swap each for a younger one that will do.
-	for i := len(chosen) - 1; i >= 0; i-- {
-		without := slices.Delete(slices.Clone(chosen), i, i+1)
-		if enough(without) {
-			chosen = without
-			continue
-		}
-		for _, t := range candidates {
-			with := append(slices.Clip(without), t)
-			if t.Seq > chosen[i].Seq && (!t.job.service() || chosen[i].job.service()) && !slices.Contains(chosen, t) && c.mayTake(with, l, o) && enough(with) {
-				chosen[i] = t
-			}
-		}
-	}
-	return chosen, true
-}
-
-// compareVictims prefers fewer tasks of services, then fewer tasks, then those whose oldest is younger.
-func compareVictims(a, b []*task) int {
-	weigh := func(victims []*task) (services int, oldest uint64) {
-		for _, t := range victims {
-			services += difference(false, t.job.service())
-			oldest = min(cmp.Or(oldest, t.Seq), t.Seq)
-		}
-		return services, oldest
-	}
-	servicesA, oldestA := weigh(a)
-	servicesB, oldestB := weigh(b)
-	return cmp.Or(cmp.Compare(servicesA, servicesB), cmp.Compare(len(a), len(b)), cmp.Compare(oldestB, oldestA))
 }

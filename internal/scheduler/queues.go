@@ -41,14 +41,17 @@ func (c *Core) SetQueues(tree *queues.Tree, by string, now time.Time) error {
 }
 
 func (c *Core) useTree(tree *queues.Tree) {
-	c.tree, c.preempts, c.limitsJobs = tree, false, false
+	preempted := c.preempts
+	c.tree, c.preempts = tree, false
 	for q := range tree.All {
 		c.preempts = c.preempts || q.PreemptMin != nil || q.PreemptFair != nil
-		c.limitsJobs = c.limitsJobs || q.MaxRunningJobs != nil
 	}
 	for _, p := range c.partitions {
 		p.stale, p.placed = true, nil
 		maps.DeleteFunc(p.nodes, func(name string, n *node) bool {
+			if !preempted {
+				n.belowMin, n.belowFair = never, never // nobody was watching
+			}
 			n.queue = cmp.Or(tree.Find(name), n.queue)
 			return tree.Find(name) == nil
 		})

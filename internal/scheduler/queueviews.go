@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -126,54 +125,4 @@ func (c *Core) shares(p *partition, q *queues.Queue, own *ledger, owns func(*job
 		}
 	}
 	return s
-}
-
-// whyQueue names the limit that holds a waiting lane back, or the queue that is
-// ahead of it. It reports whether a limit does.
-func (c *Core) whyQueue(l *lane, why *Why) bool {
-	if l.queued.shape == nil {
-		return false
-	}
-	leaf, size := l.queued.shape.key.leaf, l.version.request.Scalars
-	if allowed, n := l.allowance(); allowed == 0 {
-		for _, limit := range n.max {
-			if has, need := offers.Quantities(n.allocated).Get(limit.Name), size.Get(limit.Name); need > 0 && has+need > limit.Amount {
-				why.add("queue_max", fmt.Sprintf("queue %s has %s %s, a task needs %s more, and its max is %s", n.queue.Name, has, limit.Name, need, limit.Amount))
-				return true
-			}
-		}
-		why.add("queue_max_running_jobs", fmt.Sprintf("queue %s has %s running, and its max_running_jobs is %d", n.queue.Name, counted(n.running, "job"), *n.queue.MaxRunningJobs))
-		return true
-	}
-	if i := slices.IndexFunc(c.holds, func(h *hold) bool { return h.lane == l }); i >= 0 {
-		h := c.holds[i]
-		why.add("agent_held", fmt.Sprintf("%s is held for it, and starts no other task while room becomes free (%s preempted there)", h.agent.hostname, counted(len(h.victims), "task")))
-	}
-	var first *lane
-	for _, r := range c.roles {
-		for _, s := range slices.Concat(r.blocked, r.toTry) {
-			for _, entry := range s.line {
-				other := entry.value.lane
-				if entry.value.stale() || other.job == l.job || other.version.partition != leaf.partition {
-					continue
-				}
-				best := cmp.Or(first, l)
-				isAhead, _, _ := ahead(s.key.leaf, best.queued.shape.key.leaf, other.queued.rank, best.queued.rank)
-				if allowed, _ := other.allowance(); isAhead && allowed > 0 {
-					first = other
-				}
-			}
-		}
-	}
-	if first == nil {
-		return false
-	}
-	_, theirs, ours := ahead(first.queued.shape.key.leaf, leaf, first.queued.rank, l.queued.rank)
-	if theirs == ours {
-		why.add("job_ahead", fmt.Sprintf("job %s is ahead of it in queue %s, by priority and the policy %s", first.job.name(), leaf.queue.Name, leaf.queue.Policy))
-	} else {
-		why.add("queue_ahead", fmt.Sprintf("queue %s is ahead of %s, with job %s: it has %.0f%% of its fair share, and %[2]s has %.0[5]f%%",
-			theirs.queue.Name, ours.queue.Name, first.job.name(), 100*level(theirs, offers.Quantities(theirs.allocated)), 100*level(ours, offers.Quantities(ours.allocated))))
-	}
-	return false
 }

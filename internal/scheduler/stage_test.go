@@ -33,6 +33,8 @@ type stage struct {
 
 	agents   map[string]protos.Offer // with all their resources
 	offers   map[string]protos.Offer // not yet accepted
+	others   map[string]offers.Resources
+	kept     []string // offers made by pass that have not been declined
 	offered  int
 	launched map[string]protos.TaskInfo
 	ended    map[string]bool
@@ -70,6 +72,7 @@ func bareStage(t *testing.T) *stage {
 	return &stage{
 		t: t, roles: []string{"dev"}, principal: "tender", now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), shown: map[string]string{},
 		agents: map[string]protos.Offer{}, offers: map[string]protos.Offer{}, launched: map[string]protos.TaskInfo{}, ended: map[string]bool{}, cutOff: map[string]bool{},
+		others: map[string]offers.Resources{},
 	}
 }
 
@@ -141,6 +144,13 @@ func (s *stage) checkStore() {
 		for _, t := range c.Tasks("", 0, 10_000, false) {
 			lines = append(lines, t.Record().String())
 		}
+		for _, p := range c.Partitions() {
+			for _, q := range c.Queues(p.Name) {
+				if q.Jobs > 0 {
+					lines = append(lines, fmt.Sprint(p.Name, q.Queue.Name, q.Allocated, q.Pending, q.Jobs, q.RunningJobs, q.Owners))
+				}
+			}
+		}
 		totals := c.Totals()
 		return append(lines, fmt.Sprint(c.Status().FrameworkID, totals.Pending, totals.Tasks, totals.Allocated))
 	}
@@ -184,10 +194,15 @@ func (s *stage) offer(agents []string, role, only string) {
 	var list []protos.Offer
 	for _, agent := range agents {
 		o := s.agents[agent]
-		free := offers.Read(o.Resources).For(role)
+		free := offers.Read(o.Resources).Sub(s.others[agent]).For(role)
 		for id, info := range s.launched {
 			if info.AgentID == o.AgentID && !s.ended[id] {
 				free = free.Sub(offers.Read(info.Resources))
+			}
+		}
+		for _, id := range s.kept {
+			if kept := s.offers[id]; kept.AgentID == o.AgentID {
+				free = free.Sub(offers.Read(kept.Resources))
 			}
 		}
 		if only != "" {
@@ -197,7 +212,9 @@ func (s *stage) offer(agents []string, role, only string) {
 		}
 		s.offered++
 		o.ID.Value, o.Resources, o.AllocationInfo = fmt.Sprint("o", s.offered), free.Proto(role), &protos.Resource_AllocationInfo{Role: &role}
-		list = append(list, o)
+		if list = append(list, o); s.outline {
+			s.kept = append(s.kept, o.ID.Value)
+		}
 	}
 	s.newTasks = nil
 	s.event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: list}})
@@ -249,6 +266,7 @@ func (s *stage) turn() {
 		if c.Call.Accept != nil {
 			s.accept(c.Call.Accept)
 		}
+		s.kept = slices.DeleteFunc(s.kept, func(id string) bool { return slices.Contains(c.Call.Decline.GetOfferIDs(), protos.OfferID{Value: id}) })
 		if c.Call.Acknowledge != nil {
 			acks = append(acks, *c.Call.Acknowledge)
 		}

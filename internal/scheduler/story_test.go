@@ -28,6 +28,7 @@ import (
 //	drain AGENT [deadline=1h], undrain AGENT, destroy JOB INSTANCE [forget]
 //	set-secret OWNER NAME VALUE, delete-secret OWNER NAME; each command takes by=USER
 //	status, tasks, history JOB (of tasks and runs), versions JOB, why JOB, plan (with a job file)
+//	queues (with a queues file), show-queues [PARTITION], charges, check-size (with a job file)
 //	drains, volumes, secrets, events (since last asked), show-agents, show-launch TASK, show-resources TASK
 //
 // What the master does:
@@ -41,6 +42,7 @@ import (
 //	reconciled STATE TASK…  the master's answer to RECONCILE
 //	hold                    from now on calls get no 202 by themselves
 //	answer CALL [503]       answers the oldest call of that type; release answers all and ends hold
+//	others AGENT [use=RESOURCES]  sets what other frameworks use there, and lists the agents
 //	list                    answers GET_AGENTS again
 //	refuse [OPERATION]      from now on that operation, or the whole ACCEPT, has no effect
 //	cut AGENT…, heal AGENT… makes agents and their tasks unreachable, and brings them back
@@ -96,7 +98,7 @@ func newCue(d *datadriven.TestData) cue {
 }
 
 func (s *stage) play(c cue) {
-	if !s.show(c) && !s.command(c) && !s.happen(c) {
+	if !s.show(c) && !s.share(c) && !s.command(c) && !s.happen(c) {
 		s.t.Fatalf("there is no step %q", c.verb)
 	}
 	if slices.Contains(c.flags, "one-turn") {

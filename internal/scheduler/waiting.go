@@ -37,6 +37,8 @@ type shapeKey struct {
 	leaf *node
 	// max_running_jobs holds back only jobs that are not running yet.
 	running bool
+	// holder is the one lane of the shape if agents are held for it, as only it fits there.
+	holder *lane
 }
 
 type place struct {
@@ -131,7 +133,11 @@ func (c *Core) requeueLane(l *lane, waiting int) {
 		l.since = never
 		return
 	}
-	key := shapeKey{v.shape, l.leaf(), c.limitsJobs && l.job.stakeIn(v.partition).posted.running > 0}
+	s := l.job.stakeIn(v.partition)
+	key := shapeKey{fit: v.shape, leaf: s.leaf, running: s.posted.running > 0 && s.leaf.limitsJobs()}
+	if l.held > 0 {
+		key.holder = l
+	}
 	if q.shape == nil || q.shape.key != key {
 		c.leaveLine(l)
 		c.joinLine(l, key)
@@ -146,6 +152,17 @@ func (c *Core) requeueLane(l *lane, waiting int) {
 	v.role.fresh = v.role.fresh || loosened
 	v.role.waiting += waiting - q.waiting
 	q.waiting = waiting
+}
+
+// rerank puts all waiting jobs in order again.
+func (c *Core) rerank() {
+	for _, name := range c.jobNames {
+		for l := range c.jobs[name].lanes {
+			if l.queued.shape != nil {
+				c.requeueLane(l, l.queued.waiting)
+			}
+		}
+	}
 }
 
 // leaf gives the queue that the lane's tasks count for, in their partition.

@@ -52,9 +52,7 @@ func (c *Core) why(j *job, now moment) Why {
 	}
 	for l := range j.lanes {
 		if l.waiting() > 0 {
-			if !c.whyQueue(l, &why) {
-				c.whyUnplaced(l, &why)
-			}
+			c.whyWaiting(l, &why)
 			break
 		}
 	}
@@ -70,14 +68,15 @@ func (w *Why) add(code, message string) {
 	w.Reasons = append(w.Reasons, Reason{Code: code, Message: message})
 }
 
-func (c *Core) whyUnplaced(l *lane, why *Why) {
+// whyUnplaced reports whether there is an agent that lacks only room which other tasks have.
+func (c *Core) whyUnplaced(l *lane, why *Why) (crowded bool) {
 	if l.version.role == nil {
 		why.add("role_not_subscribed", c.roleMissing(l.version.spec.Role))
-		return
+		return false
 	}
 	if len(c.agents.byID) == 0 {
 		why.add("no_agents", "no agent is known: the master has listed none and offered none")
-		return
+		return false
 	}
 	if idle := c.idleVolumes(l); len(idle) > 0 {
 		withVolumes := &lane{job: l.job} // a copy, as this must change nothing
@@ -97,6 +96,7 @@ func (c *Core) whyUnplaced(l *lane, why *Why) {
 		if m.obstacles = l.obstacles(m.agent, nil); len(m.obstacles) == 0 {
 			continue
 		}
+		crowded = crowded || m.agent.state == agentActive && l.suits(m.agent, false) && m.agent.couldHave(l.version.request.Scalars)
 		for _, o := range m.obstacles {
 			m.distance += o.distance
 			i := slices.IndexFunc(reasons, func(r Reason) bool { return r.Message == o.summary })
@@ -129,6 +129,7 @@ func (c *Core) whyUnplaced(l *lane, why *Why) {
 	if withRoom == 0 {
 		why.Nearest = &why.Misses[0]
 	}
+	return crowded && withRoom == 0
 }
 
 func (c *Core) whyInstances(j *job, why *Why, now moment) {

@@ -56,7 +56,7 @@ type World struct {
 	agenda agenda
 	// busyUntil is how long the core's timers are worth waiting for.
 	busyUntil time.Duration
-	// patience is the longest that a service's settings can put off its next step.
+	// patience is the longest that a service's or a queue's settings can put off its next step.
 	patience time.Duration
 	server   server
 	master   master
@@ -123,9 +123,21 @@ func (w *World) Command(command func(*scheduler.Core, time.Time) error) error {
 	if w.server.core == nil {
 		return errors.New("the scheduler is down")
 	}
-	w.keepBusy(settling)
 	w.flushSoon()
-	return command(w.server.core, w.Time())
+	core := w.server.core
+	tree := core.Tree()
+	err := command(core, w.Time())
+	if core.Tree() != tree {
+		for q := range core.Tree().All {
+			for _, wait := range []*time.Duration{q.PreemptMin, q.PreemptFair} {
+				if wait != nil {
+					w.patience = max(w.patience, *wait)
+				}
+			}
+		}
+	}
+	w.keepBusy(settling)
+	return err
 }
 
 // AgentID gives the ID that an agent has now.
@@ -161,7 +173,8 @@ func (w *World) keepBusy(d time.Duration) { w.busyUntil = max(w.busyUntil, w.now
 // Step runs the next instant. It gives false if that is after until, or if
 // nothing more can happen.
 func (w *World) Step(until time.Duration) bool {
-	next, found := w.server.wake, w.server.waking && (w.config.Trouble != nil || w.server.wake <= w.busyUntil)
+	// Offers that are kept for a held agent are given back when its time is up.
+	next, found := w.server.wake, w.server.waking && (w.config.Trouble != nil || w.Outstanding() > 0 || w.server.wake <= w.busyUntil)
 	if len(w.agenda.entries) > 0 && (!found || w.agenda.entries[0].at < next) {
 		next, found = w.agenda.entries[0].at, true
 	}
