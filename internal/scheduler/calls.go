@@ -23,15 +23,19 @@ type flights struct {
 	byID map[CallID]*flight
 	// retries are those whose offers are to be declined again.
 	retries heap[*flight]
+	// volumes has those that are in each offer, until the master has it back.
+	volumes map[string][]*volume
 }
 
-// flight is an ACCEPT or DECLINE until the master has taken its offers back, or
+// flight is an answer to offers until the master has taken them back, or
 // a SUPPRESS or REVIVE until it is answered.
 type flight struct {
 	id       CallID
 	role     *role // nil for offers to a role that Tender does not have
 	offerIDs []protos.OfferID
 	refuse   time.Duration
+	// inverse is whether those are inverse offers.
+	inverse  bool
 	tasks    []*task
 	failures uint32
 }
@@ -58,6 +62,11 @@ func filters(refuse time.Duration) *protos.Filters {
 }
 
 func (f *flight) decline() *protos.Call {
+	if f.inverse {
+		return &protos.Call{Type: protos.Call_DECLINE_INVERSE_OFFERS, DeclineInverseOffers: &protos.Call_DeclineInverseOffers{
+			InverseOfferIDs: f.offerIDs, Filters: filters(f.refuse),
+		}}
+	}
 	return &protos.Call{Type: protos.Call_DECLINE, Decline: &protos.Call_Decline{OfferIDs: f.offerIDs, Filters: filters(f.refuse)}}
 }
 
@@ -87,6 +96,9 @@ func (c *Core) land(f *flight) {
 	delete(c.flights.byID, f.id)
 	if f.role != nil {
 		f.role.unanswered--
+	}
+	for _, id := range f.offerIDs {
+		c.offerGone(id.Value)
 	}
 	for _, t := range slices.DeleteFunc(f.tasks, func(t *task) bool { return !t.launching }) {
 		t.launching = false

@@ -68,6 +68,9 @@ func (c *Core) unsubscribe() {
 	c.placer.atVolumes = nil
 	clear(c.placer.open)
 	clear(c.flights.byID)
+	for id := range c.flights.volumes {
+		c.offerGone(id)
+	}
 	c.subscribed, c.pool, c.flights.retries, c.output.Calls = false, offers.NewPool(), nil, nil
 	for _, r := range c.roles {
 		r.wish = wish{}
@@ -124,7 +127,30 @@ func (c *Core) pooled(a *agent, o *protos.Offer) {
 	}
 	if len(a.volumes) > 0 {
 		c.placer.atVolumes = append(c.placer.atVolumes, m)
+		c.noteVolumes(a, o)
 	}
+}
+
+// noteVolumes remembers which of the agent's volumes are in an offer.
+func (c *Core) noteVolumes(a *agent, o *protos.Offer) {
+	resources := offers.Read(o.Resources)
+	for _, vol := range a.volumes {
+		if reserved, disk := vol.find(resources); reserved != nil || disk != nil {
+			if c.flights.volumes == nil {
+				c.flights.volumes = map[string][]*volume{}
+			}
+			vol.offers++
+			c.flights.volumes[o.ID.Value] = append(c.flights.volumes[o.ID.Value], vol)
+		}
+	}
+}
+
+// offerGone follows the moment when the master has an offer back.
+func (c *Core) offerGone(id string) {
+	for _, vol := range c.flights.volumes[id] {
+		vol.offers, vol.seen = vol.offers-1, c.now
+	}
+	delete(c.flights.volumes, id)
 }
 
 func (c *Core) rescind(offerID string) {
@@ -133,4 +159,5 @@ func (c *Core) rescind(offerID string) {
 		c.accept(m, 0)
 	}
 	c.pool.Rescind(offerID)
+	c.offerGone(offerID)
 }

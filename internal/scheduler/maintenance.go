@@ -75,7 +75,7 @@ func (as *agents) takeInverseOffers(a *agent) []protos.OfferID {
 
 func (c *Core) acceptInverseOffers(ids []protos.OfferID) {
 	if len(ids) > 0 {
-		c.send(&protos.Call{Type: protos.Call_ACCEPT_INVERSE_OFFERS, AcceptInverseOffers: &protos.Call_AcceptInverseOffers{
+		c.fly(&flight{offerIDs: ids, inverse: true, refuse: askAgainAfter}, &protos.Call{Type: protos.Call_ACCEPT_INVERSE_OFFERS, AcceptInverseOffers: &protos.Call_AcceptInverseOffers{
 			InverseOfferIDs: ids, Filters: filters(askAgainAfter),
 		}})
 	}
@@ -84,9 +84,8 @@ func (c *Core) acceptInverseOffers(ids []protos.OfferID) {
 // declineInverseOffers has Mesos ask again, which it never does while one is held.
 func (c *Core) declineInverseOffers(ids []protos.OfferID) {
 	if len(ids) > 0 {
-		c.send(&protos.Call{Type: protos.Call_DECLINE_INVERSE_OFFERS, DeclineInverseOffers: &protos.Call_DeclineInverseOffers{
-			InverseOfferIDs: ids, Filters: filters(askAgainAfter),
-		}})
+		f := &flight{offerIDs: ids, inverse: true, refuse: askAgainAfter}
+		c.fly(f, f.decline())
 	}
 }
 

@@ -31,6 +31,8 @@ type volume struct {
 	seen moment
 	// usedIn is the last offers that it was taken from, which still list it.
 	usedIn *offers.Merged
+	// offers counts those that have some of it. While one is out, others lack it.
+	offers int
 	dirty  bool
 }
 
@@ -238,7 +240,7 @@ const shownAfter = 3 * time.Second
 // forgetIfAbsent drops a volume once its agent shows nothing of it, if it is being
 // destroyed or was never made. One that has held data is never dropped unasked.
 func (c *Core) forgetIfAbsent(vol *volume, shown offers.Resources) {
-	if vol.record.State == volumeReady || vol.seen.after(shownAfter) > c.now || vol.user() != nil {
+	if vol.record.State == volumeReady || vol.offers > 0 || vol.seen.after(shownAfter) > c.now || vol.user() != nil {
 		return
 	}
 	if reserved, disk := vol.find(shown); reserved == nil && disk == nil {
