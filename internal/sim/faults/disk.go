@@ -111,9 +111,9 @@ func (d *disk) task(id string) *protos.TaskRecord {
 
 // tasksOf gives the tasks of a job's present life, oldest first.
 func (d *disk) tasksOf(job string) (list []*protos.TaskRecord) {
-	first := d.jobs[job].FirstSeq
+	record, found := d.jobs[job]
 	for _, t := range d.tasks {
-		if t.Job == job && t.Seq >= first {
+		if found && t.Job == job && t.Seq >= record.FirstSeq {
 			list = append(list, t)
 		}
 	}

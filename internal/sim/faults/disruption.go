@@ -161,7 +161,7 @@ func (r *run) checkLeaveDelay(t *protos.TaskRecord) {
 func (r *run) resumeLeaving() {
 	for id, due := range r.witness.leaving {
 		t := r.disk.task(id)
-		if t == nil || !healthy(t) {
+		if t == nil || !healthy(t) || !slices.Contains(r.disk.tasksOf(t.Job), t) {
 			delete(r.witness.leaving, id)
 			continue
 		}

@@ -170,7 +170,8 @@ func (r *run) checkRolloutSettled(job scheduler.JobView, outdated int, draining 
 	says := func(code string) bool {
 		return slices.ContainsFunc(why.Reasons, func(reason scheduler.Reason) bool { return reason.Code == code })
 	}
-	rollout, truthful := job.Rollout, false
+	rollout := job.Rollout
+	var truthful bool
 	switch {
 	case outdated == 0 && job.Pending == 0:
 		truthful = rollout.State == "succeeded" && (job.Paused || job.State == "healthy" && (len(why.Reasons) > 0) == draining && says("draining") == draining)
@@ -282,7 +283,8 @@ func (r *run) checkDrainsSettled() {
 				shown = append(shown, t.ID)
 			}
 		}
-		if !slices.Equal(shown, left) || (drain.State == "drained") != (len(left) == 0) {
+		slices.Sort(shown)
+		if slices.Sort(left); !slices.Equal(shown, left) || (drain.State == "drained") != (len(left) == 0) {
 			r.violated(16, "the drain of agent %s shows %+v, and it has %v", id, *drain, left)
 		}
 	}

@@ -157,9 +157,11 @@ func (w *World) agentList() *protos.MasterResponse_GetAgents {
 	list := &protos.MasterResponse_GetAgents{}
 	for _, a := range w.master.agents {
 		info := protos.AgentInfo{ID: &protos.AgentID{Value: a.id}, Hostname: a.Hostname, Attributes: a.Attributes, Resources: a.Resources.Proto("")}
-		if a.standing == recovering {
+		switch a.standing {
+		case unreachable, gone:
+		case recovering:
 			list.RecoveredAgents = append(list.RecoveredAgents, info)
-		} else if a.standing == registered {
+		case registered:
 			list.Agents = append(list.Agents, protos.MasterResponse_GetAgents_Agent{
 				AgentInfo: info, Active: true, TotalResources: a.total.Proto(""), AllocatedResources: a.total.Sub(w.Free(a.index)).Proto(""),
 			})
