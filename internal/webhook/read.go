@@ -33,6 +33,7 @@ var (
 	validName     = regexp.MustCompile(`^[A-Za-z0-9_.:-]{1,253}$`)
 	validVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 	validPattern  = regexp.MustCompile(`^[a-z0-9_.*-]{1,128}$`)
+	quotedText    = regexp.MustCompile(`found "(\\.|[^"\\])*"`)
 )
 
 type entry struct {
@@ -58,8 +59,14 @@ func Read(filename string, data []byte) ([]Hook, error) {
 		}
 		hooks = readList(document, filepath.Dir(filename))
 	}
-	if err := file.Err(); err != nil {
-		return nil, err
+	var faults []error
+	for _, fault := range file.Errors() {
+		// Text in the wrong place is likely a URL or a secret, and this ends up in a log.
+		fault.Cause = quotedText.ReplaceAllString(fault.Cause, "found text")
+		faults = append(faults, fault)
+	}
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
 	}
 	// An editor that is saving may leave the file empty for a moment, and a
 	// hook that is removed loses its position.

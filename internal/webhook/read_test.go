@@ -68,6 +68,9 @@ func TestReadRefusesWithoutShowingCredentials(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"", "the file is empty"},
 		{"webhooks: []\n---\nwebhooks: []", "one YAML document"},
+		{testSecret, "expected a mapping with keys such as webhooks, found text"},
+		{"webhooks:\n- http://h/hunter2", "found text"},
+		{"webhooks: http://h/hunter2", "found text"},
 		{list(signed), ":2: webhooks[0].url: must be a URL"},
 		{list(signed + `, url: "ftp://h/hunter2"`), "must be a URL"},
 		{list(signed + `, url: "h/hunter2"`), "must be a URL"},
