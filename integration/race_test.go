@@ -1,0 +1,5 @@
+//go:build ci && race
+
+package integration
+
+func init() { buildFlags = append(buildFlags, "-race") }
