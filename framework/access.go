@@ -71,17 +71,29 @@ func (f *Framework) mayStart(by client.Caller, name string) error {
 		return err
 	}
 	job, _ := f.core.Job(name)
-	if privilege := f.privilege(job.Spec); privilege != "" {
+	if privilege := f.privilegeInUse(job, func(jobs.Spec) bool { return true }); privilege != "" {
 		return errorf(ErrForbidden, "job %s %s, so only an admin may change or run it; its owner may kill its tasks and delete it", name, privilege)
 	}
-	// A pause or a revert would start more of the stable version, and a held rollout keeps old tasks.
-	history, err := f.core.History(name)
-	for _, v := range history {
-		if privilege := f.privilege(v.Spec); privilege != "" && f.inUse(job, v.Version) {
-			return errorf(ErrForbidden, "version %d of job %s %s and is still in use, so only an admin may change or run the job until it is replaced", v.Version, name, privilege)
+	return nil
+}
+
+// privilegeInUse is privilege for those versions of a job that are in use and that matter.
+// A pause or a revert starts more of the stable version, and a held rollout keeps old tasks.
+func (f *Framework) privilegeInUse(job scheduler.JobView, matters func(jobs.Spec) bool) string {
+	history, _ := f.core.History(job.Name) // the job exists
+	for _, v := range slices.Backward(history) {
+		if !matters(v.Spec) {
+			continue
+		}
+		switch privilege := f.privilege(v.Spec); {
+		case privilege == "":
+		case v.Version == job.Version:
+			return privilege
+		case f.inUse(job, v.Version):
+			return fmt.Sprintf("still has version %d in use, which %s", v.Version, privilege)
 		}
 	}
-	return err
+	return ""
 }
 
 // inUse reports whether a version is a job's stable one, or has a task that may be running.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/secrets"
+	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
 )
 
@@ -135,12 +136,13 @@ func (f *Framework) maySetSecret(by client.Caller, id protos.SecretKey) error {
 		return nil
 	}
 	// A new value changes what the jobs that use it run with.
+	uses := func(spec jobs.Spec) bool {
+		return spec.Owner == id.Owner && slices.Contains(slices.Collect(maps.Values(spec.Secrets)), id.Name)
+	}
 	for page := f.core.Jobs("", maxPage); len(page) > 0; page = f.core.Jobs(page[len(page)-1].Name, maxPage) {
 		for _, job := range page {
-			if job.Spec.Owner == id.Owner && slices.Contains(slices.Collect(maps.Values(job.Spec.Secrets)), id.Name) {
-				if privilege := f.privilege(job.Spec); privilege != "" {
-					return errorf(ErrForbidden, "job %s uses the secret %s and %s, so only an admin may change the secret", job.Name, id.Name, privilege)
-				}
+			if privilege := f.privilegeInUse(job, uses); privilege != "" {
+				return errorf(ErrForbidden, "job %s uses the secret %s and %s, so only an admin may change the secret", job.Name, id.Name, privilege)
 			}
 		}
 	}

@@ -34,36 +34,51 @@ const (
 	readers        = "11yyyyy"
 	owningReaders  = "113y3yy"
 	owningChangers = "11333yy"
+	admins         = "113333y"
 )
 
 // table is written apart from the API's own rules, and must have every route.
 var table = map[string]struct{ who, query, body string }{
-	"GET /healthz":               {who: anyone},
-	"GET /readyz":                {who: anyone},
-	"GET /{$}":                   {who: readers},
-	"GET /openapi.json":          {who: readers},
-	"GET /metrics":               {who: readers},
-	"GET /v1/status":             {who: readers},
-	"GET /v1/agents":             {who: readers},
-	"GET /v1/usage":              {who: readers},
-	"GET /v1/jobs":               {who: readers},
-	"GET /v1/jobs/{name}":        {who: readers},
-	"GET /v1/jobs/{name}/why":    {who: readers},
-	"GET /v1/jobs/{name}/usage":  {who: readers},
-	"GET /v1/jobs/{name}/runs":   {who: readers},
-	"POST /v1/jobs":              {who: owningChangers, body: `{"name": "it", "command": "y"}`},
-	"POST /v1/plan":              {who: owningChangers, body: `{"name": "it", "command": "y"}`},
-	"PUT /v1/jobs/{name}":        {who: owningChangers, body: `{"command": "y"}`},
-	"DELETE /v1/jobs/{name}":     {who: owningChangers},
-	"POST /v1/jobs/{name}/scale": {who: owningChangers, body: `{"instances": 2}`},
-	"POST /v1/jobs/{name}/runs":  {who: owningChangers},
-	"GET /v1/tasks":              {who: readers},
-	"GET /v1/tasks/{id}":         {who: readers},
-	"GET /v1/tasks/{id}/logs":    {who: owningReaders},
-	"POST /v1/tasks/{id}/kill":   {who: owningChangers},
-	"GET /v1/secrets":            {who: owningReaders, query: "?owner=ana"},
-	"PUT /v1/secrets/{name}":     {who: owningChangers, query: "?owner=ana", body: "new"},
-	"DELETE /v1/secrets/{name}":  {who: owningChangers, query: "?owner=ana"},
+	"GET /healthz":                         {who: anyone},
+	"GET /readyz":                          {who: anyone},
+	"GET /{$}":                             {who: readers},
+	"GET /openapi.json":                    {who: readers},
+	"GET /metrics":                         {who: readers},
+	"GET /v1/status":                       {who: readers},
+	"GET /v1/agents":                       {who: readers},
+	"GET /v1/usage":                        {who: readers},
+	"GET /v1/jobs":                         {who: readers},
+	"GET /v1/jobs/{name}":                  {who: readers},
+	"GET /v1/jobs/{name}/why":              {who: readers},
+	"GET /v1/jobs/{name}/usage":            {who: readers},
+	"GET /v1/jobs/{name}/runs":             {who: readers},
+	"POST /v1/jobs":                        {who: owningChangers, body: `{"name": "it", "command": "y"}`},
+	"POST /v1/plan":                        {who: owningChangers, body: `{"name": "it", "command": "y"}`},
+	"PUT /v1/jobs/{name}":                  {who: owningChangers, body: `{"command": "y"}`},
+	"DELETE /v1/jobs/{name}":               {who: owningChangers},
+	"POST /v1/jobs/{name}/scale":           {who: owningChangers, body: `{"instances": 2}`},
+	"POST /v1/jobs/{name}/runs":            {who: owningChangers},
+	"GET /v1/tasks":                        {who: readers},
+	"GET /v1/tasks/{id}":                   {who: readers},
+	"GET /v1/tasks/{id}/logs":              {who: owningReaders},
+	"POST /v1/tasks/{id}/kill":             {who: owningChangers},
+	"GET /v1/events":                       {who: readers, query: "?follow=false"},
+	"GET /v1/discovery/prometheus":         {who: readers},
+	"GET /v1/discovery/traefik":            {who: readers},
+	"GET /v1/agents/{id}":                  {who: readers},
+	"POST /v1/agents/{id}/drain":           {who: admins},
+	"DELETE /v1/agents/{id}/drain":         {who: admins},
+	"GET /v1/jobs/{name}/history":          {who: readers},
+	"POST /v1/jobs/{name}/restart":         {who: owningChangers},
+	"POST /v1/jobs/{name}/rollback":        {who: owningChangers, body: `{"version": 1}`},
+	"POST /v1/jobs/{name}/promote":         {who: owningChangers},
+	"POST /v1/jobs/{name}/pause":           {who: owningChangers},
+	"POST /v1/jobs/{name}/resume":          {who: owningChangers},
+	"GET /v1/volumes":                      {who: readers},
+	"DELETE /v1/volumes/{name}/{instance}": {who: owningChangers},
+	"GET /v1/secrets":                      {who: owningReaders, query: "?owner=ana"},
+	"PUT /v1/secrets/{name}":               {who: owningChangers, query: "?owner=ana", body: "new"},
+	"DELETE /v1/secrets/{name}":            {who: owningChangers, query: "?owner=ana"},
 }
 
 // guarded makes s take tokens, and returns each caller's Authorization header.
@@ -90,13 +105,14 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 			s := withCluster(t)
 			s.await("GET /readyz", "ok\n")
 			s.expect(200, "PUT /v1/secrets/it?owner=ana", "old")
-			s.expect(201, "PUT /v1/jobs/it", `{command: x, owner: ana, user: nobody}`)
+			s.expect(201, "PUT /v1/jobs/it", `{command: x, owner: ana, user: nobody, role: prod, persistent: {path: data, size: 8}}`)
 			s.await("GET /v1/jobs/it", `"running":1`)
 			task := decode[client.TaskList](t, s.expect(200, "GET /v1/tasks", "")).Tasks[0]
-			request := strings.NewReplacer("{$}", "", "{name}", "it", "{id}", task.ID).Replace(route) + row.query
+			request := strings.NewReplacer("{$}", "", "{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0").Replace(route) + row.query
 			state := func(s server) string {
-				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String()
-				return strings.Join(regexp.MustCompile(`"(version|updated)":[^,]*|deleting`).FindAllString(all, -1), " ") +
+				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
+					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()
+				return strings.Join(regexp.MustCompile(`"(version|updated)":[^,]*|deleting|paused|drain|destroying`).FindAllString(all, -1), " ") +
 					decode[client.Task](t, s.expect(200, "GET /v1/tasks/"+task.ID, "")).Stop
 			}
 			unguarded := s

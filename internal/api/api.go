@@ -12,6 +12,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
@@ -31,6 +32,8 @@ type Config struct {
 	FindToken func(token string) (client.Caller, bool)
 	// AnyHost lets a server that takes no tokens go by other names than loopback's.
 	AnyHost bool
+	// Metrics are served at /metrics beside the framework's.
+	Metrics []prometheus.Collector
 }
 
 // New returns the whole API.
@@ -67,7 +70,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", r.ready)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, index, version) })
-	metrics, countRequests := newMetrics(f, version)
+	metrics, countRequests := newMetrics(f, version, settings.Metrics)
 	mux.HandleFunc("GET /metrics", metrics.ServeHTTP)
 	return countRequests(guard(settings, withProblems(mux.mux)))
 }

@@ -34,7 +34,7 @@ type server struct {
 
 func serverOn(t *testing.T, master string) server {
 	t.Helper()
-	f, err := framework.Open(framework.Config{Masters: []string{master}, DataDir: t.TempDir(), Logger: quiet})
+	f, err := framework.Open(framework.Config{Masters: []string{master}, DataDir: t.TempDir(), Roles: []string{"*", "prod"}, Logger: quiet})
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
@@ -58,7 +58,7 @@ func withoutMaster(t *testing.T) server {
 
 func withCluster(t *testing.T) server {
 	t.Helper()
-	agents, err := agentfile.Read("", []byte(`agents: [{hostname: a, count: 2, resources: "cpus:2;mem:1024;disk:512"}]`))
+	agents, err := agentfile.Read("", []byte(`agents: [{hostname: a, count: 2, resources: "cpus:2;mem:1024;disk:512;ports:[31000-31009]"}]`))
 	check(t, err)
 	cluster, err := localcluster.Start(localcluster.Config{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Agents: agents, NoExec: true, Logger: quiet})
 	check(t, err)

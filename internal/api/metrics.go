@@ -13,7 +13,7 @@ import (
 
 // newMetrics returns the handler of /metrics, and a wrapper that counts requests.
 // No label holds text from a job, an agent or a request, so the series are a fixed set.
-func newMetrics(f *framework.Framework, version string) (http.Handler, func(http.Handler) http.Handler) {
+func newMetrics(f *framework.Framework, version string, more []prometheus.Collector) (http.Handler, func(http.Handler) http.Handler) {
 	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "tender_http_requests_total", Help: "Requests to the API.",
 	}, []string{"method", "code"})
@@ -24,6 +24,7 @@ func newMetrics(f *framework.Framework, version string) (http.Handler, func(http
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(requests, build, totals{f},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(more...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), func(next http.Handler) http.Handler {
 		return promhttp.InstrumentHandlerCounter(requests, next)
 	}
