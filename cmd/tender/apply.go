@@ -19,7 +19,7 @@ a new version; the same spec again changes nothing.`,
   echo '{name: nap, command: sleep 600}' | tender apply -f -`,
 	}
 	files := addJobFilesFlag(cmd)
-	wait := addWaitFlags(cmd, "show progress until services are healthy and runs have ended")
+	wait := addWaitFlags(cmd, "show progress until rollouts and runs have ended")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		specs, err := files.read(cmd.InOrStdin(), args)
 		if err != nil {

@@ -38,10 +38,15 @@ func (c console) show(value any, human func()) error {
 		human()
 		return nil
 	}
+	return c.writeJSON(value, "  ")
+}
+
+// writeJSON prints one line if indent is "".
+func (c console) writeJSON(value any, indent string) error {
 	var text bytes.Buffer
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
+	enc.SetIndent("", indent)
 	if err := enc.Encode(value); err != nil {
 		return err
 	}

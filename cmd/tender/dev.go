@@ -105,7 +105,7 @@ func runDev(ctx context.Context, c console, s *settings, d *door, agents []agent
 	}
 	c.out = c.err // all that dev says is progress
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return serve(groupCtx, d, f, listener) })
+	group.Go(func() error { return serve(groupCtx, d, f, s.framework, listener) })
 	welcoming, welcomed := context.WithCancel(groupCtx)
 	group.Go(func() error {
 		return api.Serve(welcoming, private, nil, api.New(f, api.Config{FindToken: tokens.SetOf(entry).Find}), d.log)
@@ -181,6 +181,7 @@ func (r remote) noteAddresses(ctx context.Context, job string) error {
 	if err != nil {
 		return err
 	}
+	live = slices.DeleteFunc(live, func(task client.Task) bool { return !task.Serving })
 	for _, task := range live[:min(len(live), 5)] {
 		for _, port := range task.Ports {
 			// Whatever its hostname, a local agent is this machine.

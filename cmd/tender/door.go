@@ -16,12 +16,13 @@ import (
 	"github.com/tender/tender/internal/tokens"
 )
 
-// doorSettings say how the API is reached, and by whom.
+// doorSettings say how the API is reached, by whom, and who is told of events.
 type doorSettings struct {
 	listen          string
 	tokensFile      string
 	tlsCert, tlsKey string
 	insecureNoAuth  bool
+	webhooksFile    string
 }
 
 func (s doorSettings) check() error {
@@ -31,26 +32,32 @@ func (s doorSettings) check() error {
 	case s.tokensFile == "" && !s.insecureNoAuth && !api.OnLoopback(s.listen):
 		return usagef("will not listen on %q without tokens, as whoever reaches the API can run commands on every agent: "+
 			"set --tokens FILE (see 'tender token --help'), use a loopback address, or accept that with --insecure-no-auth", s.listen)
+	case s.webhooksFile == "-":
+		return usagef("--webhooks is read again at SIGHUP, so it cannot be standard input: name a file")
 	case (s.tlsCert == "") != (s.tlsKey == ""):
 		return usagef("--tls-cert and --tls-key go together: set both")
 	}
 	return nil
 }
 
-// door holds the tokens and the certificate in force.
+// door holds the tokens, the certificate and the webhooks in force.
 type door struct {
 	doorSettings
 	log         *slog.Logger
 	tokens      atomic.Pointer[tokens.Set]
 	certificate atomic.Pointer[tls.Certificate]
+	webhooks    webhooks
 }
 
 func newDoor(s doorSettings, log *slog.Logger) (*door, error) {
-	d := &door{doorSettings: s, log: log}
+	d := &door{doorSettings: s, log: log, webhooks: webhooks{file: s.webhooksFile}}
 	if err := d.readTokens(); err != nil {
 		return nil, err
 	}
 	if err := d.readCertificate(); err != nil {
+		return nil, err
+	}
+	if err := d.readWebhooks(); err != nil {
 		return nil, err
 	}
 	if !api.OnLoopback(s.listen) {
@@ -101,9 +108,20 @@ func (d *door) readCertificate() error {
 	return nil
 }
 
+func (d *door) readWebhooks() error {
+	if d.webhooksFile == "" {
+		return nil
+	}
+	if err := d.webhooks.read(); err != nil {
+		return err
+	}
+	d.log.Info("read the webhooks", "file", d.webhooksFile)
+	return nil
+}
+
 // watch is interruptible, except that a door with files reads them again at SIGHUP.
 func (d *door) watch(parent context.Context) (context.Context, context.CancelFunc) {
-	if d.tokensFile == "" && d.tlsCert == "" {
+	if d.tokensFile == "" && d.tlsCert == "" && d.webhooksFile == "" {
 		return interruptible(parent)
 	}
 	ctx, stop := endingAt(parent, os.Interrupt, syscall.SIGTERM)
@@ -121,6 +139,9 @@ func (d *door) watch(parent context.Context) (context.Context, context.CancelFun
 			}
 			if err := d.readCertificate(); err != nil {
 				d.log.Error("the old certificate stays in force", "error", err)
+			}
+			if err := d.readWebhooks(); err != nil {
+				d.log.Error("the old webhooks stay in force", "error", err)
 			}
 		}
 	}()

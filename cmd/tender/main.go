@@ -41,8 +41,9 @@ func newRoot() *cobra.Command {
 	}
 	group("Serve:", newDev(), newServer(), newLocalCluster())
 	group("Act:", newPlan(), newApply(), newRun(), newScale(), newKill(), newDelete())
-	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newAgents(), newUsage())
-	group("Operate:", newDrain(), newUndrain())
+	group("Roll out:", newRestart(), newPromote(), newRollback(), newPause(), newResume())
+	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newHistory(), newEvents(), newAgents(), newUsage())
+	group("Operate:", newDrain(), newUndrain(), newVolume())
 	group("Guard:", newToken(), newSecret())
 	group("Simulate:", newSim())
 	return root
@@ -103,6 +104,9 @@ func takes(least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// optional gives a command's one argument, or "" if it was left out.
+func optional(args []string) string { return strings.Join(args, "") }
 
 // interruptible returns a context that ends at Ctrl-C or its like, with the
 // status that a shell gives for that signal as its cause. A second signal ends

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -56,9 +55,7 @@ would not fit. The server runs its scheduler on a copy, and changes nothing.`,
 func (c console) jobPlan(job client.JobPlan) {
 	c.say("%s: would be %s, version %d", job.Name, job.Outcome, job.Version)
 	if job.Outcome == client.Updated {
-		for _, change := range job.Changes {
-			c.say("  %s: %s -> %s", change.Key, shorten(cmp.Or(change.Old, "(none)")), shorten(cmp.Or(change.New, "(none)")))
-		}
+		c.changes(job.Changes)
 	}
 	c.say("  %s would start, %d would stop", count(job.Start, "task"), job.Stop)
 	if job.Unplaced > 0 {

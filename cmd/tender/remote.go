@@ -104,6 +104,12 @@ func poll(ctx context.Context, step func() (done bool, err error)) error {
 func (r remote) pollPatiently(ctx context.Context, step func() (done bool, err error)) error {
 	var lost time.Time
 	return poll(ctx, func() (bool, error) {
+		if !lost.IsZero() {
+			// A step that streams may not return for days, so it cannot say that the server is back.
+			if _, err := r.Status(ctx); err == nil {
+				lost = time.Time{}
+			}
+		}
 		done, err := step()
 		if !isPassing(err) || ctx.Err() != nil {
 			lost = time.Time{}

@@ -30,6 +30,6 @@ func newScale() *cobra.Command {
 		if err := r.show(job, func() { r.say("%s: %s, version %d", job.Name, count(n, "instance"), job.Version) }); err != nil {
 			return err
 		}
-		return wait.forJobs(ctx, r, client.Applied{Name: job.Name})
+		return wait.forJobs(ctx, r, client.Applied{Name: job.Name, Version: job.Version})
 	})
 }

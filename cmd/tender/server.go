@@ -19,7 +19,7 @@ func newServer() *cobra.Command {
 		Long: `Run the framework and its HTTP API against a Mesos master. Stopping the server
 leaves tasks running, and it finds them again at its next start.
 
-SIGHUP reads the tokens and the TLS certificate again.
+SIGHUP reads the tokens, the TLS certificate and the webhooks again.
 
 A flag wins over its variable, and that over the --config file.`,
 		Example: `  tender server --master http://m1:5050,http://m2:5050 --data-dir /var/lib/tender
@@ -56,15 +56,24 @@ func runServer(cmd *cobra.Command, _ []string) error {
 	listener, err := api.Listen(ctx, s.listen)
 	if err == nil {
 		s.framework.Logger.Info("serving", "api", d.url(listener), "data_dir", s.framework.DataDir, "version", version())
-		err = serve(ctx, d, f, listener)
+		err = serve(ctx, d, f, s.framework, listener)
 	}
 	return errors.Join(err, f.Close())
 }
 
-// serve runs the framework and its API until ctx ends or one of them fails.
-func serve(ctx context.Context, d *door, f *framework.Framework, listener net.Listener) error {
+// serve runs the framework, its API and the webhooks until ctx ends or one of them fails.
+func serve(ctx context.Context, d *door, f *framework.Framework, config framework.Config, listener net.Listener) (err error) {
+	apiConfig := d.apiConfig()
+	if d.webhooksFile != "" {
+		dispatcher, startErr := d.webhooks.start(f, config)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, dispatcher.Close()) }()
+		apiConfig.Metrics = append(apiConfig.Metrics, dispatcher)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.Run(ctx) })
-	group.Go(func() error { return api.Serve(ctx, listener, d.tlsConfig(), api.New(f, d.apiConfig()), d.log) })
+	group.Go(func() error { return api.Serve(ctx, listener, d.tlsConfig(), api.New(f, apiConfig), d.log) })
 	return group.Wait()
 }

@@ -46,6 +46,7 @@ type configFile struct {
 	TLSCert        yamlfile.Node `json:"tls_cert"`
 	TLSKey         yamlfile.Node `json:"tls_key"`
 	SecretsKey     yamlfile.Node `json:"secrets_key"`
+	Webhooks       yamlfile.Node `json:"webhooks"`
 
 	Name            yamlfile.Node `json:"name"`
 	TaskUser        yamlfile.Node `json:"task_user"`
@@ -120,6 +121,10 @@ func (s *settings) all() []setting {
 		flag: "secrets-key", help: "`FILE` with the key that encrypts secrets, made at first use; by default secrets.key in the data directory",
 		inFile: func(f configFile) yamlfile.Node { return f.SecretsKey },
 		set:    keepIn(&s.framework.SecretsKeyFile),
+	}, {
+		flag: "webhooks", help: "`FILE` of the URLs that events are posted to",
+		inFile: func(f configFile) yamlfile.Node { return f.Webhooks },
+		set:    keepIn(&s.webhooksFile),
 	}, {
 		flag: "name", help: "the framework's `NAME` in Mesos", initial: "tender",
 		inFile: func(f configFile) yamlfile.Node { return f.Name },

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,14 +33,59 @@ func newStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.show(client.JobList{Jobs: all}, func() {
-			if len(all) == 0 {
-				r.note("No jobs. Add some with 'tender apply -f FILE'.")
-				return
-			}
-			r.table(jobRows(all...))
-		})
+		switch {
+		case r.json:
+			return r.show(client.JobList{Jobs: all}, nil)
+		case len(all) == 0:
+			r.note("No jobs. Add some with 'tender apply -f FILE'.")
+			return nil
+		}
+		r.table(jobRows(all...))
+		return r.rollouts(ctx, all)
 	})
+}
+
+// rollouts tells of the first few services that are not at rest.
+func (r remote) rollouts(ctx context.Context, all []client.Job) error {
+	const most = 10
+	open := slices.DeleteFunc(all, func(job client.Job) bool {
+		return job.Rollout == nil || job.Rollout.State == client.Succeeded && job.State != client.Degraded || job.State == client.Deleting
+	})
+	for i, listed := range open[:min(len(open), most)] {
+		job, err := r.Job(ctx, listed.Name) // a list does not say what blocks
+		if err != nil && !isNotFound(err) {
+			return err
+		}
+		if i == 0 {
+			r.say("")
+		}
+		if job.Rollout == nil {
+			continue
+		}
+		r.say("Rollout of %s: %s", job.Name, rolloutText(job))
+		if job.Rollout.Blocked != nil {
+			r.say("  Blocked: %s", job.Rollout.Blocked.Message)
+		}
+	}
+	if len(open) > most {
+		r.say("… and %d more: see 'tender status JOB'.", len(open)-most)
+	}
+	return nil
+}
+
+func rolloutText(job client.Job) string {
+	rollout := job.Rollout
+	text := fmt.Sprintf("version %d %s, %d of %d done", job.Version, rollout.State, rollout.Done, *job.Spec.Instances)
+	if job.Outdated > 0 {
+		text += fmt.Sprintf(", %d to replace", job.Outdated)
+	}
+	if rollout.Canaries > 0 {
+		text += fmt.Sprintf(", canaries: %d", rollout.Canaries)
+	}
+	if rollout.Message != "" {
+		text += ": " + rollout.Message
+	}
+	return text
 }
 
 // noteTrouble warns of what makes the figures stale or incomplete.
@@ -86,6 +132,9 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	r.say("")
 	r.say("Command:    %s", shorten(cmp.Or(strings.TrimSpace(job.Spec.Command), fmt.Sprintf("%q", job.Spec.Args))))
 	r.say("Resources:  %s", pairs(job.Spec.Resources, amount))
+	if job.Rollout != nil {
+		r.say("Rollout:    %s", rolloutText(job))
+	}
 
 	if job.Run != nil {
 		runs, err := r.Runs(ctx, name)
@@ -117,11 +166,11 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 }
 
 func runRows(runs []client.Run) [][]string {
-	rows := [][]string{{"RUN", "VERSION", "STATE", "TRIGGER", "SUCCEEDED", "FAILED", "AGE"}}
+	rows := [][]string{{"RUN", "VERSION", "STATE", "TRIGGER", "SUCCEEDED", "FAILED", "AGE", "BY"}}
 	for _, run := range runs {
 		rows = append(rows, []string{
 			fmt.Sprint(run.ID), fmt.Sprint(run.Version), run.State, run.Trigger,
-			fmt.Sprintf("%d/%d", run.Succeeded, run.Instances), strconv.Itoa(run.Failed), age(run.Created),
+			fmt.Sprintf("%d/%d", run.Succeeded, run.Instances), strconv.Itoa(run.Failed), age(run.Created), run.By,
 		})
 	}
 	return rows

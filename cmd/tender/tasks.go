@@ -48,14 +48,26 @@ func newTasks() *cobra.Command {
 }
 
 func taskRows(all []client.Task) [][]string {
-	rows := [][]string{{"TASK", "VERSION", "STATE", "HOST", "PORTS", "AGE", "MESSAGE"}}
+	rows := [][]string{{"TASK", "VERSION", "STATE", "HOST", "PORTS", "AGE", "HEALTH", "MESSAGE"}}
 	for _, task := range all {
 		rows = append(rows, []string{
 			task.ID, fmt.Sprint(task.Version), task.State, task.Hostname,
-			portList(task.Ports), age(task.Launched), shorten(cmp.Or(task.Message, task.Stop)),
+			portList(task.Ports), age(task.Launched), health(task), shorten(cmp.Or(task.Message, task.Stop)),
 		})
 	}
 	return rows
+}
+
+func health(task client.Task) string {
+	switch {
+	case task.Serving:
+		return "healthy"
+	case task.Healthy:
+		return "leaving"
+	case task.State == "TASK_RUNNING":
+		return "unhealthy"
+	}
+	return ""
 }
 
 // currentTasks picks, from a job's tasks in the order of their launch, the

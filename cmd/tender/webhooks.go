@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/webhook"
+)
+
+// webhooks are those of a file, which is read before the store is open and again at SIGHUP.
+type webhooks struct {
+	file string
+
+	mu         sync.Mutex
+	hooks      []webhook.Hook
+	dispatcher *webhook.Dispatcher // nil until start
+}
+
+func (w *webhooks) read() error {
+	_, data, err := readFile(nil, w.file)
+	if err != nil {
+		return fmt.Errorf("the webhooks: %w", err)
+	}
+	hooks, err := webhook.Read(w.file, data)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.hooks = hooks; w.dispatcher == nil {
+		return nil
+	}
+	return w.dispatcher.Reload(hooks)
+}
+
+// start must come before the framework runs, or a new hook would miss the first events.
+func (w *webhooks) start(f *framework.Framework, config framework.Config) (_ *webhook.Dispatcher, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.dispatcher, err = webhook.Start(webhook.Config{Dir: config.DataDir, Events: f.Events, Newest: f.LastEvent, Logger: config.Logger}, w.hooks)
+	return w.dispatcher, err
+}
