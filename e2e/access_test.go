@@ -131,7 +131,7 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 	s.stop(syscall.SIGKILL)
 	seen += s.output()
 	s = c.startServer()
-	job := fmt.Sprintf(`{name: app, secrets: {DB: db}, command: 'printf %%s "$DB" > %s/got; echo $$ > %[1]s/pid; exec sleep 1000'}`, c.dir)
+	job := fmt.Sprintf(`{name: app, ports: [{name: http}], secrets: {DB: db}, command: 'printf %%s "$DB" > %s/got; echo $$ > %[1]s/pid; exec sleep 1000'}`, c.dir)
 	check(t, os.WriteFile(filepath.Join(c.dir, "app.yaml"), []byte(job), 0o600))
 	seen += outcome(t, 0, s.cli("plan", "-f", "app.yaml", "-o", "json")) + outcome(t, 0, s.cli("apply", "-f", "app.yaml"))
 	awaitPID(t, filepath.Join(c.dir, "pid"))
@@ -141,10 +141,16 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 	contains(t, outcome(t, 1, s.cli("secret", "delete", "db")), "app")
 	contains(t, outcome(t, 0, s.cli("secret", "list")), "db ")
 
+	s.tender("restart", "app")
+	events := s.tender("events")
+	contains(t, events, "secret.set")
+	seen += events + s.tender("history", "app")
+
 	tasks, err := s.Tasks(t.Context(), client.TaskQuery{})
 	check(t, err)
 	for _, path := range []string{
 		"/metrics", "/v1/secrets", "/v1/status", "/v1/agents", "/v1/jobs", "/v1/jobs/app", "/v1/jobs/app/why", "/v1/tasks", "/v1/tasks/" + tasks[0].ID,
+		"/v1/jobs/app/history", "/v1/events?after=0&follow=false", "/v1/discovery/prometheus", "/v1/discovery/traefik",
 	} {
 		resp, err := http.Get(s.addr + path)
 		check(t, err)

@@ -14,7 +14,7 @@ func TestChangedSpecReplacesTasksOneAtATime(t *testing.T) {
 	t.Parallel()
 	const instances = 3
 	dev := startDev(t, t.TempDir())
-	const spec = `{name: web, instances: %d, env: {COLOUR: %s}, command: "echo $COLOUR; exec sleep 1000"}`
+	const spec = `{name: web, instances: %d, ` + brisk + `, env: {COLOUR: %s}, command: "echo $COLOUR; exec sleep 1000"}`
 	dev.apply(spec, instances, "blue")
 	dev.awaitState("web", client.Healthy)
 	dev.apply(spec, instances, "green")
