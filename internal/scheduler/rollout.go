@@ -66,6 +66,7 @@ func (c *Core) updateService(j *job) {
 	c.scaleDown(j)
 	changed := before == nil || before.fingerprint != v.fingerprint
 	for _, in := range j.instances.sorted() {
+		c.assess(in) // before any is stopped on the strength of another
 		if changed && in.crashes > 0 {
 			in.crashes, in.notBefore, in.last = 0, 0, nil
 			c.instanceChanged(in)

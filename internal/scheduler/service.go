@@ -153,6 +153,11 @@ func (c *Core) settleService(in *instance) {
 	c.want(in, !slices.ContainsFunc(in.tasks, func(t *task) bool {
 		return !t.Released && (t != old || t.State() != tasks.Cleaning || t.Stop != "")
 	}))
+	c.assess(in)
+}
+
+// assess works out an instance's condition from its tasks.
+func (c *Core) assess(in *instance) {
 	var is condition
 	for _, t := range in.tasks {
 		is.proven = is.proven || t.proven && t.Serving()
