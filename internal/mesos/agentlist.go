@@ -38,7 +38,7 @@ func (s *Subscription) getAgents() (*protos.MasterResponse_GetAgents, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := readReply(resp, MaxMessage)
+	body, err := readReply(resp, maxMessage)
 	if err != nil {
 		return nil, err
 	}

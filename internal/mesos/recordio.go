@@ -9,8 +9,8 @@ import (
 	"strconv"
 )
 
-// MaxMessage is the size limit, in bytes, of one event and of the list of agents.
-const MaxMessage = 512 << 20
+// maxMessage is the size limit, in bytes, of one event and of the list of agents.
+const maxMessage = 512 << 20
 
 // recordReader splits a RecordIO stream: each record is its length in decimal,
 // a line feed, and that many bytes.
@@ -62,8 +62,8 @@ func (r recordReader) length() (int, error) {
 		if err != nil {
 			return 0, notRecordIO(line)
 		}
-		if size > MaxMessage {
-			return 0, fmt.Errorf("an event of %d bytes is over the limit of %d MiB", size, MaxMessage>>20)
+		if size > maxMessage {
+			return 0, fmt.Errorf("an event of %d bytes is over the limit of %d MiB", size, maxMessage>>20)
 		}
 		return int(size), nil
 	}

@@ -29,10 +29,10 @@ func TestBadRecords(t *testing.T) {
 func TestFalseLengthCostsNoMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := newRecordReader(strings.NewReader(fmt.Sprint(MaxMessage, "\nshort"))).next()
+	_, err := newRecordReader(strings.NewReader(fmt.Sprint(maxMessage, "\nshort"))).next()
 	runtime.ReadMemStats(&after)
 	wantError(t, err, "unexpected EOF")
-	if grown := after.TotalAlloc - before.TotalAlloc; grown > MaxMessage/16 {
+	if grown := after.TotalAlloc - before.TotalAlloc; grown > maxMessage/16 {
 		t.Errorf("allocated %d bytes", grown)
 	}
 }
