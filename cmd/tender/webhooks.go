@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"sync"
 
+	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/webhook"
 )
@@ -38,6 +41,13 @@ func (w *webhooks) read() error {
 func (w *webhooks) start(f *framework.Framework, config framework.Config) (_ *webhook.Dispatcher, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.dispatcher, err = webhook.Start(webhook.Config{Dir: config.DataDir, Events: f.Events, Newest: f.LastEvent, Logger: config.Logger}, w.hooks)
+	events := func(ctx context.Context, after uint64, limit int) ([]client.Event, error) {
+		page, err := f.Events(ctx, after, limit)
+		if errors.Is(err, framework.ErrUnavailable) {
+			<-ctx.Done() // the framework stops a moment before the dispatcher, which is not worth a warning
+		}
+		return page, err
+	}
+	w.dispatcher, err = webhook.Start(webhook.Config{Dir: config.DataDir, Events: events, Newest: f.LastEvent, Logger: config.Logger}, w.hooks)
 	return w.dispatcher, err
 }
