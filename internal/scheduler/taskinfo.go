@@ -120,7 +120,8 @@ func (w *workshop) taskInfos(a *acceptance) []protos.TaskInfo {
 			info.Resources = reserved.Proto(shared.ports.AllocationInfo.GetRole())
 			continue
 		}
-		info.Resources = append(w.resources.take(len(shared.scalars) + 1)[:0], shared.scalars...)
+		info.Resources = w.resources.take(len(shared.scalars) + 1)[:len(shared.scalars)]
+		copy(info.Resources, shared.scalars)
 		if len(t.Ports) > 0 {
 			own.ranges.Range = appendRanges(w.ranges.take(len(t.Ports))[:0], t)
 			info.Resources = append(info.Resources, shared.ports)
