@@ -5,6 +5,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -182,11 +183,37 @@ func (r *run) arriveAt(at time.Duration, arrivals []*workload.Job) {
 		r.lastEvent = at
 		specs := make([]jobs.Spec, len(arrivals))
 		for i, arrival := range arrivals {
-			specs[i] = arrival.Spec
+			specs[i] = simulated(arrival.Spec)
 			r.arrive(arrival, at)
 		}
 		r.fail(r.world.Apply(specs))
 	})
+}
+
+// simulated leaves out what only a real server has, and what does not bear on where
+// tasks go: its secrets, and what its containerizer can do.
+func simulated(spec jobs.Spec) jobs.Spec {
+	if len(spec.Secrets) > 0 || spec.Image != "" {
+		// A change to them must still be rolled out.
+		spec.Env = map[string]string{"WAS": fmt.Sprint(spec.Fingerprint())}
+	}
+	spec.Secrets, spec.Image = nil, ""
+	return spec
+}
+
+// reverts tells of the updates that did not get through, as one that was
+// reverted leaves nothing pending.
+func (r *run) reverts() []string {
+	var notes []string
+	for _, j := range r.arrived {
+		versions, _ := r.world.Core().History(j.Spec.Name) // no job is ever deleted
+		for i, v := range versions {
+			if reverted := i+1 < len(versions) && versions[i+1].Cause == "revert"; reverted {
+				notes = append(notes, fmt.Sprintf("version %d of job %s failed and was reverted: %s", v.Version, j.Spec.Name, v.Message))
+			}
+		}
+	}
+	return notes
 }
 
 func (r *run) arrive(arrival *workload.Job, now time.Duration) {
@@ -279,7 +306,7 @@ func (r *run) result(until time.Duration) (*Result, error) {
 		Pending: r.world.Core().Totals().Pending, NotArrived: r.notArrived,
 		Start: SecondsOf(start), Makespan: SecondsOf(r.lastTask - start), Wait: distributionOf(r.waits),
 		Decisions: len(r.latencies), Latency: new(distributionOf(r.latencies)),
-		Notes: append([]string{}, r.workload.Notes...),
+		Notes: append(append([]string{}, r.workload.Notes...), r.reverts()...),
 	}
 	for _, used := range r.used {
 		if used {

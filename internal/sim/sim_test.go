@@ -251,3 +251,28 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+func TestARevertedUpdateIsReported(t *testing.T) {
+	r, _ := simulate(t, `
+agents: [{count: 2, resources: "cpus:4;mem:4096"}]
+jobs:
+  - job: {name: web, command: old, instances: 2, resources: {cpus: 1}}
+  - {at: 1h, job: {name: web, command: new, instances: 2, resources: {cpus: 100}}}
+until: 2h
+`)
+	if len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "version 2 of job web failed and was reverted") || !strings.Contains(r.Notes[0], "short of") {
+		t.Errorf("the notes are %q, with %d pending", r.Notes, r.Pending)
+	}
+}
+
+func TestSecretsAndImagesNeedNoServer(t *testing.T) {
+	r, _ := simulate(t, `
+agents: [{resources: "cpus:4;mem:4096;gpus:2"}]
+jobs:
+  - job: {name: train, image: "torch:1", secrets: {KEY: key}, resources: {gpus: 1}}
+  - {at: 1h, job: {name: train, image: "torch:2", secrets: {KEY: key}, resources: {gpus: 1}}}
+`)
+	if r.Placed != 2 || r.Running != 1 {
+		t.Errorf("placed %d and %d run, want 2 and 1", r.Placed, r.Running)
+	}
+}
