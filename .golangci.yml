@@ -48,20 +48,21 @@ linters:
           allow:
             - github.com/tender/tender/protos
         tasks:
-          files: ["**/tasks/*.go", "**/internal/usage/*.go", "**/internal/queues/*.go", "!$test"]
+          files: ["**/tasks/*.go", "**/internal/usage/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tender/tender/protos
             - github.com/tender/tender/offers
         files:
-          files: ["**/jobs/*.go", "**/internal/agentfile/*.go", "!$test"]
+          files: ["**/jobs/*.go", "**/internal/agentfile/*.go", "**/internal/queues/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tender/tender/protos
             - github.com/tender/tender/offers
             - github.com/tender/tender/internal/yamlfile
+            - github.com/tender/tender/internal/queues
         store:
           files: ["**/store/*.go", "**/client/*.go", "!$test"]
           list-mode: lax
