@@ -167,8 +167,12 @@ func (c *Core) holdForStarving(waiting []*lane) {
 			continue
 		}
 		if isAhead, _, _ := ahead(l.leaf(), passer.leaf(), l.queued.rank, p.placedRank, passer.version.request.Scalars); !isAhead {
-			l.since = c.now
+			if l.passedAt.after(starveAfter) <= c.now {
+				l.since = c.now
+			}
+			continue
 		}
+		l.passedAt = c.now
 		if l.since.after(starveAfter) > c.now || l.holdAgainAt > c.now || !l.mayHoldMore() || c.heldIn(p) >= max(1, p.agents/heldShare) {
 			continue
 		}
@@ -193,7 +197,7 @@ func (l *lane) mayHoldMore() bool {
 	}
 	with := slices.Clone(l.leaf().allocated)
 	with.add(l.version.request.Scalars, l.held+1)
-	return l.held == 0 || level(l.leaf(), offers.Quantities(with)) <= 1
+	return l.held == 0 || owed(l.leaf(), offers.Quantities(with), l.version.request.Scalars)
 }
 
 func (c *Core) heldIn(p *partition) int {

@@ -13,8 +13,9 @@ type lane struct {
 	// loosened is whether the constraints may now allow agents that they did not.
 	loosened bool
 	queued   queued
-	// since is when it began to wait, or last waited behind one that launched. It is never while it does not wait.
-	since moment
+	// since is when it began to wait, or last was seen to wait only for those ahead of it.
+	// It is never while it does not wait. passedAt is when one behind it last launched.
+	since, passedAt moment
 	// held counts the tasks that agents are held for, and secured those of them that preemption has made room for.
 	held, secured               int
 	holdAgainAt, preemptAgainAt moment

@@ -49,7 +49,7 @@ func beginPass(r *role) (roots []*node) {
 			n.turn.entered, entered[depth] = true, append(entered[depth], n)
 		}
 	}
-	r.toTry = nil
+	r.toTry = r.toTry[:0]
 	for _, nodes := range slices.Backward(entered[1:]) {
 		for _, n := range nodes {
 			n.parent.turn.children.push(n.rank(n.best()), n)
@@ -66,7 +66,8 @@ func (n *node) endPass(r *role) {
 	for _, entry := range n.turn.children {
 		entry.value.endPass(r)
 	}
-	n.turn = turn{}
+	// A large launch takes many passes, which use the same arrays.
+	n.turn = turn{children: n.turn.children[:0], shapes: n.turn.shapes[:0]}
 }
 
 // best gives the rank of the job whose turn is next below the node.
@@ -77,11 +78,12 @@ func (n *node) best() rank {
 	return n.turn.shapes[0].rank
 }
 
-// rank places a queue among its siblings. Those below their minimum come first.
+// rank places a queue among its siblings. Those below their minimum come first, if
+// they wait for any of what it is a minimum of.
 func (n *node) rank(best rank) rank { return n.rankWith(offers.Quantities(n.allocated), best) }
 
 func (n *node) rankWith(used offers.Quantities, best rank) rank {
-	if slices.ContainsFunc(n.min, func(q offers.Quantity) bool { return q.Amount > 0 }) {
+	if slices.ContainsFunc(n.min, func(q offers.Quantity) bool { return q.Amount > 0 && offers.Quantities(n.pending).Get(q.Name) > 0 }) {
 		if part := dominantOfMin(used, n.min); part < 1 {
 			return rank{math.MinInt32, float32(part), best.age}
 		}

@@ -18,9 +18,38 @@ const (
 )
 
 // A queue's level is the largest part that it has of its fair share of any
-// resource. Preemption lifts no queue above 1 and pushes none below, so what it
-// has done it never undoes.
+// resource. Preemption gives a queue only what it is owed and takes only what it
+// can spare, so what it has done it never undoes.
 func level(n *node, has offers.Quantities) float64 { return queues.Dominant(has, n.fair) }
+
+// minLevel is the same for its minimum, as scaled down. It gives false if that says nothing of a task of this size.
+func minLevel(n *node, has, size offers.Quantities) (part float64, applies bool) {
+	for _, q := range n.min {
+		if least := limitOf(n.fair, q.Name, q.Amount); least > 0 {
+			part, applies = max(part, has.Get(q.Name).Float()/least.Float()), applies || size.Get(q.Name) > 0
+		}
+	}
+	return part, applies
+}
+
+// withinMin and owed judge a task by what its queue has with it.
+func withinMin(n *node, with, size offers.Quantities) bool {
+	part, applies := minLevel(n, with, size)
+	return applies && part <= 1
+}
+
+func owed(n *node, with, size offers.Quantities) bool {
+	return level(n, with) <= 1 || withinMin(n, with, size)
+}
+
+// canSpare reports whether a queue still has its minimum and its fair share without a task.
+func canSpare(n *node, with, size offers.Quantities) bool {
+	without := with.Sub(size)
+	if part, applies := minLevel(n, without, size); applies && part < 1 || owed(n, with, size) {
+		return false
+	}
+	return level(n, without) >= 1 || slices.ContainsFunc(n.fair, func(q offers.Quantity) bool { return q.Amount == 0 && size.Get(q.Name) > 0 })
+}
 
 // outlook is what queues will have once the preemptions under way are through.
 type outlook struct {
@@ -91,9 +120,9 @@ func (c *Core) surplus(o outlook) (byKind [2][]*task) {
 func (c *Core) preempt(waiting []*lane) {
 	below := map[*node][2]bool{}
 	for _, l := range waiting {
-		leaf := l.queued.shape.key.leaf
-		with := offers.Quantities(leaf.allocated).Add(l.version.request.Scalars)
-		below[leaf] = [2]bool{below[leaf][0] || withinMin(leaf, with), below[leaf][1] || level(leaf, with) <= 1}
+		leaf, size := l.queued.shape.key.leaf, l.version.request.Scalars
+		with := offers.Quantities(leaf.allocated).Add(size)
+		below[leaf] = [2]bool{below[leaf][0] || withinMin(leaf, with, size), below[leaf][1] || owed(leaf, with, size)}
 	}
 	c.starving = len(below) > 0
 	since := func(since *moment, is bool) {
@@ -123,11 +152,6 @@ func (c *Core) preempt(waiting []*lane) {
 	}
 }
 
-func withinMin(n *node, has offers.Quantities) bool {
-	part := dominantOfMin(has, n.min)
-	return part > 0 && part <= 1
-}
-
 // entitled reports whether a lane's queue may preempt for one more of its tasks.
 func (c *Core) entitled(l *lane, o outlook) bool {
 	leaf := l.queued.shape.key.leaf
@@ -147,8 +171,9 @@ func (c *Core) entitled(l *lane, o outlook) bool {
 	if !l.queued.shape.key.running && leaf.fullOfJobs() != nil {
 		return false
 	}
-	with := o.of(leaf).Add(l.version.request.Scalars)
-	return level(leaf, with) <= 1 && (forFair || withinMin(leaf, with))
+	size := l.version.request.Scalars
+	with := o.of(leaf).Add(size)
+	return forFair && owed(leaf, with, size) || withinMin(leaf, with, size)
 }
 
 // withinMax reports whether one more of a lane's tasks keeps its queues within their maximums once the victims are gone.

@@ -115,9 +115,11 @@ func (c *Core) shares(p *partition, q *queues.Queue, own *ledger, owns func(*job
 	s.FairShare = none.Add(cmp.Or(p.nodes[q.Name], &node{}).fair)
 	s.Headroom = queues.Headroom(q.Policy, s.FairShare, used(q), s.Available)
 	for _, h := range c.holds {
-		j := h.lane.job
-		for above := c.tree.Find(j.active.spec.Queue); above != nil; above = above.Parent {
-			if above == q && h.lane.version.partition == p && owns(j) {
+		if h.lane.queued.shape == nil || h.lane.version.partition != p || !owns(h.lane.job) {
+			continue
+		}
+		for n := range h.lane.queued.shape.key.leaf.path {
+			if n.queue == q {
 				reserved := sum(s.Reserved)
 				reserved.add(h.lane.version.request.Scalars, h.tasks)
 				s.Reserved, s.ReservedTasks = offers.Quantities(reserved), s.ReservedTasks+h.tasks

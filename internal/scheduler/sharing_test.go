@@ -144,9 +144,7 @@ func TestBooksLimitsAndIdleRoom(t *testing.T) {
 			// Things happen in the first seconds of every ten, and a REVIVE may have to wait for one.
 			c.run(time.Duration(rapid.IntRange(0, 5).Draw(t, "wait"))*10*time.Second + 9*time.Second)
 			c.checkBooks(partitions)
-			if kills := c.Core().Totals().Kills; c.Core().Tree().Root.PreemptFair == nil || kills == 0 {
-				c.checkNothingIdle(partitions)
-			}
+			c.checkNothingIdle(partitions)
 			c.run(time.Second)
 		}
 	})
@@ -181,13 +179,15 @@ func TestPreemptionSettles(t *testing.T) {
 }
 
 // Each queue's mean dominant share must be within 2% of its fair share, not just within 2% of the cluster.
+// CPU dominates in all of these tasks.
 func TestSharesUnderChurn(t *testing.T) {
 	for name, sizes := range map[string][4][2]float64{
 		"one size":             {{1, 512}, {1, 512}, {1, 512}, {1, 512}},
 		"mixed sizes":          {{1, 512}, {0.5, 256}, {2, 512}, {1, 1024}},
-		"the large have least": {{2, 512}, {1, 256}, {1, 512}, {1, 1024}},
+		"the small come first": {{0.25, 256}, {1, 512}, {2, 2048}, {2, 512}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			random := rand.New(rand.NewPCG(1, 2))
 			c := newSimulation(t, world.Config{Lifetime: func(string, uint32) (time.Duration, bool) {
 				return time.Minute + time.Duration(random.Int64N(int64(4*time.Minute))), true
@@ -198,18 +198,19 @@ func TestSharesUnderChurn(t *testing.T) {
 				c.submit(fmt.Sprint("job", i), leaf, 100_000, sizes[i][0], sizes[i][1])
 				c.run(time.Minute)
 			}
-			c.run(20 * time.Minute)
-			const samples = 200
+			// Large tasks gain on small ones only as fast as the one agent that may be held turns over.
+			c.run(2 * time.Hour)
+			const samples = 100
 			levels := map[string]float64{}
 			for range samples {
 				c.run(10 * time.Second)
 				for _, q := range c.Core().Queues("") {
 					if q.Jobs > 0 {
-						levels[q.Queue.Name] += queues.Dominant(q.Allocated, q.FairShare) / samples
+						levels[q.Queue.Name] += q.Allocated.Get("cpus").Float() / q.FairShare.Get("cpus").Float() / samples
 					}
 				}
 			}
-			t.Log(levels)
+			t.Log("parts of the fair shares:", levels)
 			for queue, level := range levels {
 				if math.Abs(level-1) > 0.02 {
 					t.Errorf("%s has %.1f%% of its fair share", queue, 100*level)

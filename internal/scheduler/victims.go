@@ -56,7 +56,7 @@ func (t *task) preemptible() bool {
 func (c *Core) mayTake(victims []*task, l *lane, o outlook) bool {
 	leaf, size := l.leaf(), l.version.request.Scalars
 	gainers := slices.Collect(leaf.path)
-	losses, disrupted := outlook{map[*node]offers.Quantities{}}, map[*job]int{}
+	losses, disrupted := map[*node]offers.Quantities{}, map[*job]int{}
 	for _, t := range victims {
 		if t.job.service() && t.Serving() {
 			disrupted[t.job] += difference(false, t.instance.condition.available)
@@ -67,16 +67,15 @@ func (c *Core) mayTake(victims []*task, l *lane, o outlook) bool {
 		for n := range t.stake.leaf.path {
 			// Above the queue that has both, nothing changes hands.
 			if common := slices.Index(gainers, n); common >= 0 {
-				if common == 0 || slices.ContainsFunc(gainers[:common], func(g *node) bool { return level(g, o.of(g).Add(size)) > 1 }) {
+				if common == 0 || slices.ContainsFunc(gainers[:common], func(g *node) bool { return !owed(g, o.of(g).Add(size), size) }) {
 					return false
 				}
 				break
 			}
-			losses.has[n] = losses.has[n].Add(t.size)
-			shareless := slices.ContainsFunc(n.fair, func(q offers.Quantity) bool { return q.Amount == 0 && t.size.Get(q.Name) > 0 })
-			if !shareless && level(n, o.of(n).Sub(losses.has[n])) < 1 {
+			if !canSpare(n, o.of(n).Sub(losses[n]), t.size) {
 				return false
 			}
+			losses[n] = losses[n].Add(t.size)
 		}
 	}
 	return true
