@@ -69,11 +69,13 @@ func (c *Core) steer(j *job) {
 func (c *Core) takeTurn(in *instance) bool {
 	j := in.job
 	current, old := c.sortOut(in)
-	if current != nil || old == nil || !old.Serving() || old.State() == tasks.Cleaning || !c.confirmed(old) {
+	if current != nil || old == nil || merit(old) < meritRunning || old.State() == tasks.Cleaning || !c.confirmed(old) {
 		return true // settling brings it back if need be
 	}
 	surge, _ := j.limits()
 	switch {
+	case old.expendable():
+		c.stop(old, old.whyGoes())
 	case j.maySurge():
 		c.move(old, tasks.Step{State: tasks.Cleaning, Message: "to be stopped once its replacement is healthy: " + old.whyGoes()})
 	case (surge == 0 || !old.mustMove() || old.agent.overdue()) && j.mayDisrupt(in):

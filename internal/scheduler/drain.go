@@ -194,7 +194,7 @@ func (c *Core) drainWaits(t *task) string {
 		return "its volume is here, so it cannot move; at the deadline it is stopped, if rollout.max_unavailable allows"
 	case t.State() != tasks.Cleaning:
 		return "it waits for its turn: " + j.budget()
-	case in.lane != nil:
+	case in.lane != nil || in.pinned:
 		return "its replacement has no place yet; from the deadline on it is stopped without one, if rollout.max_unavailable allows"
 	}
 	return fmt.Sprintf("its replacement is yet to be healthy for %s (rollout.min_healthy)", j.active.spec.Rollout.MinHealthy)

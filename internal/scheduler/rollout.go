@@ -72,9 +72,9 @@ func (c *Core) updateService(j *job) {
 			c.instanceChanged(in)
 		}
 	}
-	// A restart is no way around a promote.
+	// A restart or a scale is no way around a promote.
 	awaited := j.record.CanariesBelow > 0 && (!changed || v.cause == causeRestart)
-	c.chooseCanaries(j, awaited || changed && v.cause == causeApply)
+	c.chooseCanaries(j, awaited || changed && v.cause == causeApply && j.outdated > 0)
 	c.settleJob(j)
 }
 
@@ -82,12 +82,20 @@ func (c *Core) updateService(j *job) {
 func (c *Core) chooseCanaries(j *job, untried bool) {
 	v, stable, below := j.active, j.version(j.record.Stable), j.record.CanariesBelow
 	_, _, canaries := v.spec.Rollout.Limits(int(j.size()))
-	if j.record.CanariesBelow = 0; !untried || canaries == 0 || j.outdated == 0 || stable != nil && stable.fingerprint == v.fingerprint {
+	if j.record.CanariesBelow = 0; !untried || stable != nil && stable.fingerprint == v.fingerprint {
+		return
+	}
+	if canaries == 0 {
+		if j.size() == 0 {
+			j.record.CanariesBelow = min(below, 1) // for when it has instances again
+		}
 		return
 	}
 	// Each instance needs its number now, and for good: one that came later and
 	// filled a gap would be a canary too many.
-	j.lowestGap = max(j.lowestGap, below)
+	if j.count > 0 {
+		j.lowestGap = max(j.lowestGap, below)
+	}
 	c.addInstances(j)
 	j.record.CanariesBelow = j.instances.sorted()[canaries-1].number + 1
 }
@@ -116,9 +124,9 @@ func (c *Core) judgeRollout(j *job) {
 	v, r := j.active, &j.rollout
 	switch {
 	case v.rollout == rolloutSucceeded:
-	case r.done >= int(j.size()) && j.outdated == 0 && j.bulky <= int(j.size()):
+	case r.done >= int(j.size()) && j.outdated == 0 && j.bulky <= int(j.size()) && j.record.CanariesBelow == 0:
 		c.endRollout(j, rolloutSucceeded, "")
-		j.record.Stable, j.record.CanariesBelow = v.number, 0
+		j.record.Stable = v.number
 		if j.fallback != nil {
 			c.settleJob(j)
 		}
@@ -153,7 +161,14 @@ func (c *Core) failRollout(j *job) {
 	if !*v.spec.Rollout.AutoRevert || stable == nil || stable.fingerprint == v.fingerprint {
 		return
 	}
-	if _, err := c.goBack(j, stable, byTender, causeRevert); err != nil {
+	// A count that was set apart from the failed change stays.
+	back := *stable
+	for _, later := range j.versions {
+		if later.number > stable.number && (later.cause == causeScale || later.fingerprint == stable.fingerprint) {
+			back.spec.Instances = later.spec.Instances
+		}
+	}
+	if _, err := c.goBack(j, &back, byTender, causeRevert); err != nil {
 		v.message += "; it cannot be reverted: " + err.Error()
 	}
 }

@@ -99,7 +99,16 @@ func (c *Core) steady(t *task) bool {
 // mustMove reports whether a task has to leave its agent. One with a volume has
 // nowhere to go, so it serves for as long as the drain allows.
 func (t *task) mustMove() bool {
-	return t.agent.drain != nil && (t.job.active.spec.Persistent == nil || t.agent.overdue())
+	return t.agent.drain != nil && (!t.job.persistent(t.Instance) || t.agent.overdue())
+}
+
+// expendable reports whether a task that must go can be stopped outside the budget.
+// One that fails a check serves nobody. But if its version has worked, and the new
+// one has yet to, it is likelier to recover than its replacement is to serve.
+func (t *task) expendable() bool {
+	j := t.job
+	stable := j.version(j.record.Stable)
+	return !t.Healthy() && (j.rollout.done > 0 || stable == nil || stable.fingerprint != t.Fingerprint)
 }
 
 // sortOut gives the best of an instance's tasks that may stay, and of those that must
@@ -139,8 +148,8 @@ func (c *Core) settleService(in *instance) {
 	case merit(old) < meritRunning:
 		c.retire(old, old.whyGoes())
 		old = nil
-	case !old.Healthy():
-		c.stop(old, old.whyGoes()) // it serves nobody, so the floor is not touched
+	case old.expendable():
+		c.stop(old, old.whyGoes())
 	case old.State() == tasks.Cleaning && in.lane == nil && !in.delayed && !in.pinned && !in.job.maySurge():
 		// The replacement that was given up uses the surge until it has ended.
 		c.move(old, tasks.Step{State: tasks.Running, Message: "it waits for another turn to be replaced"})

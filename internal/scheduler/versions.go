@@ -91,7 +91,9 @@ func (j *job) lastGood() uint64 {
 		if differs && (!j.service() || v.rollout == rolloutSucceeded) {
 			return v.number
 		}
-		if fallback == 0 && v.rollout != rolloutFailed && (differs || !v.spec.Equal(j.newest.spec)) {
+		// Once a version has worked, one that was overtaken on its way is no safe place.
+		worked := v.rollout == rolloutSucceeded || j.record.Stable == 0 && v.rollout != rolloutFailed
+		if fallback == 0 && worked && (differs || !v.spec.Equal(j.newest.spec)) {
 			fallback = v.number
 		}
 	}

@@ -197,7 +197,7 @@ func (c *Core) DestroyVolume(job string, instance uint32, forget bool, by string
 	if vol == nil {
 		return refusal{ErrNotFound, fmt.Sprintf("instance %d of job %q has no volume", instance, job)}
 	}
-	if t := vol.user(); t != nil && t.Stop == "" {
+	if t := vol.user(); t != nil && (t.Stop == "" || c.instanceOf(vol) != nil) {
 		return refusal{ErrConflict, fmt.Sprintf("task %s uses that volume; scale the job down or delete it first", t.ID)}
 	}
 	if vol.role == nil && !forget {
