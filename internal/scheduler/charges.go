@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tender/tender/offers"
@@ -12,6 +13,10 @@ const lateNews = 2 * time.Second
 
 // meter charges a job for what it has had since it was last charged.
 func (c *Core) meter(j *job) {
+	// Nothing is charged while a clock that was set back catches up. When a loaded job last moved is not stored.
+	if j.record.ChargedUntil > c.wall || c.loading && j.hasMoved() {
+		j.chargedSince = j.record.ChargedUntil
+	}
 	// A job that is loaded has had its tasks all along, unless it was never metered.
 	if c.loading && j.record.ChargedUntil != 0 {
 		return
@@ -25,8 +30,17 @@ func (c *Core) meter(j *job) {
 	c.jobChanged(j)
 }
 
-func (c *Core) charge(j *job, from int64, amounts offers.Quantities, sign offers.Amount) {
-	c.chargeAs(j, j.active.spec.Queue, j.active.spec.Owner, from, amounts, sign)
+func (j *job) hasMoved() bool {
+	return slices.ContainsFunc(j.versions, func(v *version) bool {
+		return v.spec.Queue != j.active.spec.Queue || v.spec.Owner != j.active.spec.Owner
+	})
+}
+
+// refund takes back the time since a task ended, as far as its present queue and owner were charged for it.
+func (c *Core) refund(t *task, ended int64) {
+	if s := t.stake; s.leaf != nil {
+		c.chargeAs(t.job, s.leaf.queue.Name, s.owner, max(ended, t.job.chargedSince), t.size, -1)
+	}
 }
 
 func (c *Core) chargeAs(j *job, queue, owner string, from int64, amounts offers.Quantities, sign offers.Amount) {

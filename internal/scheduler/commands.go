@@ -96,7 +96,7 @@ func (c *Core) prepare(spec jobs.Spec, by, cause string) (*version, error) {
 	if v.role == nil && (j == nil || j.newest.spec.Role != spec.Role) {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: role: %s", spec.Name, c.roleMissing(spec.Role))}
 	}
-	if err := cmp.Or(checkQueue(c.tree, &spec), c.checkMaxTask(&spec), c.checkContainer(&spec), c.checkSecrets(&spec), c.checkVolumes(&spec)); err != nil {
+	if err := cmp.Or(checkQueue(c.tree, &spec), c.checkMaxTask(&spec), c.checkContainer(&spec), c.checkSecrets(&spec), c.checkVolumes(&spec), c.checkVolumesPartition(&spec)); err != nil {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: %s", spec.Name, err)}
 	}
 	v.by, v.cause, v.fingerprint = by, cause, spec.Fingerprint()
@@ -178,6 +178,7 @@ func (c *Core) Delete(name, by string, now time.Time) error {
 	c.jobEvent("job.deleting", j, by, "")
 	if underWay(j.record.Run) {
 		c.endRun(j, j.record.Run, runCancelled)
+		c.activate(j, j.newest) // as a restart would, so that its last tasks count for one queue
 	}
 	for _, in := range j.instances.sorted() {
 		c.dropInstance(in, stopDeleted)

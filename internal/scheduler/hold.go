@@ -163,7 +163,8 @@ func (c *Core) holdForStarving(waiting []*lane) {
 	for _, l := range waiting {
 		p := l.version.partition
 		passer := p.placed
-		if passer == nil || passer == l {
+		// A new version may have taken it to another partition since.
+		if passer == nil || passer == l || passer.version.partition != p {
 			continue
 		}
 		if isAhead, _, _ := ahead(l.leaf(), passer.leaf(), l.queued.rank, p.placedRank, passer.version.request.Scalars); !isAhead {

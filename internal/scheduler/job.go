@@ -31,6 +31,8 @@ type job struct {
 	// pending and demand are what the totals have of the job.
 	pending, demand demand
 	stakes          []*stake
+	// chargedSince is a time from which all its tasks have been charged to its present queue and owner.
+	chargedSince int64
 
 	tasks taskList
 	// These count tasks.
@@ -53,7 +55,9 @@ type version struct {
 	by, cause, rollout, message string
 	// request is what a task takes from an offer, with its volume if it is to make one.
 	request offers.Request
-	rules   []rule
+	// taken is what a task last took for it.
+	taken offers.Resources
+	rules []rule
 	// role is the one whose offers the tasks take. It is nil if the server does not have it.
 	role      *role
 	partition *partition

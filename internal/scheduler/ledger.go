@@ -71,7 +71,7 @@ func (c *Core) allocate(t *task, d int) {
 	change.released++
 	// Mesos may tell of an end long after it, as when Tender was away.
 	if ended := t.Last(); ended.State.Ended() && ended.Time < c.wall-int64(lateNews) {
-		c.charge(t.job, ended.Time, t.size, -1)
+		c.refund(t, ended.Time)
 	}
 }
 
@@ -115,6 +115,7 @@ func (c *Core) post(j *job) {
 	}
 	for _, s := range j.stakes {
 		if s.movesTo(v) {
+			j.chargedSince = j.record.ChargedUntil
 			s.unposted.add(&s.posted, 1)
 			c.withdraw(s)
 			s.leaf = nil

@@ -131,6 +131,19 @@ func (c *Core) checkMaxTask(spec *jobs.Spec) error {
 	return nil
 }
 
+// checkVolumesPartition refuses to move a job away from its volumes, as its tasks would be stopped and could not return.
+func (c *Core) checkVolumesPartition(spec *jobs.Spec) error {
+	if j := c.jobs[spec.Name]; spec.Persistent == nil || j != nil && j.newest.spec.Persistent != nil && j.newest.spec.Partition == spec.Partition {
+		return nil
+	}
+	for _, vol := range c.Volumes(spec.Name) {
+		if p := c.volumes[volumeKey{vol.Job, vol.Instance}].agent.partition; vol.State != volumeDestroying && p != nil && p.name != spec.Partition {
+			return fmt.Errorf("partition: instance %d has a volume on %s, in partition %q; keep that partition, or destroy the volumes first", vol.Instance, vol.Hostname, p.name)
+		}
+	}
+	return nil
+}
+
 // CheckSize refuses a task that is larger than every agent of its partition. Apply
 // does not, as agents may be about to come. It must not run beside other methods.
 func (c *Core) CheckSize(spec *jobs.Spec) error {

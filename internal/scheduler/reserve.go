@@ -115,7 +115,7 @@ func (c *Core) launchOnVolume(vol *volume, m *offers.Merged, free offers.Resourc
 	v := in.job.laneFor(in.number).version
 	reserved, disk := vol.find(free)
 	// Had the first ACCEPT made it after all, Mesos refuses a second of the same ID.
-	if vol.user() != nil || disk == nil && vol.record.State != volumeCreating || !c.queueAdmits(in.job, v) {
+	if vol.user() != nil || vol.agent.partition != v.partition || disk == nil && vol.record.State != volumeCreating || !c.queueAdmits(in.job, v) {
 		return
 	}
 	request, taken := rest(vol.needs(v, disk != nil), reserved)

@@ -20,7 +20,7 @@ func (c *Core) whyWaiting(l *lane, why *Why) {
 		why.add("agent_held", message)
 	}
 	inLine := l.queued.shape != nil
-	if inLine && whyLimited(l, why) {
+	if inLine && whyLimited(l.queued.shape.key.leaf, l.version.request.Scalars, l.queued.shape.key.running, l.secured > 0, why) {
 		return
 	}
 	if crowded := c.whyUnplaced(l, why); crowded && inLine && i < 0 {
@@ -28,14 +28,14 @@ func (c *Core) whyWaiting(l *lane, why *Why) {
 	}
 }
 
-// whyLimited reports whether a queue's limit holds the lane back.
-func whyLimited(l *lane, why *Why) bool {
-	allowed, n := l.allowance()
+// whyLimited reports whether a queue's limit holds a task back. The arguments are those of allowance.
+func whyLimited(leaf *node, size offers.Quantities, running, promised bool, why *Why) bool {
+	allowed, n := leaf.allowance(size, running, promised)
 	if allowed > 0 {
 		return false
 	}
 	for _, limit := range n.max {
-		if has, need := n.taken(limit.Name, l.secured > 0), l.version.request.Scalars.Get(limit.Name); need > 0 && has+need > limit.Amount {
+		if has, need := n.taken(limit.Name, promised), size.Get(limit.Name); need > 0 && has+need > limit.Amount {
 			why.add("queue_max", fmt.Sprintf("queue %s has %s %s, a task needs %s more, and its max is %s", n.queue.Name, has, limit.Name, need, limit.Amount))
 			return true
 		}

@@ -104,7 +104,11 @@ func (c *Core) whyPinned(j *job, why *Why) {
 	a, cause := vol.agent, "the master has not offered it"
 	room := a.room(nil)
 	reserved, disk := vol.find(room)
-	request, _ := rest(vol.needs(j.laneFor(in.number).version, disk != nil), reserved)
+	v := j.laneFor(in.number).version
+	limited := slices.ContainsFunc(j.stakes, func(s *stake) bool {
+		return s.partition == v.partition && s.leaf != nil && whyLimited(s.leaf, v.request.Scalars, s.posted.running > 0, false, why)
+	})
+	request, _ := rest(vol.needs(v, disk != nil), reserved)
 	way := fmt.Sprintf("`tender volume destroy --forget %s %d` gives it up, and the instance starts elsewhere with an empty one", j.name(), in.number)
 	switch _, lacks := room.Match(request); {
 	case vol.role == nil:
@@ -113,6 +117,8 @@ func (c *Core) whyPinned(j *job, why *Why) {
 		cause = fmt.Sprintf("that agent is %s. If it will not return, %s", a.state, way)
 	case vol.record.State == volumeDestroying:
 		cause = "it is being destroyed"
+	case a.partition != v.partition:
+		cause = fmt.Sprintf("that agent is not in the job's partition, %q. %s", v.spec.Partition, way)
 	case a.drain != nil && a.drain.record.Maintenance:
 		cause = "that agent is drained for maintenance"
 	case a.drain != nil:
@@ -123,6 +129,8 @@ func (c *Core) whyPinned(j *job, why *Why) {
 		cause = "the agent no longer shows it. " + way
 	case len(lacks) > 0:
 		cause = "the task does not fit there: " + lackObstacle(lacks[0], &request).detail
+	case limited:
+		cause = "its queue allows no more"
 	}
 	why.add("awaiting_volume", fmt.Sprintf("%s waiting for a volume; that of instance %d is on %s, and %s", counted(j.pinned, "instance"), in.number, a.hostname, cause))
 }
