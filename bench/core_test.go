@@ -19,7 +19,7 @@ type placed struct {
 func placeAll(b *testing.B, agents int, specs []jobs.Spec) placed {
 	b.StopTimer()
 	var p placed
-	list := wholeAgents(agents, agentResources)
+	list := wholeAgents(agents)
 	before := liveHeap()
 	core := waitingCore(list, specs)
 	runtime.GC()

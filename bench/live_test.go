@@ -47,7 +47,7 @@ func newRunning(b *testing.B, tasks int) *running {
 			Resources: map[string]float64{"cpus": 1.6, "mem": 1024, "disk": 1024}, Health: &jobs.Health{TCP: true},
 		}.Normalize())
 	}
-	agents := wholeAgents(tasks/20, agentResources)
+	agents := wholeAgents(tasks/20)
 	introduce(r.core, agents)
 	must(r.core.Apply(specs, "ana", start))
 	r.core.Event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: agents}}, start)
@@ -142,7 +142,7 @@ func BenchmarkStartUp(b *testing.B) {
 		for _, t := range old.core.Tasks("", 0, tasks, true) {
 			old.core.Event(update(t.ID, t.AgentID, protos.TASK_GONE, nil), start)
 		}
-		agents := wholeAgents(tasks/20, agentResources)
+		agents := wholeAgents(tasks/20)
 		old.core.Event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: agents}}, start)
 		if old.settle(b, protos.TASK_STARTING, protos.TASK_RUNNING); old.core.Totals().Launched != uint64(round+2)*tasks {
 			b.Fatal("not all tasks were replaced")

@@ -51,7 +51,7 @@ func newPoolPlacer(all []work) placer {
 		}
 	}
 	p.pool.Expect(offers.QuantitiesOf(demand), offers.QuantitiesOf(capacity))
-	for i, o := range wholeAgents(poolAgents, agentResources) {
+	for i, o := range wholeAgents(poolAgents) {
 		p.pool.Add(&o, offers.Agent{Number: i})
 		p.names[i%racks] = []string{o.Attributes[0].Text.Value}
 	}
@@ -243,7 +243,7 @@ func BenchmarkPlacement(b *testing.B) {
 				pool += w.run(newPoolPlacer(w.work), w.work)
 				lean += w.run(newScanPlacer(w.work), w.work)
 				checked := &checkedPlacer{
-					placer: newPoolPlacer(w.work), b: b, offers: wholeAgents(poolAgents, agentResources),
+					placer: newPoolPlacer(w.work), b: b, offers: wholeAgents(poolAgents),
 					left: slices.Repeat([]offers.Resources{must(offers.Parse(agentResources))}, poolAgents),
 				}
 				w.run(checked, w.work)

@@ -28,7 +28,7 @@ func inQueues(specs []jobs.Spec) (*queues.Tree, []jobs.Spec) {
 // placeWhatFits offers so many agents, and gives the tasks and the time that took.
 func placeWhatFits(b *testing.B, agents int, tree *queues.Tree, specs []jobs.Spec) (tasks int, cpu time.Duration) {
 	b.StopTimer()
-	list := wholeAgents(agents, agentResources)
+	list := wholeAgents(agents)
 	core := must(scheduler.New(coreConfig, nil, start))
 	introduce(core, list)
 	if err := core.SetQueues(tree, "ana", start); err != nil {

@@ -59,8 +59,8 @@ func offerOf(agent int, id string, resources offers.Resources) protos.Offer {
 	}
 }
 
-func wholeAgents(agents int, resources string) []protos.Offer {
-	whole, list := must(offers.Parse(resources)), make([]protos.Offer, agents)
+func wholeAgents(agents int) []protos.Offer {
+	whole, list := must(offers.Parse(agentResources)), make([]protos.Offer, agents)
 	for i := range list {
 		list[i] = offerOf(i, fmt.Sprint("2a6ba9c4-2410-46b9-af29-a97f6aaacc74-O", i), whole)
 	}

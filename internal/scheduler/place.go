@@ -138,6 +138,13 @@ func (c *Core) placeLane(l *lane, wanted int) int {
 			newGroups = false
 			continue
 		}
+		// One search's tasks share their resources, and so must those that are placed one by one.
+		if placed == 0 {
+			if !v.taken.Contains(match.Scalars) {
+				v.taken = match.Scalars
+			}
+			match.Scalars = v.taken
+		}
 		if in := l.takeInstance(); v.spec.Persistent != nil {
 			c.launchOnNewVolume(c.addVolume(in, v, m), in, v, m, match)
 		} else {
