@@ -86,6 +86,7 @@ func (r *run) restoreBackup() {
 	r.world.Crash()
 	r.disk, r.user = newDisk(), newUser()
 	r.disk.apply(r.backup)
+	r.meter.blind = true
 	r.believe(r.backup)
 	r.user.adopt(r.backup)
 	clear(r.gates)

@@ -43,6 +43,7 @@ func (r *run) commit(changes *protos.Changes) {
 		}
 	}
 	d.apply(changes)
+	r.runMeter(changes)
 	for i, t := range changes.Tasks {
 		r.trace("  stored %s on %s: %s v%d healthy=%t released=%t %s", t.ID, t.Hostname, stateOf(t), t.Version, healthy(t), t.Released, t.Stop)
 		if before[i] == nil {
@@ -59,12 +60,17 @@ func (r *run) commit(changes *protos.Changes) {
 	for _, v := range changes.Versions {
 		r.checkVersion(v, was.LastSeq)
 	}
+	r.checkPreemptionIsFree(changes.Instances)
 	for i, t := range changes.Tasks {
+		if preempted(t) && (before[i] == nil || !preempted(before[i])) {
+			r.checkPreemption(t)
+		}
 		switch service := t.Run == 0 && t.Job != ""; {
 		case before[i] == nil && t.Job != "":
 			if d.agents[t.AgentID].Drain != nil || r.user.drained[t.AgentID] {
 				r.violated(16, "task %s is launched on %s, which is being drained", t.ID, t.Hostname)
 			}
+			r.checkShareOfLaunch(t, was.LastSeq)
 			if service {
 				r.checkLaunch(t)
 			}
@@ -79,7 +85,10 @@ func (r *run) checkEvents(events []protos.EventRecord, last, newest uint64) {
 		if last++; e.Seq != last {
 			r.failed("events", "event %d follows event %d", e.Seq, last-1)
 		}
-		r.saw(e.Type)
+		if r.saw(e.Type); e.Type == "agent.held" {
+			r.trace("  %s is held for %s", e.Message, e.Job)
+			r.witness.held[e.AgentID] = r.world.Now()
+		}
 	}
 	if last != newest {
 		r.failed("events", "the last is %d, and the framework's record says %d", last, newest)

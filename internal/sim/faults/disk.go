@@ -14,6 +14,7 @@ import (
 // disk is the live state of a store, in memory.
 type disk struct {
 	framework *protos.FrameworkRecord
+	queues    *protos.QueuesRecord
 	jobs      map[string]protos.JobRecord
 	versions  map[protos.VersionKey]protos.VersionRecord
 	instances map[protos.InstanceKey]protos.InstanceRecord
@@ -21,13 +22,23 @@ type disk struct {
 	tasks     map[uint64]*protos.TaskRecord
 	volumes   map[string]protos.VolumeRecord
 	secrets   map[protos.SecretKey]protos.SecretRecord
+	// bills has the sums of all charges.
+	bills map[account]seconds
 
+	// started has the runs that were running before the last commit.
+	started map[runKey]bool
 	// added and changed have the new versions and the tasks of the last commit.
 	added   map[protos.VersionKey]bool
 	changed map[uint64]bool
 	// specs and sizes save reading versions and the resources of tasks again.
-	sizes map[uint64]offers.Quantities
-	specs map[string]jobs.Spec
+	sizes   map[uint64]offers.Quantities
+	specs   map[string]jobs.Spec
+	actives map[string]*jobs.Spec
+}
+
+type runKey struct {
+	job    string
+	number uint64
 }
 
 func newDisk() *disk {
@@ -35,6 +46,7 @@ func newDisk() *disk {
 		jobs: map[string]protos.JobRecord{}, versions: map[protos.VersionKey]protos.VersionRecord{},
 		instances: map[protos.InstanceKey]protos.InstanceRecord{}, agents: map[string]protos.AgentRecord{}, tasks: map[uint64]*protos.TaskRecord{},
 		volumes: map[string]protos.VolumeRecord{}, secrets: map[protos.SecretKey]protos.SecretRecord{},
+		bills: map[account]seconds{}, started: map[runKey]bool{}, actives: map[string]*jobs.Spec{},
 		added: map[protos.VersionKey]bool{}, changed: map[uint64]bool{}, specs: map[string]jobs.Spec{}, sizes: map[uint64]offers.Quantities{},
 	}
 }
@@ -49,6 +61,16 @@ func decode(data []byte) *protos.Changes {
 }
 
 func (d *disk) apply(ch *protos.Changes) {
+	clear(d.started)
+	for name, j := range d.jobs {
+		if j.Run != nil && j.Run.State == "running" {
+			d.started[runKey{name, j.Run.Number}] = true
+		}
+	}
+	for _, j := range ch.Jobs {
+		delete(d.actives, j.Name)
+	}
+	addCharges(d.bills, ch.Charges)
 	for _, name := range ch.RemovedJobs {
 		delete(d.jobs, name)
 		maps.DeleteFunc(d.versions, func(key protos.VersionKey, _ protos.VersionRecord) bool { return key.Job == name })
@@ -71,7 +93,7 @@ func (d *disk) apply(ch *protos.Changes) {
 	update(d.instances, ch.RemovedInstances, ch.Instances, func(r protos.InstanceRecord) protos.InstanceKey { return r.Key })
 	update(d.agents, ch.RemovedAgents, ch.Agents, func(r protos.AgentRecord) string { return r.ID })
 	update(d.tasks, ch.RemovedTasks, ch.Tasks, func(r *protos.TaskRecord) uint64 { return r.Seq })
-	d.framework = cmp.Or(ch.Framework, d.framework)
+	d.framework, d.queues = cmp.Or(ch.Framework, d.framework), cmp.Or(ch.Queues, d.queues)
 }
 
 func update[K comparable, R any](records map[K]R, removed []K, put []R, keyOf func(R) K) {
@@ -86,6 +108,7 @@ func update[K comparable, R any](records map[K]R, removed []K, put []R, keyOf fu
 func (d *disk) load() *protos.Changes {
 	return &protos.Changes{
 		Framework: d.framework,
+		Queues:    d.queues,
 		Jobs:      slices.SortedFunc(maps.Values(d.jobs), func(a, b protos.JobRecord) int { return cmp.Compare(a.Name, b.Name) }),
 		Versions: slices.SortedFunc(maps.Values(d.versions), func(a, b protos.VersionRecord) int {
 			return cmp.Or(cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Version, b.Key.Version))
@@ -138,6 +161,38 @@ func (d *disk) spec(job string, number uint64) jobs.Spec {
 }
 
 func (d *disk) newest(job string) jobs.Spec { return d.spec(job, d.jobs[job].Version) }
+
+// active gives the spec that names a job's queue: that of the run under way, or else the newest.
+func (d *disk) active(job string) *jobs.Spec {
+	if d.actives[job] == nil {
+		number := d.jobs[job].Version
+		if run := d.jobs[job].Run; run != nil && run.Ended == 0 {
+			number = run.Version
+		}
+		d.actives[job] = new(d.spec(job, number))
+	}
+	return d.actives[job]
+}
+
+// owns reports whether a task belongs to the present life of a job.
+func (d *disk) owns(t *protos.TaskRecord) bool {
+	record, found := d.jobs[t.Job]
+	return found && t.Seq >= record.FirstSeq
+}
+
+// hasMoved reports whether a job has had several queues or owners, or is gone.
+func (d *disk) hasMoved(job string) bool {
+	_, found := d.jobs[job]
+	for key := range d.versions {
+		if key.Job != job {
+			continue
+		}
+		if spec, active := d.spec(job, key.Version), d.active(job); spec.Queue != active.Queue || spec.Owner != active.Owner {
+			return true
+		}
+	}
+	return !found
+}
 
 func (d *disk) volumeOf(job string, instance uint32) (protos.VolumeRecord, bool) {
 	for _, v := range d.volumes {

@@ -55,7 +55,12 @@ func (r *run) checkDisruption(before, t *protos.TaskRecord, changes *protos.Chan
 			available[other.Instance] = true
 		}
 	}
-	drained := strings.Contains(t.Stop, "drained")
+	cause := t.Stop
+	if preempted(t) {
+		cause = "preempted"
+	}
+	// A pause holds back only a rollout.
+	forced := preempted(t) || strings.Contains(t.Stop, "drained")
 	switch {
 	case strings.Contains(t.Stop, "has another"):
 		r.saw("a healthy duplicate is stopped")
@@ -64,12 +69,12 @@ func (r *run) checkDisruption(before, t *protos.TaskRecord, changes *protos.Chan
 		}) {
 			r.violated(10, "task %s is stopped (%s), and no other serves its instance", t.ID, t.Stop)
 		}
-	case !drained && !strings.Contains(t.Stop, "replaced"):
+	case !forced && !strings.Contains(t.Stop, "replaced"):
 	case available[t.Instance]:
-		r.saw("a task is stopped after its replacement: " + t.Stop)
+		r.saw("a task is stopped after its replacement: " + cause)
 	case len(available) >= l.floor:
-		r.saw("a task is stopped before its replacement: " + t.Stop)
-		if !drained && stateOf(before) == tasks.Running && r.user.paused[t.Job] {
+		r.saw("a task is stopped before its replacement: " + cause)
+		if !forced && stateOf(before) == tasks.Running && r.user.paused[t.Job] {
 			r.violated(10, "task %s is stopped (%s), though its job is paused", t.ID, t.Stop)
 		}
 	default:

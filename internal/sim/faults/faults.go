@@ -42,8 +42,11 @@ type run struct {
 	world  *world.World
 	agents []agentfile.Agent
 	roles  []string
-	disk   *disk
-	backup *protos.Changes
+	// shared is whether there are queues, and partitioned whether agents may be in otherPartition.
+	shared, partitioned bool
+	partitionOf         map[string]string // by hostname
+	disk                *disk
+	backup              *protos.Changes
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64
@@ -55,6 +58,7 @@ type run struct {
 	witness witness
 	hearsay hearsay
 	volumes volumes
+	meter   meter
 	gates   map[string]gate
 	errs    []error
 }
@@ -63,6 +67,7 @@ type run struct {
 func Run(options Options) (err error) {
 	r := &run{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
 	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, newVolumes()
+	r.partitionOf, r.meter = map[string]string{}, meter{open: map[uint64]int{}, ended: map[string]int64{}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -140,14 +145,18 @@ func (r *run) settleAndCheck() {
 	if r.settle(); r.err() == nil {
 		r.checkAgreement()
 		r.checkSettled()
+		r.checkLedgers()
 	}
 }
 
 // settle lets all be mended, and stops at a moment when no call is under way.
 func (r *run) settle() {
 	r.runFor(calmLength)
+	if r.err() == nil {
+		r.checkPreemptionHasStopped()
+	}
 	for range 100 {
-		if r.err() != nil || r.world.Outstanding() == 0 && len(r.witness.unanswered) == 0 {
+		if r.err() != nil || r.world.Outstanding() == r.offersOfHolds() && len(r.witness.unanswered) == 0 {
 			return
 		}
 		r.runFor(100 * time.Millisecond)

@@ -59,8 +59,12 @@ func TestSituationsComeUp(t *testing.T) {
 		"a version by restart", "a version by rollback", "a version by revert", "rollout.superseded", "job.resumed",
 		"agent.drained", "agent.undrained", "an inverse offer is accepted",
 		"an instance comes back to its volume", "an instance gets a new volume", "an instance waits for its volume in the calm", "volume.destroyed",
+		"a tree is refused", "the tree changes under tasks", "a job is refused by its queue", "a task moves to another queue or owner",
+		"a task is launched in a partition", "a job has tasks in the partition that it has left", "a charge is corrected for late news",
+		"a job waits in the calm for queue_max", "a job waits in the calm for queue_max_running_jobs",
+		"agent.held", "an offer is kept for a hold", "a batch task is preempted", "a task is stopped before its replacement: preempted",
 	} {
-		if counts[situation] < 3 {
+		if t.Logf("%3d %s", counts[situation], situation); counts[situation] < 3 {
 			t.Errorf("only %d of %d seeds have this: %s", counts[situation], runs, situation)
 		}
 	}
@@ -88,6 +92,11 @@ func TestSabotageIsCaught(t *testing.T) {
 		"lose the record of a volume":   {faults.VolumeNotStored, "forgotten without the command"},
 		"destroy a volume unasked":      {faults.DestroyUnasked, "destroyed without the command"},
 		"skip an event":                 {faults.EventSkipped, "events: "},
+		"do not store new queues":       {faults.QueuesNotStored, "invariant 1: the queues"},
+		"ignore max":                    {faults.IgnoreMaximum, "over its limit: [queue_max]"},
+		"ignore max_running_jobs":       {faults.IgnoreMaxRunningJobs, "over its limit: [queue_max_running_jobs]"},
+		"lose a charge":                 {faults.ChargeLost, "resource-seconds"},
+		"keep offers without a hold":    {faults.OffersNotDeclined, "its agent is not held"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for n := range uint64(200) {

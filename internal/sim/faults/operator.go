@@ -28,7 +28,7 @@ func (r *run) rollback() {
 			return nil, err
 		}
 		applied, err := core.Rollback(name, number, "ana", now)
-		return func() { r.user.specs[name], r.user.versions[name] = target.Spec, applied.Version }, err
+		return func() { r.user.specs[name], r.user.versions[name] = target.Spec, applied.Version }, r.checkAdmission(core, target.Spec, err)
 	})
 }
 

@@ -53,6 +53,10 @@ func (r *run) checkTotals() {
 	if !slices.Equal(totals.Allocated, allocated) || !slices.Equal(totals.Capacity, capacity) || totals.Pending != pending {
 		r.violated(12, "the totals are %+v, and a recount gives %v of %v, %d pending", totals, allocated, capacity, pending)
 	}
+	// A ledger that has gone wrong stays so, and looking at all of them is dear.
+	if r.shared && r.random.IntN(8) == 0 {
+		r.checkLedgers()
+	}
 	if r.random.IntN(32) == 0 && r.Sabotage == None {
 		r.checkTwin(core)
 	}

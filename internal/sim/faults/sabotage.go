@@ -2,8 +2,10 @@ package faults
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
@@ -32,7 +34,28 @@ const (
 	VolumeNotStored
 	DestroyUnasked
 	EventSkipped
+	QueuesNotStored
+	IgnoreMaximum
+	IgnoreMaxRunningJobs
+	ChargeLost
+	OffersNotDeclined
 )
+
+// sabotageTree gives the core a tree without some of the user's limits.
+func (r *run) sabotageTree(tree *queues.Tree) *queues.Tree {
+	specs := slices.Clone(tree.Specs)
+	for i := range specs {
+		switch r.Sabotage {
+		case IgnoreMaximum:
+			specs[i].Max = nil
+		case IgnoreMaxRunningJobs:
+			specs[i].MaxRunningJobs = nil
+		default:
+			return tree
+		}
+	}
+	return must(queues.Build(specs))
+}
 
 // sabotageSpec gives the core other settings than the user's, which travel in a
 // label and take their place again on the way to the disk.
@@ -111,6 +134,14 @@ func (r *run) sabotageChanges(changes *protos.Changes) {
 				changes.Volumes, changes.RemovedVolumes = nil, append(changes.RemovedVolumes, v.ID)
 			}
 		}
+	case QueuesNotStored:
+		if r.disk.queues != nil {
+			changes.Queues = nil
+		}
+	case ChargeLost:
+		if len(changes.Charges) > 1 {
+			changes.Charges = changes.Charges[1:]
+		}
 	case EventSkipped:
 		if len(changes.Events) > 1 {
 			changes.Events = changes.Events[1:]
@@ -133,6 +164,7 @@ func (r *run) sabotage(out *scheduler.Output) []scheduler.Call {
 		case r.Sabotage == AcknowledgeBeforeCommit && kind == protos.Call_ACKNOWLEDGE, r.Sabotage == AcceptBeforeCommit && kind == protos.Call_ACCEPT:
 			r.send(call)
 		case r.Sabotage == KillOnlyOnce && kind == protos.Call_KILL && r.witness.killed[call.Call.Kill.TaskID.Value]:
+		case r.Sabotage == OffersNotDeclined && kind == protos.Call_DECLINE:
 		default:
 			later = append(later, call)
 		}

@@ -173,7 +173,7 @@ func (r *run) checkRolloutSettled(job scheduler.JobView, outdated int, draining 
 	rollout := job.Rollout
 	var truthful bool
 	switch {
-	case outdated == 0 && job.Pending == 0:
+	case outdated == 0 && job.Pending == 0 && !rollout.AwaitsPromotion:
 		truthful = rollout.State == "succeeded" && (job.Paused || job.State == "healthy" && (len(why.Reasons) > 0) == draining && says("draining") == draining)
 	case job.Paused:
 		truthful = says("paused")
@@ -228,7 +228,10 @@ func (r *run) checkFitsNowhere(spec jobs.Spec, live []tasks.Task) {
 	}
 	for agent, a := range r.agents {
 		free := r.world.Free(agent).For(r.roleOf(spec))
-		if _, lacks := free.Match(request); lacks == nil && world.Offerable(free) && !r.closed(agent) && r.constraintsAllow(spec, live, agent) {
+		if _, lacks := free.Match(request); lacks != nil || !world.Offerable(free) || r.closed(agent) || r.partitionOf[a.Hostname] != spec.Partition {
+			continue
+		}
+		if r.constraintsAllow(spec, live, agent) && !r.limited(spec) && !r.heldAgainst(spec.Name, agent) {
 			r.violated(14, "job %s waits, though it fits on %s, which has %s", spec.Name, a.Hostname, free)
 		}
 	}
@@ -238,7 +241,7 @@ func (r *run) checkFitsNowhere(spec jobs.Spec, live []tasks.Task) {
 func (r *run) checkCannotReturn(spec jobs.Spec, v protos.VolumeRecord) {
 	r.saw("an instance waits for its volume in the calm")
 	agent := r.agentWithID(v.AgentID)
-	if agent < 0 || r.closed(agent) {
+	if agent < 0 || r.closed(agent) || r.partitionOf[v.Hostname] != spec.Partition {
 		return
 	}
 	free, request := r.world.Free(agent).For(v.Role), spec.Request()
@@ -250,7 +253,7 @@ func (r *run) checkCannotReturn(spec jobs.Spec, v protos.VolumeRecord) {
 			request.Scalars = request.Scalars.Sub(offers.Read([]protos.Resource{resource}).Scalars())
 		}
 	}
-	if _, lacks := free.Match(request); lacks == nil && world.Offerable(free) {
+	if _, lacks := free.Match(request); lacks == nil && world.Offerable(free) && !r.limited(spec) {
 		r.violated(14, "instance %d of job %s waits, though it fits beside its volume, where %s is free", v.Instance, v.Job, free)
 	}
 }

@@ -20,12 +20,22 @@ func must[T any](value T, err error) T {
 
 func (r *run) makeCluster() {
 	r.roles = oneOf(r, []string{"*", "prod"}, []string{"prod", "dev"}, []string{"prod"})
-	for i := range 2 + r.random.IntN(4) {
+	r.shared = r.random.IntN(5) < 2
+	r.partitioned = r.shared && r.random.IntN(3) == 0
+	agents := 2 + r.random.IntN(4)
+	if r.shared && !r.partitioned {
+		agents = 1 + r.random.IntN(3)
+	}
+	for i := range agents {
 		resources := oneOf(r, "cpus:2;mem:2048;disk:250;ports:[31000-31002]", "cpus:4;mem:1024;disk:1000;ports:[31000-31001,31005-31009]") +
 			oneOf(r, "", "", ";gpus:1", ";cpus(prod):1;mem(prod):256;ports(prod):[32000-32001]", ";cpus(other):8")
+		hostname, attributes := fmt.Sprint("host", i), oneOf(r, "rack:r1", "rack:r2", "rack:r3")
+		if r.partitioned && i > 0 && r.random.IntN(2) == 0 {
+			r.partitionOf[hostname], attributes = otherPartition, attributes+";partition:"+otherPartition
+		}
 		r.agents = append(r.agents, agentfile.Agent{
-			Hostname: fmt.Sprint("host", i), Resources: must(offers.Parse(resources)),
-			Attributes: must(offers.ParseAttributes(oneOf(r, "rack:r1", "rack:r2", "rack:r3"))),
+			Hostname: hostname, Resources: must(offers.Parse(resources)),
+			Attributes: must(offers.ParseAttributes(attributes)),
 		})
 	}
 }
@@ -35,6 +45,9 @@ func (r *run) makeCluster() {
 func (r *run) plan() {
 	w := r.world
 	w.At(0, r.setSecret)
+	if r.shared {
+		r.planSharing()
+	}
 	w.At(0, r.apply)
 	w.At(r.upTo(time.Second), r.apply)
 	for range 10 {
@@ -89,6 +102,7 @@ func (r *run) jump(d time.Duration) {
 	r.trace("  the clock jumps by %s", d)
 	clear(r.witness.revived) // the scheduler cannot tell a jump from time that has passed
 	r.jumped, r.setBack = r.jumped+max(0, d), r.setBack || d < 0
+	r.witness.clockSetBack = r.witness.clockSetBack || d < 0
 	r.world.Jump(d)
 }
 
@@ -128,6 +142,7 @@ func (r *run) restart() {
 	}
 	r.checkConfirmed()
 	r.checkSteering()
+	r.checkTree()
 	r.resumeLeaving()
 }
 
@@ -157,6 +172,7 @@ func (r *run) Turn(out scheduler.Output) {
 		}
 		r.send(call)
 	}
+	r.checkKeptOffers()
 	if (out.Changes != nil || len(calls) > 0) && r.strikes(0.03) {
 		r.crash("after the turn")
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
@@ -24,6 +25,7 @@ type user struct {
 	// These have jobs, agents and volumes.
 	paused, drained, destroyed map[string]bool
 	secret                     []byte
+	tree                       *queues.Tree
 	// unconfirmed holds what the commands of this turn will have promised once it is stored.
 	unconfirmed []func()
 }
@@ -31,12 +33,13 @@ type user struct {
 func newUser() user {
 	return user{
 		specs: map[string]jobs.Spec{}, runs: map[string]uint64{}, killed: map[string]bool{}, versions: map[string]uint64{}, promoted: map[string]uint64{},
-		paused: map[string]bool{}, drained: map[string]bool{}, destroyed: map[string]bool{},
+		paused: map[string]bool{}, drained: map[string]bool{}, destroyed: map[string]bool{}, tree: treeOf(nil),
 	}
 }
 
 // adopt takes over what a restored store has.
 func (u *user) adopt(backup *protos.Changes) {
+	u.tree = treeOf(backup.Queues)
 	for _, secret := range backup.Secrets {
 		u.secret = reversed(secret.Sealed)
 	}
@@ -82,6 +85,14 @@ func (r *run) randomSpec(name string) jobs.Spec {
 	}
 	if r.random.IntN(6) == 0 {
 		spec.Secrets = map[string]string{"KEY": secretKey.Name}
+	}
+	if r.shared {
+		if r.assign(&spec); r.random.IntN(2) == 0 {
+			spec.Resources, spec.Ports, spec.Constraints = map[string]float64{"cpus": oneOf(r, 0.5, 0.5, 1, 2), "mem": 200}, nil, nil
+		}
+		if spec.Kind == jobs.Batch {
+			*spec.Instances *= 2
+		}
 	}
 	return spec
 }
@@ -140,10 +151,14 @@ func (r *run) apply() {
 		old.Command = spec.Command // a small change, the same again, or a way back
 		spec = old
 	}
+	r.applySpec(spec)
+}
+
+func (r *run) applySpec(spec jobs.Spec) {
 	spec = must(spec.Normalize())
 	r.do("apply "+string(must(json.Marshal(spec))), func(core *scheduler.Core, now time.Time) (func(), error) {
 		_, err := core.Apply([]jobs.Spec{r.sabotageSpec(spec)}, "ana", now)
-		return func() { r.user.specs[name] = spec }, err
+		return func() { r.user.specs[spec.Name] = spec }, r.checkAdmission(core, spec, err)
 	})
 }
 

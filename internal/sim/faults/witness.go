@@ -19,11 +19,18 @@ type witness struct {
 	// leaving has the earliest time for the first KILL of a task that served.
 	leaving map[string]time.Duration
 	// undrained has the agents that the user has ever undrained.
-	undrained map[string]bool
+	undrained      map[string]bool
+	preempted      map[string]bool
+	lastPreemption time.Duration
+	// held has when each agent was last said to be held.
+	held map[string]time.Duration
+	// clockSetBack is whether that has happened since the last turn.
+	clockSetBack bool
 
 	// These are of the present subscription.
 	current map[string]bool // tasks that were launched or spoken of
 	offers  map[string]*protos.Offer
+	kept    map[string]keptOffer
 	// askedBack has the agent of each inverse offer.
 	askedBack  map[string]string
 	unanswered map[scheduler.CallID]*protos.Call
@@ -43,6 +50,7 @@ func newWitness() witness {
 	w := witness{
 		accepted: map[string]bool{}, killed: map[string]bool{}, ended: map[string]bool{}, endedByMesos: map[string]bool{},
 		succeeded: map[slot]bool{}, updates: map[updateKey]tasks.State{}, leaving: map[string]time.Duration{}, undrained: map[string]bool{},
+		preempted: map[string]bool{}, held: map[string]time.Duration{},
 	}
 	w.unsubscribed()
 	return w
@@ -50,6 +58,7 @@ func newWitness() witness {
 
 func (w *witness) unsubscribed() {
 	w.current, w.offers, w.askedBack = map[string]bool{}, map[string]*protos.Offer{}, map[string]string{}
+	w.kept = map[string]keptOffer{}
 	w.unanswered, w.revived = map[scheduler.CallID]*protos.Call{}, map[string]time.Time{}
 }
 
@@ -60,9 +69,12 @@ func (r *run) Received(event *protos.Event) {
 	case protos.Event_OFFERS:
 		for i := range event.Offers.Offers {
 			o := &event.Offers.Offers[i]
-			w.offers[o.ID.Value] = o
+			w.offers[o.ID.Value], w.kept[o.ID.Value] = o, keptOffer{o.AgentID.Value, r.world.Now()}
 			r.trace("< OFFER %s on %s for %s", o.ID.Value, o.Hostname, o.AllocationInfo.GetRole())
 		}
+	case protos.Event_RESCIND:
+		delete(w.kept, event.Rescind.OfferID.Value)
+		r.trace("< RESCIND %s", event.Rescind.OfferID.Value)
 	case protos.Event_INVERSE_OFFERS:
 		for _, o := range event.InverseOffers.InverseOffers {
 			w.askedBack[o.ID.Value] = o.AgentID.Value
@@ -75,6 +87,9 @@ func (r *run) Received(event *protos.Event) {
 		w.current[id], w.endedByMesos[id] = true, w.endedByMesos[id] || state.Ended()
 		w.updates[updateKey{id, string(status.UUID)}] = state
 		r.hear(status, state)
+		if _, found := r.meter.ended[id]; !found && state.Ended() && len(status.UUID) > 0 {
+			r.meter.ended[id] = int64(status.GetTimestamp() * 1e9)
+		}
 		if r.trace("< %s %s from %s", id, state, status.GetSource()); status.Healthy != nil {
 			r.trace("    healthy=%t", *status.Healthy)
 		}
@@ -140,6 +155,9 @@ func (r *run) checkCall(sent scheduler.Call) {
 		r.checkWish(call)
 	default:
 		r.trace("> %s %v%v", call.Type, offersOf(call), call.Reconcile.GetTasks())
+	}
+	for _, id := range offersOf(call) {
+		delete(w.kept, id.Value)
 	}
 	if sent.ID != 0 {
 		w.unanswered[sent.ID] = call
