@@ -43,6 +43,7 @@ type Job struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 
+	Shares  *Shares   `json:"shares,omitempty" doc:"Where it stands in its queue. Lists leave it out."`
 	Rollout *Progress `json:"rollout,omitempty" doc:"That of a service's newest version."`
 	Run     *Run      `json:"run,omitempty" doc:"The run under way, or else the last."`
 	NextRun *Run      `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`

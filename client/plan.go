@@ -17,6 +17,7 @@ type Plan struct {
 type JobPlan struct {
 	Name       string        `json:"name"`
 	Outcome    string        `json:"outcome" enum:"created,updated,unchanged"`
+	Refusal    string        `json:"refusal,omitempty" doc:"Why only a forced apply would do this."`
 	Version    uint64        `json:"version" doc:"The version that the job would be at."`
 	Changes    []jobs.Change `json:"changes" doc:"The keys that differ from the present spec, with their values as JSON."`
 	Start      int           `json:"start" doc:"Tasks that would start."`

@@ -13,9 +13,18 @@ import (
 func jobPath(name string) string { return "/v1/jobs/" + segment(name) }
 func taskPath(id string) string  { return "/v1/tasks/" + segment(id) }
 
-// Apply creates or updates the jobs, all or none.
+// Apply creates or updates the jobs, all or none. It refuses a task that is larger than every agent.
 func (c *Client) Apply(ctx context.Context, specs ...jobs.Spec) ([]Applied, error) {
-	list, err := call[AppliedList](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", body: specs})
+	return c.apply(ctx, specs, nil)
+}
+
+// ForceApply is Apply that lets a task wait for a larger agent than there is.
+func (c *Client) ForceApply(ctx context.Context, specs ...jobs.Spec) ([]Applied, error) {
+	return c.apply(ctx, specs, url.Values{"force": {"true"}})
+}
+
+func (c *Client) apply(ctx context.Context, specs []jobs.Spec, query url.Values) ([]Applied, error) {
+	list, err := call[AppliedList](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", query: query, body: specs})
 	return list.Jobs, err
 }
 

@@ -24,6 +24,9 @@ func (f *Framework) Job(name string) (client.Job, error) {
 	return read(f, func() (client.Job, error) {
 		view, err := f.findJob(name)
 		job := jobOf(view)
+		if shares, exists := f.core.JobShares(name); exists {
+			job.Shares = new(sharesOf(shares))
+		}
 		if err != nil || job.Rollout == nil || job.State == client.Healthy || job.State == client.Deleting {
 			return job, err
 		}

@@ -17,8 +17,8 @@ const (
 )
 
 // Plan says what Apply would change and where tasks would go, and changes
-// nothing. It refuses what Apply would, and fails with ErrUnavailable while too
-// many other plans are being made.
+// nothing. It refuses what ForceApply would, and gives a Refusal for what only Apply
+// would. It fails with ErrUnavailable while too many other plans are being made.
 func (f *Framework) Plan(ctx context.Context, by client.Caller, specs []jobs.Spec) (client.Plan, error) {
 	if err := needs(by, client.Submit); err != nil {
 		return client.Plan{}, err
@@ -39,16 +39,28 @@ func (f *Framework) Plan(ctx context.Context, by client.Caller, specs []jobs.Spe
 		if specs, err = f.admit(by, specs); err != nil {
 			return nil, err
 		}
+		if err := f.maySubmit(by, specs...); err != nil {
+			return nil, err
+		}
 		return f.core.Draft(time.Now()), nil
 	})
 	if err != nil {
 		return client.Plan{}, err
 	}
+	f.mu.Lock()
+	refusals := f.oversized(specs)
+	f.mu.Unlock()
 	plan, err := draft.Plan(specs, by.User)
 	if err != nil {
 		return client.Plan{}, err
 	}
-	return client.Plan{Jobs: convert(plan.Jobs, jobPlanOf), Partial: plan.Partial}, nil
+	planned := convert(plan.Jobs, jobPlanOf)
+	for i, refusal := range refusals {
+		if refusal != nil {
+			planned[i].Refusal = refusal.Error()
+		}
+	}
+	return client.Plan{Jobs: planned, Partial: plan.Partial}, nil
 }
 
 func jobPlanOf(p scheduler.JobPlan) client.JobPlan {

@@ -50,7 +50,7 @@ func (f *Framework) Rollback(ctx context.Context, by client.Caller, name string,
 		if err != nil {
 			return err
 		}
-		if err := f.mayReturnTo(by, target); err != nil {
+		if err := cmp.Or(f.mayReturnTo(by, target), f.maySubmit(by, target.Spec)); err != nil {
 			return err
 		}
 		applied, err = f.core.Rollback(name, target.Version, by.User, now)

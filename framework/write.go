@@ -61,8 +61,18 @@ func normalize(specs []jobs.Spec) ([]jobs.Spec, error) {
 
 // Apply validates jobs and creates or updates them, all or none. A job that is
 // named in versions, which may be nil, must be at that version. A job without an
-// owner keeps the one it has, or becomes the caller's.
+// owner keeps the one it has, or becomes the caller's. A task that is larger
+// than every agent of its partition is refused, once agents are known.
 func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+	return f.apply(ctx, by, specs, versions, false)
+}
+
+// ForceApply is Apply that lets a task wait for a larger agent than there is. A queue's max_task still holds.
+func (f *Framework) ForceApply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+	return f.apply(ctx, by, specs, versions, true)
+}
+
+func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64, force bool) ([]client.Applied, error) {
 	normal, err := normalize(specs)
 	if err != nil {
 		return nil, err
@@ -73,8 +83,16 @@ func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 		if err != nil {
 			return err
 		}
+		if err := f.maySubmit(by, admitted...); err != nil {
+			return err
+		}
 		for _, name := range slices.Sorted(maps.Keys(versions)) {
 			if err := f.expect(name, versions[name]); err != nil {
+				return err
+			}
+		}
+		if !force {
+			if err := cmp.Or(f.oversized(admitted)...); err != nil {
 				return err
 			}
 		}
@@ -93,7 +111,12 @@ func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 // Scale sets the number of a job's instances, and returns the job. Unless
 // version is 0, the job must be at it.
 func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, instances int, version uint64) (client.Job, error) {
-	err := f.steer(ctx, by, name, version, func(now time.Time) error { return f.core.Scale(name, instances, by.User, now) })
+	err := f.steer(ctx, by, name, version, func(now time.Time) error {
+		if err := f.maySubmitMore(by, name); err != nil {
+			return err
+		}
+		return f.core.Scale(name, instances, by.User, now)
+	})
 	if err != nil {
 		return client.Job{}, err
 	}
@@ -132,7 +155,7 @@ func (f *Framework) Kill(ctx context.Context, by client.Caller, taskID string) e
 func (f *Framework) StartRun(ctx context.Context, by client.Caller, name string) (client.Run, error) {
 	var run client.Run
 	err := f.write(ctx, by, func(now time.Time) error {
-		if err := f.mayStart(by, name); err != nil {
+		if err := cmp.Or(f.mayStart(by, name), f.maySubmitMore(by, name)); err != nil {
 			return err
 		}
 		record, err := f.core.Run(name, by.User, now)

@@ -35,6 +35,11 @@ var rules = map[string]rule{
 	"GET /v1/events": {level: client.Read, stream: true},
 	"GET /v1/usage":  {level: client.Read},
 
+	"GET /v1/usage/seconds": {level: client.Read},
+	"GET /v1/queues":        {level: client.Read},
+	"GET /v1/queues/config": {level: client.Read},
+	"PUT /v1/queues":        {level: client.Admin},
+
 	"GET /v1/discovery/prometheus": {level: client.Read},
 	"GET /v1/discovery/traefik":    {level: client.Read},
 

@@ -47,6 +47,10 @@ var table = map[string]struct{ who, query, body string }{
 	"GET /v1/status":                       {who: readers},
 	"GET /v1/agents":                       {who: readers},
 	"GET /v1/usage":                        {who: readers},
+	"GET /v1/usage/seconds":                {who: readers},
+	"GET /v1/queues":                       {who: readers},
+	"GET /v1/queues/config":                {who: readers},
+	"PUT /v1/queues":                       {who: admins, body: `{"queues": [{"name": "root.new"}]}`},
 	"GET /v1/jobs":                         {who: readers},
 	"GET /v1/jobs/{name}":                  {who: readers},
 	"GET /v1/jobs/{name}/why":              {who: readers},
@@ -113,7 +117,8 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
 					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()
 				return strings.Join(regexp.MustCompile(`"(version|updated)":[^,]*|deleting|paused|drain|destroying`).FindAllString(all, -1), " ") +
-					decode[client.Task](t, s.expect(200, "GET /v1/tasks/"+task.ID, "")).Stop
+					decode[client.Task](t, s.expect(200, "GET /v1/tasks/"+task.ID, "")).Stop +
+					s.expect(200, "GET /v1/queues/config", "").Body.String()
 			}
 			unguarded := s
 			headers := guarded(&s)

@@ -32,6 +32,8 @@ type Config struct {
 	FindToken func(token string) (client.Caller, bool)
 	// AnyHost lets a server that takes no tokens go by other names than loopback's.
 	AnyHost bool
+	// NoOwnerMetrics leaves the series of owners out of /metrics.
+	NoOwnerMetrics bool
 	// Metrics are served at /metrics beside the framework's.
 	Metrics []prometheus.Collector
 }
@@ -54,6 +56,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.secrets()
 	r.rollouts()
 	r.volumes()
+	r.queues()
 	r.discovery()
 	r.events(mux)
 
@@ -70,7 +73,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", r.ready)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, index, version) })
-	metrics, countRequests := newMetrics(f, version, settings.Metrics)
+	metrics, countRequests := newMetrics(f, settings)
 	mux.HandleFunc("GET /metrics", metrics.ServeHTTP)
 	return countRequests(guard(settings, withProblems(mux.mux)))
 }
@@ -81,6 +84,7 @@ const index = `Tender %s
 /v1/jobs        jobs
 /v1/tasks       tasks
 /v1/agents      agents
+/v1/queues      queues and their shares
 /v1/events      what happens, as server-sent events
 /v1/status      the server and its master
 /metrics        for Prometheus

@@ -273,7 +273,7 @@ func TestPaging(t *testing.T) {
 func TestMetrics(t *testing.T) {
 	s := withCluster(t)
 	s.await("GET /readyz", "ok\n")
-	s.expect(201, "PUT /v1/jobs/private-name", `{command: x, instances: 3, resources: {cpus: 0.5, mem: 100, disk: 10}}`)
+	s.expect(201, "PUT /v1/jobs/web", `{command: private, instances: 3, resources: {cpus: 0.5, mem: 100, disk: 10}}`)
 	s.send("PRIVATE-METHOD /private-path", "")
 	for _, line := range []string{
 		`tender_tasks{state="TASK_RUNNING"} 3`, `tender_tasks{state="TASK_UNREACHABLE"} 0`, `tender_launches_total 3`,
@@ -284,7 +284,7 @@ func TestMetrics(t *testing.T) {
 		s.await("GET /metrics", "\n"+line+"\n")
 	}
 	if body := s.expect(200, "GET /metrics", "").Body.String(); strings.Contains(strings.ToLower(body), "private") {
-		t.Errorf("a label holds a user's text:\n%s", body)
+		t.Errorf("a label holds text from a request or a command:\n%s", body)
 	}
 }
 

@@ -26,13 +26,23 @@ type GuardedJob struct {
 	IfMatch string `header:"If-Match" doc:"The ETag that the job must still have: its version in quotes."`
 }
 
+// Forcing is the parameter of the routes that apply jobs.
+type Forcing struct {
+	Force bool `query:"force" doc:"Accept a task that is larger than every agent."`
+}
+
 // Job bodies are raw, so that the reader of job files gives them its spellings and its errors.
 type (
+	planRequest struct {
+		RawBody []byte `contentType:"application/yaml"`
+	}
 	applyRequest struct {
+		Forcing
 		RawBody []byte `contentType:"application/yaml"`
 	}
 	putRequest struct {
 		GuardedJob
+		Forcing
 		RawBody []byte `contentType:"application/yaml"`
 	}
 )
@@ -107,11 +117,18 @@ func (r routes) apply(ctx context.Context, in *applyRequest) (*reply[client.Appl
 	if err != nil {
 		return nil, problemOf(err)
 	}
-	applied, err := r.framework.Apply(ctx, callerOf(ctx), specs, nil)
+	applied, err := r.applySpecs(ctx, in.Forcing, specs, nil)
 	return answer(client.AppliedList{Jobs: applied}, err)
 }
 
-func (r routes) plan(ctx context.Context, in *applyRequest) (*reply[client.Plan], error) {
+func (r routes) applySpecs(ctx context.Context, in Forcing, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+	if in.Force {
+		return r.framework.ForceApply(ctx, callerOf(ctx), specs, versions)
+	}
+	return r.framework.Apply(ctx, callerOf(ctx), specs, versions)
+}
+
+func (r routes) plan(ctx context.Context, in *planRequest) (*reply[client.Plan], error) {
 	specs, err := jobs.Read("", in.RawBody)
 	if err != nil {
 		return nil, problemOf(err)
@@ -132,7 +149,7 @@ func (r routes) put(ctx context.Context, in *putRequest) (*jobReply, error) {
 	if version != 0 {
 		versions[in.Name] = version
 	}
-	applied, err := r.framework.Apply(ctx, callerOf(ctx), []jobs.Spec{spec}, versions)
+	applied, err := r.applySpecs(ctx, in.Forcing, []jobs.Spec{spec}, versions)
 	if err != nil {
 		return nil, problemOf(err)
 	}

@@ -12,22 +12,26 @@ import (
 )
 
 // newMetrics returns the handler of /metrics, and a wrapper that counts requests.
-// No label holds text from a job, an agent or a request, so the series are a fixed set.
-func newMetrics(f *framework.Framework, version string, more []prometheus.Collector) (http.Handler, func(http.Handler) http.Handler) {
+// No label holds text from a request, and those that name jobs, queues and owners are capped.
+func newMetrics(f *framework.Framework, config Config) (http.Handler, func(http.Handler) http.Handler) {
 	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "tender_http_requests_total", Help: "Requests to the API.",
 	}, []string{"method", "code"})
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "tender_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version},
+		Name: "tender_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": config.Version},
 	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(requests, build, totals{f},
+	registry.MustRegister(requests, build, totals{f}, shares{f, !config.NoOwnerMetrics},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(more...)
+	registry.MustRegister(config.Metrics...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), func(next http.Handler) http.Handler {
 		return promhttp.InstrumentHandlerCounter(requests, next)
 	}
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("tender_"+name, help, labels, nil)
 }
 
 // totals collects the framework's figures from one snapshot.
@@ -37,9 +41,6 @@ type totals struct{ framework *framework.Framework }
 func (totals) Describe(chan<- *prometheus.Desc) {}
 
 func (t totals) Collect(out chan<- prometheus.Metric) {
-	describe := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc("tender_"+name, help, labels, nil)
-	}
 	gauge := func(name, help string, value float64) {
 		out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, value)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
 
@@ -70,11 +71,13 @@ func problemOf(err error) *problem {
 	return p
 }
 
-// faults finds every jobs.Error in err's tree, where errors.As finds only the first.
+// faults finds every fault of a file in err's tree, where errors.As finds only the first.
 func faults(err error) []*jobs.Error {
 	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
 	case *jobs.Error:
 		return []*jobs.Error{e}
+	case *yamlfile.Error:
+		return []*jobs.Error{(*jobs.Error)(e)}
 	case interface{ Unwrap() error }:
 		return faults(e.Unwrap())
 	case interface{ Unwrap() []error }:

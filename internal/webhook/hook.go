@@ -30,7 +30,8 @@ var eventTypes = []string{
 	"rollout.promoted", "rollout.succeeded", "rollout.failed", "rollout.superseded",
 	"run.state",
 	"task.state", "task.healthy", "task.unhealthy", "task.stopping", "task.kill",
-	"agent.draining", "agent.drained", "agent.undrained",
+	"agent.draining", "agent.drained", "agent.undrained", "agent.held",
+	"queues.updated",
 	"volume.creating", "volume.ready", "volume.destroying", "volume.destroyed", "volume.forgotten",
 	"secret.set", "secret.deleted",
 }

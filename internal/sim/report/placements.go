@@ -1,21 +1,21 @@
 package report
 
 import (
-	"encoding/csv"
 	"io"
 	"strconv"
 	"strings"
 
 	"github.com/tender/tender/internal/sim"
+	"github.com/tender/tender/internal/spreadsheet"
 )
 
 // Placements writes a line of CSV for each task.
-type Placements struct{ csv *csv.Writer }
+type Placements struct{ sheet spreadsheet.Writer }
 
 // NewPlacements writes the header.
 func NewPlacements(to io.Writer) (Placements, error) {
-	p := Placements{csv.NewWriter(to)}
-	return p, p.csv.Write([]string{"time", "job", "instance", "hostname", "ports"})
+	p := Placements{spreadsheet.NewWriter(to)}
+	return p, p.sheet.Write("time", "job", "instance", "hostname", "ports")
 }
 
 // Add writes one placement.
@@ -24,22 +24,11 @@ func (p Placements) Add(task sim.Placement) error {
 	for i, port := range task.Ports {
 		ports[i] = strconv.Itoa(int(port))
 	}
-	return p.csv.Write([]string{
-		strconv.FormatFloat(float64(sim.SecondsOf(task.Time)), 'f', -1, 64), inert(task.Job),
-		strconv.Itoa(int(task.Instance)), inert(task.Hostname), strings.Join(ports, " "),
-	})
+	return p.sheet.Write(
+		strconv.FormatFloat(float64(sim.SecondsOf(task.Time)), 'f', -1, 64), task.Job,
+		strconv.Itoa(int(task.Instance)), task.Hostname, strings.Join(ports, " "),
+	)
 }
 
 // Flush writes what is buffered.
-func (p Placements) Flush() error {
-	p.csv.Flush()
-	return p.csv.Error()
-}
-
-// inert keeps a spreadsheet from taking text for a formula.
-func inert(text string) string {
-	if strings.IndexAny(text, "=+-@\t\r") == 0 {
-		return "'" + text
-	}
-	return text
-}
+func (p Placements) Flush() error { return p.sheet.Flush() }
