@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 )
 
 func newApply() *cobra.Command {
@@ -20,6 +21,7 @@ a new version; the same spec again changes nothing.`,
 	}
 	files := addJobFilesFlag(cmd)
 	wait := addWaitFlags(cmd, "show progress until rollouts and runs have ended")
+	force := cmd.Flags().Bool("force", false, "accept a task that is larger than every agent, and let it wait")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		specs, err := files.read(cmd.InOrStdin(), args)
 		if err != nil {
@@ -28,7 +30,7 @@ a new version; the same spec again changes nothing.`,
 		if len(specs) == 0 {
 			return usagef("no job file: name one with -f FILE, or -f - for standard input")
 		}
-		applied, err := r.Apply(ctx, specs...)
+		applied, err := r.apply(ctx, *force, specs...)
 		if err != nil {
 			return err
 		}
@@ -37,6 +39,13 @@ a new version; the same spec again changes nothing.`,
 		}
 		return wait.forJobs(ctx, r, applied...)
 	})
+}
+
+func (r remote) apply(ctx context.Context, force bool, specs ...jobs.Spec) ([]client.Applied, error) {
+	if force {
+		return r.ForceApply(ctx, specs...)
+	}
+	return r.Apply(ctx, specs...)
 }
 
 func (c console) applied(all []client.Applied) {

@@ -23,6 +23,7 @@ import (
 type console struct {
 	out, err io.Writer
 	json     bool
+	csv      bool
 	colour   bool
 }
 

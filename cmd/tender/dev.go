@@ -25,7 +25,7 @@ import (
 
 func newDev() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "dev [--agents FILE] [-f FILE...]",
+		Use:   "dev [--agents FILE] [--queues FILE] [-f FILE...]",
 		Short: "Run a cluster and a server on this machine, with no Mesos",
 		Long: `Run a local cluster and a server in one process. Tasks are real processes, run
 as you. Ctrl-C stops them, and services come back at the next start.`,
@@ -36,6 +36,7 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
 	addServerFlags(cmd, map[string]string{"data-dir": ".tender", "usage-interval": "5s", "log-level": "warn"})
 	cmd.Flags().Lookup("master").Hidden = true // known only to be refused with the reason
 	agentsPath := addAgentsFlag(cmd)
+	queuesPath := cmd.Flags().String("queues", "", "queues `FILE` to apply before the jobs")
 	files := addJobFilesFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := readSettings(cmd)
@@ -48,8 +49,9 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
 			return usagef("no data directory: set --data-dir")
 		}
 		agents, agentsErr := readAgents(cmd.InOrStdin(), *agentsPath)
+		queuesFile, queuesErr := readQueues(cmd.InOrStdin(), *queuesPath)
 		specs, jobsErr := files.read(cmd.InOrStdin(), args)
-		if err := errors.Join(agentsErr, jobsErr); err != nil {
+		if err := errors.Join(agentsErr, queuesErr, jobsErr); err != nil {
 			return err
 		}
 		d, err := newDoor(s.doorSettings, s.framework.Logger)
@@ -59,12 +61,12 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
 		hideCredentials()
 		ctx, stop := d.watch(cmd.Context())
 		defer stop()
-		return runDev(ctx, newConsole(cmd, false), s, d, agents, specs)
+		return runDev(ctx, newConsole(cmd, false), s, d, agents, queuesFile, specs)
 	}
 	return cmd
 }
 
-func runDev(ctx context.Context, c console, s *settings, d *door, agents []agentfile.Agent, specs []jobs.Spec) (err error) {
+func runDev(ctx context.Context, c console, s *settings, d *door, agents []agentfile.Agent, queuesFile []byte, specs []jobs.Spec) (err error) {
 	listener, err := api.Listen(ctx, s.listen)
 	if err != nil {
 		return err
@@ -113,7 +115,7 @@ func runDev(ctx context.Context, c console, s *settings, d *door, agents []agent
 	group.Go(func() error {
 		defer welcomed()
 		// Being cut short by Ctrl-C is no failure.
-		if err := (remote{server, c}).welcome(groupCtx, s, d.url(listener), specs); groupCtx.Err() == nil {
+		if err := (remote{server, c}).welcome(groupCtx, s, d.url(listener), queuesFile, specs); groupCtx.Err() == nil {
 			return err
 		}
 		return nil
@@ -125,12 +127,18 @@ func runDev(ctx context.Context, c console, s *settings, d *door, agents []agent
 	return err
 }
 
-// welcome applies the first jobs, says where things are, and follows those jobs until they are up.
-func (r remote) welcome(ctx context.Context, s *settings, addr string, specs []jobs.Spec) error {
+// welcome applies the first queues and jobs, says where things are, and follows those jobs until they are up.
+func (r remote) welcome(ctx context.Context, s *settings, addr string, queuesFile []byte, specs []jobs.Spec) error {
+	if queuesFile != nil {
+		if _, err := r.SetQueues(ctx, queuesFile); err != nil {
+			return err
+		}
+	}
 	var applied []client.Applied
 	if len(specs) > 0 {
 		var err error
-		if applied, err = r.Apply(ctx, specs...); err != nil {
+		// Unforced, a job too large would stop dev or not, by whether the agents have been listed yet.
+		if applied, err = r.ForceApply(ctx, specs...); err != nil {
 			return err
 		}
 	}

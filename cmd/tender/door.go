@@ -8,12 +8,14 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/tokens"
+	"github.com/tender/tender/internal/yamlfile"
 )
 
 // doorSettings say how the API is reached, by whom, and who is told of events.
@@ -23,6 +25,20 @@ type doorSettings struct {
 	tlsCert, tlsKey string
 	insecureNoAuth  bool
 	webhooksFile    string
+	noOwnerMetrics  bool
+}
+
+func (s *doorSettings) ownerMetricsSetting() setting {
+	return setting{
+		flag: "no-owner-metrics", help: "leave the series of each owner out of /metrics", yesNo: true,
+		inFile: func(f configFile) yamlfile.Node { return f.NoOwnerMetrics },
+		set: func(text string) (err error) {
+			if s.noOwnerMetrics, err = strconv.ParseBool(text); err != nil {
+				return fmt.Errorf("%.60q is neither true nor false", text)
+			}
+			return nil
+		},
+	}
 }
 
 func (s doorSettings) check() error {
@@ -149,7 +165,7 @@ func (d *door) watch(parent context.Context) (context.Context, context.CancelFun
 }
 
 func (d *door) apiConfig() api.Config {
-	config := api.Config{Version: version(), AnyHost: d.insecureNoAuth}
+	config := api.Config{Version: version(), AnyHost: d.insecureNoAuth, NoOwnerMetrics: d.noOwnerMetrics}
 	if d.tokensFile != "" {
 		config.FindToken = func(token string) (client.Caller, bool) { return d.tokens.Load().Find(token) }
 	}

@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 	group("Act:", newPlan(), newApply(), newRun(), newScale(), newKill(), newDelete())
 	group("Roll out:", newRestart(), newPromote(), newRollback(), newPause(), newResume())
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newHistory(), newEvents(), newAgents(), newUsage())
-	group("Operate:", newDrain(), newUndrain(), newVolume())
+	group("Operate:", newDrain(), newUndrain(), newQueues(), newVolume())
 	group("Guard:", newToken(), newSecret())
 	group("Simulate:", newSim())
 	return root

@@ -25,10 +25,12 @@ import (
 // oneOffFlags describe the job of "run -- COMMAND".
 type oneOffFlags struct {
 	cpus, mem, disk, gpus, role string
+	queue, partition            string
+	force                       bool
 	env                         []string
 }
 
-var oneOffFlagNames = []string{"cpus", "mem", "disk", "gpus", "role", "env"}
+var oneOffFlagNames = []string{"cpus", "mem", "disk", "gpus", "role", "queue", "partition", "force", "env"}
 
 func addOneOffFlags(cmd *cobra.Command) *oneOffFlags {
 	o, flags := &oneOffFlags{}, cmd.Flags()
@@ -37,6 +39,9 @@ func addOneOffFlags(cmd *cobra.Command) *oneOffFlags {
 	flags.StringVar(&o.disk, "disk", "", "disk `size` for COMMAND")
 	flags.StringVar(&o.gpus, "gpus", "", "`number` of GPUs for COMMAND")
 	flags.StringVar(&o.role, "role", "", "`role` whose reservations COMMAND may use")
+	flags.StringVar(&o.queue, "queue", "", "`queue` for COMMAND (default root.default)")
+	flags.StringVar(&o.partition, "partition", "", "`partition` in which COMMAND runs")
+	flags.BoolVar(&o.force, "force", false, "let COMMAND wait, even if it is larger than every agent")
 	flags.StringArrayVarP(&o.env, "env", "e", nil, "`NAME=VALUE` in the environment of COMMAND; may be repeated")
 	return o
 }
@@ -52,7 +57,10 @@ func (o *oneOffFlags) spec(command []string) (jobs.Spec, error) {
 		jobs.Spec
 		Resources map[string]string `json:"resources"`
 	}{
-		Spec:      jobs.Spec{Name: "run-" + strings.ToLower(rand.Text()[:10]), Kind: jobs.Batch, Args: command, Role: o.role, Env: map[string]string{}},
+		Spec: jobs.Spec{
+			Name: "run-" + strings.ToLower(rand.Text()[:10]), Kind: jobs.Batch, Args: command, Env: map[string]string{},
+			Role: o.role, Queue: o.queue, Partition: o.partition,
+		},
 		Resources: map[string]string{},
 	}
 	for name, value := range map[string]string{"cpus": o.cpus, "mem": o.mem, "disk": o.disk, "gpus": o.gpus} {
@@ -83,14 +91,14 @@ func (o *oneOffFlags) spec(command []string) (jobs.Spec, error) {
 }
 
 // runOnce runs spec's one task to its end, and leaves no job behind.
-func (r remote) runOnce(ctx context.Context, spec jobs.Spec) error {
+func (r remote) runOnce(ctx context.Context, spec jobs.Spec, force bool) error {
 	// With "tender run -- yes | head", SIGPIPE would end the program before it has tidied up.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	// Cut short, the apply could still be stored after the delete that is meant to undo it.
 	steady := context.WithoutCancel(ctx)
-	if _, err := r.Apply(steady, spec); err != nil {
+	if _, err := r.apply(steady, force, spec); err != nil {
 		return err
 	}
 	outcome := r.stream(ctx, spec.Name)

@@ -54,6 +54,9 @@ would not fit. The server runs its scheduler on a copy, and changes nothing.`,
 
 func (c console) jobPlan(job client.JobPlan) {
 	c.say("%s: would be %s, version %d", job.Name, job.Outcome, job.Version)
+	if job.Refusal != "" {
+		c.say("  an apply would be refused: %s", job.Refusal)
+	}
 	if job.Outcome == client.Updated {
 		c.changes(job.Changes)
 	}

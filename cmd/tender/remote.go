@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,21 +32,26 @@ type remote struct {
 	console
 }
 
-// clientCommand gives cmd the flags that every client command has, and its body.
-func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error) *cobra.Command {
+// clientCommand gives cmd the flags that every client command has, and its body. It
+// prints tables and JSON, and any more formats that are named.
+func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error, more ...string) *cobra.Command {
+	formats := append([]string{"table", "json"}, more...)
+	choice := strings.Join(formats, " or ")
 	addr := cmd.Flags().String("addr", "", "the server's `URL` (default $TENDER_ADDR, or "+defaultAddr+")")
 	ca := cmd.Flags().String("ca", "", "PEM `FILE` of the authority to trust for an https address ($TENDER_CA)")
-	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: table or json")
+	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: "+choice)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *output != "table" && *output != "json" {
-			return usagef("unknown output format %q: use table or json", *output)
+		if !slices.Contains(formats, *output) {
+			return usagef("unknown output format %q: use %s", *output, choice)
 		}
 		addr := cmp.Or(*addr, os.Getenv("TENDER_ADDR"), defaultAddr)
 		c, err := connect(addr, cmp.Or(*ca, os.Getenv("TENDER_CA")))
 		if err != nil {
 			return err
 		}
-		err = body(cmd.Context(), remote{c, newConsole(cmd, *output == "json")}, args)
+		r := remote{c, newConsole(cmd, *output == "json")}
+		r.csv = *output == "csv"
+		err = body(cmd.Context(), r, args)
 		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 			return fmt.Errorf("the server at %s is not trusted: %w\nUse a name that its certificate has, and name its authority with --ca or TENDER_CA", addr, untrusted.Err)
 		}

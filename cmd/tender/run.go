@@ -36,7 +36,7 @@ job is deleted afterwards, and on Ctrl-C.`,
 			wait.aftermath = "the command is stopped and its job deleted"
 			ctx, cancel := wait.limit(ctx)
 			defer cancel()
-			return r.runOnce(ctx, spec)
+			return r.runOnce(ctx, spec, options.force)
 		case dash >= 0 || len(args) != 1 || args[0] == "":
 			return usagef("write 'tender run JOB', or for a command 'tender run -- COMMAND...'")
 		}

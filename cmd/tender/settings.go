@@ -47,6 +47,7 @@ type configFile struct {
 	TLSKey         yamlfile.Node `json:"tls_key"`
 	SecretsKey     yamlfile.Node `json:"secrets_key"`
 	Webhooks       yamlfile.Node `json:"webhooks"`
+	NoOwnerMetrics yamlfile.Node `json:"no_owner_metrics"`
 
 	Name            yamlfile.Node `json:"name"`
 	TaskUser        yamlfile.Node `json:"task_user"`
@@ -161,7 +162,7 @@ func (s *settings) all() []setting {
 		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
 		set:    keepIn(&s.mesosCAFile),
-	}}
+	}, s.ownerMetricsSetting()}
 }
 
 func keepIn(field *string) func(string) error {

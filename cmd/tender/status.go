@@ -132,9 +132,11 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	r.say("")
 	r.say("Command:    %s", shorten(cmp.Or(strings.TrimSpace(job.Spec.Command), fmt.Sprintf("%q", job.Spec.Args))))
 	r.say("Resources:  %s", pairs(job.Spec.Resources, amount))
+	r.say("Queue:      %s", queueText(job))
 	if job.Rollout != nil {
 		r.say("Rollout:    %s", rolloutText(job))
 	}
+	r.jobShares(job)
 
 	if job.Run != nil {
 		runs, err := r.Runs(ctx, name)

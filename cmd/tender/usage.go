@@ -11,15 +11,27 @@ import (
 )
 
 func newUsage() *cobra.Command {
-	return clientCommand(&cobra.Command{
-		Use:   "usage [JOB]",
-		Short: "Show what is really used, beside what is reserved",
+	cmd := &cobra.Command{
+		Use:   "usage [JOB | --by owner|queue|job]",
+		Short: "Show what is really used, beside what is reserved, or resource-seconds",
 		Long: `Show what is really used, beside what is reserved: in the cluster and on each
-agent, or by one task of a job, over all samples of all its tasks.`,
+agent, or by one task of a job, over all samples of all its tasks.
+
+With --by, show resource-seconds: what running and ended tasks have reserved,
+times for how long. These also come as CSV.`,
 		Example: `  tender usage
-  tender usage web`,
+  tender usage web
+  tender usage --by owner --since 30d -o csv`,
 		Args: takes(0, 1),
-	}, func(ctx context.Context, r remote, args []string) error {
+	}
+	accounts := addAccountFlags(cmd)
+	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
+		if cmd.Flags().Changed("by") || cmd.Flags().Changed("since") || r.csv {
+			if len(args) > 0 {
+				return usagef("--by, --since and -o csv take no JOB: write 'tender usage --by job'")
+			}
+			return accounts.show(ctx, r)
+		}
 		if len(args) == 1 {
 			usage, err := r.JobUsage(ctx, args[0])
 			if err != nil {
@@ -36,7 +48,7 @@ agent, or by one task of a job, over all samples of all its tasks.`,
 			return err
 		}
 		return r.show(usage, func() { r.clusterUsage(usage, agents) })
-	})
+	}, "csv")
 }
 
 // measured shows a figure that may be absent.
