@@ -1,11 +1,13 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
 )
 
 // lateNews is how old an update must be for its age to be worth a correction.
@@ -37,7 +39,9 @@ func (j *job) hasMoved() bool {
 }
 
 // refund takes back the time since a task ended, as far as its present queue and owner were charged for it.
-func (c *Core) refund(t *task, ended int64) {
+func (c *Core) refund(t *task) {
+	// After a clock was set back, its end can seem to be before its launch.
+	ended := slices.MaxFunc(t.History, func(a, b tasks.Step) int { return cmp.Compare(a.Time, b.Time) }).Time
 	if s := t.stake; s.leaf != nil {
 		c.chargeAs(t.job, s.leaf.queue.Name, s.owner, max(ended, t.job.chargedSince), t.size, -1)
 	}

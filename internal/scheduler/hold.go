@@ -86,6 +86,7 @@ func (c *Core) keeps(m *offers.Merged) bool {
 func (c *Core) trimHolds() {
 	c.holds = slices.DeleteFunc(c.holds, func(h *hold) bool {
 		l, a := h.lane, h.agent
+		defer c.countIdleVolumes(l)()
 		h.count(-max(0, min(h.tasks, l.held-l.queued.waiting)))
 		if h.until <= c.now {
 			l.holdAgainAt = c.now.after(longestWait)
@@ -216,6 +217,7 @@ func (c *Core) heldIn(p *partition) int {
 // own tasks do not count, as it gains nothing by replacing those. It gives nil if
 // an agent has room already.
 func (c *Core) soonestFree(l *lane) *agent {
+	defer c.countIdleVolumes(l)()
 	type candidate struct {
 		agent *agent
 		short float64

@@ -71,7 +71,7 @@ func (c *Core) allocate(t *task, d int) {
 	change.released++
 	// Mesos may tell of an end long after it, as when Tender was away.
 	if ended := t.Last(); ended.State.Ended() && ended.Time < c.wall-int64(lateNews) {
-		c.refund(t, ended.Time)
+		c.refund(t)
 	}
 }
 

@@ -200,6 +200,7 @@ func (o outlook) withinMax(l *lane, victims []*task) bool {
 
 // preemptFor stops the fewest and youngest tasks that make one more of a lane's fit.
 func (c *Core) preemptFor(l *lane, o outlook, surplus [2][]*task) bool {
+	defer c.countIdleVolumes(l)()
 	var best *agent
 	var victims []*task
 	for _, a := range c.worthWeighing(l, o, surplus) {

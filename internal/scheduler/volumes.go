@@ -81,6 +81,13 @@ func (c *Core) idleVolumes(l *lane) (agents []*agent) {
 	return agents
 }
 
+// countIdleVolumes has a lane's constraints count its idle volumes, until undo is called.
+func (c *Core) countIdleVolumes(l *lane) (undo func()) {
+	idle := c.idleVolumes(l)
+	l.countIn(idle, 1)
+	return func() { l.countIn(idle, -1) }
+}
+
 func (l *lane) countIn(agents []*agent, d int) {
 	for _, a := range agents {
 		l.whereabouts.add(a, d)
