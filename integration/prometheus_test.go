@@ -41,7 +41,14 @@ func TestPrometheusScrapesWhatItDiscovers(t *testing.T) {
 		return nil
 	})
 	expectTasks()
-	lintMetrics(t, c)
+	expectSeries(t, address, fmt.Sprint("tender_queue_allocated_tasks == ", instances), []string{"queue"}, []string{"root", "root.default"})
+	expectSeries(t, address, `tender_job_fair_share{resource="cpus"} == 6`, []string{"job", "tender_job"}, []string{"tender web"})
+	metrics := lintMetrics(t, c)
+	for _, family := range []string{"partition_capacity", "queue_headroom", "queue_tasks_released_total", "owner_allocated", "job_demand", "metrics_omitted"} {
+		if !strings.Contains(metrics, "\ntender_"+family+"{") {
+			t.Errorf("promtool was not shown tender_%s", family)
+		}
+	}
 }
 
 // expectSeries waits until the query gives exactly these values of the labels.

@@ -58,7 +58,12 @@ func withoutMaster(t *testing.T) server {
 
 func withCluster(t *testing.T) server {
 	t.Helper()
-	agents, err := agentfile.Read("", []byte(`agents: [{hostname: a, count: 2, resources: "cpus:2;mem:1024;disk:512;ports:[31000-31009]"}]`))
+	return withAgents(t, `agents: [{hostname: a, count: 2, resources: "cpus:2;mem:1024;disk:512;ports:[31000-31009]"}]`)
+}
+
+func withAgents(t *testing.T, file string) server {
+	t.Helper()
+	agents, err := agentfile.Read("", []byte(file))
 	check(t, err)
 	cluster, err := localcluster.Start(localcluster.Config{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Agents: agents, NoExec: true, Logger: quiet})
 	check(t, err)
@@ -104,10 +109,10 @@ func (s server) expect(status int, route, body string, headers ...string) *httpt
 	return reply
 }
 
-func (s server) await(route, text string) {
+func (s server) await(route, text string, requestBody ...string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		body := s.send(route, "").Body.String()
+		body := s.send(route, strings.Join(requestBody, "")).Body.String()
 		if strings.Contains(body, text) {
 			return
 		}

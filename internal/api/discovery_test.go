@@ -56,7 +56,7 @@ func TestLabelsSteerDiscoveryAndStayText(t *testing.T) {
 	}
 
 	// A version that has not rolled out does not reroute the old tasks.
-	s.expect(200, "PUT /v1/jobs/chosen", `{command: x, ports: [{name: other}], resources: {cpus: 99}, labels: {traefik.rule: wrong, traefik.port: other}}`)
+	s.expect(200, "PUT /v1/jobs/chosen?force=true", `{command: x, ports: [{name: other}], resources: {cpus: 99}, labels: {traefik.rule: wrong, traefik.port: other}}`)
 	if got := s.expect(200, "GET /v1/discovery/traefik", "").Body.String(); got != want {
 		t.Errorf("during a rollout Traefik gets %s", got)
 	}
