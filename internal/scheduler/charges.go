@@ -15,10 +15,6 @@ const lateNews = 2 * time.Second
 
 // meter charges a job for what it has had since it was last charged.
 func (c *Core) meter(j *job) {
-	// Nothing is charged while a clock that was set back catches up. When a loaded job last moved is not stored.
-	if j.record.ChargedUntil > c.wall || c.loading && j.hasMoved() {
-		j.chargedSince = j.record.ChargedUntil
-	}
 	// A job that is loaded has had its tasks all along, unless it was never metered.
 	if c.loading && j.record.ChargedUntil != 0 {
 		return
@@ -28,14 +24,12 @@ func (c *Core) meter(j *job) {
 			c.chargeAs(j, s.leaf.queue.Name, s.owner, j.record.ChargedUntil, offers.Quantities(s.posted.allocated), 1)
 		}
 	}
+	// Nothing is charged while a clock that was set back catches up.
+	if j.record.ChargedUntil > c.wall {
+		j.record.ChargedSince = j.record.ChargedUntil
+	}
 	j.record.ChargedUntil = max(j.record.ChargedUntil, c.wall)
 	c.jobChanged(j)
-}
-
-func (j *job) hasMoved() bool {
-	return slices.ContainsFunc(j.versions, func(v *version) bool {
-		return v.spec.Queue != j.active.spec.Queue || v.spec.Owner != j.active.spec.Owner
-	})
 }
 
 // refund takes back the time since a task ended, as far as its present queue and owner were charged for it.
@@ -43,7 +37,7 @@ func (c *Core) refund(t *task) {
 	// After a clock was set back, its end can seem to be before its launch.
 	ended := slices.MaxFunc(t.History, func(a, b tasks.Step) int { return cmp.Compare(a.Time, b.Time) }).Time
 	if s := t.stake; s.leaf != nil {
-		c.chargeAs(t.job, s.leaf.queue.Name, s.owner, max(ended, t.job.chargedSince), t.size, -1)
+		c.chargeAs(t.job, s.leaf.queue.Name, s.owner, max(ended, t.job.record.ChargedSince), t.size, -1)
 	}
 }
 

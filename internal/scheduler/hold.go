@@ -66,6 +66,7 @@ func (h *hold) count(d int) {
 
 // useHold follows a launch.
 func (l *lane) useHold(a *agent) {
+	l.letDown = nil
 	if h := a.hold; h != nil && h.lane == l && h.tasks > 0 {
 		h.count(-1)
 	}
@@ -90,6 +91,9 @@ func (c *Core) trimHolds() {
 		h.count(-max(0, min(h.tasks, l.held-l.queued.waiting)))
 		if h.until <= c.now {
 			l.holdAgainAt = c.now.after(longestWait)
+			if h.secured && h.tasks > 0 && !h.awaitsVictims() {
+				l.letDown = append(l.letDown, a)
+			}
 		} else if h.tasks > 0 && h.fit == l.version.shape && a.state == agentActive && l.mayUse(a, false) {
 			if allowed, _ := l.allowance(); allowed > 0 || h.awaitsVictims() {
 				return false

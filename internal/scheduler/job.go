@@ -31,8 +31,6 @@ type job struct {
 	// pending and demand are what the totals have of the job.
 	pending, demand demand
 	stakes          []*stake
-	// chargedSince is a time from which all its tasks have been charged to its present queue and owner.
-	chargedSince int64
 
 	tasks taskList
 	// These count tasks.

@@ -19,6 +19,9 @@ type lane struct {
 	// held counts the tasks that agents are held for, and secured those of them that preemption has made room for.
 	held, secured               int
 	holdAgainAt, preemptAgainAt moment
+	// letDown has the agents where preemption has brought it no task since its last launch.
+	// Something that Tender cannot see is in the way there.
+	letDown []*agent
 }
 
 // queued is what its role and shape have of a lane.
@@ -46,6 +49,9 @@ func (j *job) laneFor(instance uint32) *lane {
 
 // use has the lane launch a version from now on.
 func (l *lane) use(v *version) {
+	if l.version != v {
+		l.letDown = nil
+	}
 	l.version, l.whereabouts = v, newWhereabouts(v)
 	for t := range l.job.tasks.after(0) {
 		if t.counted.present {

@@ -115,7 +115,7 @@ func (c *Core) post(j *job) {
 	}
 	for _, s := range j.stakes {
 		if s.movesTo(v) {
-			j.chargedSince = j.record.ChargedUntil
+			j.record.ChargedSince = j.record.ChargedUntil
 			s.unposted.add(&s.posted, 1)
 			c.withdraw(s)
 			s.leaf = nil

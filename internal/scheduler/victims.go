@@ -13,7 +13,8 @@ func (c *Core) worthWeighing(l *lane, o outlook, surplus [2][]*task) []*agent {
 	var list []*agent
 	size := l.version.request.Scalars
 	open := func(a *agent) bool {
-		return a.state == agentActive && (a.hold == nil || !a.hold.secured || a.hold.lane == l && !l.version.relative()) && l.suits(a, false) && !slices.Contains(list, a)
+		return a.state == agentActive && (a.hold == nil || !a.hold.secured || a.hold.lane == l && !l.version.relative()) && l.suits(a, false) &&
+			!slices.Contains(list, a) && !slices.Contains(l.letDown, a)
 	}
 	for _, a := range c.agents.byNumber {
 		if a != nil && len(list) < agentsWeighed && (a.hold != nil || a.mayHave(size)) && open(a) {
