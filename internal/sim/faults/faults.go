@@ -89,7 +89,23 @@ func Run(options Options) (err error) {
 			break
 		}
 	}
+	r.traceWaiting()
 	return r.err()
+}
+
+// traceWaiting ends the trace with what the scheduler believes.
+func (r *run) traceWaiting() {
+	core := r.world.Core()
+	if r.Trace == nil || core == nil {
+		return
+	}
+	for _, a := range core.Agents("", all) {
+		r.trace("AGENT %s (%s) is %s, with %s, of which tasks have %v", a.ID, a.Hostname, a.State, a.Total, a.Allocated)
+	}
+	for _, job := range core.Jobs("", all) {
+		why := must(core.Why(job.Name, r.world.Time()))
+		r.trace("WHY %s: %v %v", job.Name, why.Reasons, why.Misses)
+	}
 }
 
 func (r *run) err() error { return errors.Join(r.world.Err(), errors.Join(r.errs...)) }

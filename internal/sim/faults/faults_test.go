@@ -40,7 +40,7 @@ func TestInvariants(t *testing.T) {
 
 // A check that has nothing to check passes too.
 func TestSituationsComeUp(t *testing.T) {
-	const runs = 100
+	const runs = 200
 	counts := map[string]int{}
 	for n := range uint64(runs) {
 		seen := map[string]bool{}
@@ -64,7 +64,7 @@ func TestSituationsComeUp(t *testing.T) {
 		"a job waits in the calm for queue_max", "a job waits in the calm for queue_max_running_jobs",
 		"agent.held", "an offer is kept for a hold", "a batch task is preempted", "a task is stopped before its replacement: preempted",
 	} {
-		if t.Logf("%3d %s", counts[situation], situation); counts[situation] < 3 {
+		if t.Logf("%3d %s", counts[situation], situation); counts[situation] < 6 {
 			t.Errorf("only %d of %d seeds have this: %s", counts[situation], runs, situation)
 		}
 	}

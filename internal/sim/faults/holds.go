@@ -51,13 +51,15 @@ func (r *run) checkKeptOffers() {
 		w.clockSetBack = false
 	}
 	for id, o := range w.kept {
+		if now-o.since > 5*time.Second && r.mayBeHeld(o.agentID) {
+			r.saw("an offer is kept for a hold")
+		}
 		if now-o.since <= offerPatience {
 			continue
 		}
 		if !r.mayBeHeld(o.agentID) || !r.reservesAny() {
 			r.violated(4, "offer %s is kept, and its agent is not held, or for too long", id)
 		}
-		r.saw("an offer is kept for a hold")
 		w.kept[id] = keptOffer{o.agentID, now - offerPatience/2}
 	}
 }

@@ -27,8 +27,8 @@ func (r *run) planSharing() {
 	}
 	// A queue that comes late finds the room taken.
 	late := r.upTo(10 * time.Minute)
-	r.world.At(late, func() { r.flood("batch1", "root.a") })
-	r.world.At(late+r.upTo(10*time.Second), func() { r.flood(oneOf(r, "batch2", "api"), queues.Default) })
+	r.world.At(late, func() { r.flood(oneOf(r, "batch1", "batch1", "web"), "root.a") })
+	r.world.At(late+r.upTo(20*time.Second), func() { r.flood(oneOf(r, "batch2", "api"), queues.Default) })
 	for range 3 {
 		r.world.At(r.upTo(stormLength), oneOf(r, r.setQueues, r.move))
 	}
@@ -36,18 +36,21 @@ func (r *run) planSharing() {
 
 func (r *run) flood(name, queue string) {
 	spec := r.randomSpec(name)
-	spec.Queue, spec.Partition, spec.OnDemand = queue, "", false
-	spec.Resources, spec.Ports, spec.Constraints = map[string]float64{"cpus": oneOf(r, 0.5, 1), "mem": 100}, nil, nil
+	spec.Queue, spec.Partition, spec.OnDemand, spec.Command, spec.Instances = queue, "", false, "one", new(4+r.random.IntN(5))
+	if spec.Rollout != nil {
+		spec.Rollout.MaxUnavailable, spec.Rollout.MinHealthy = &jobs.Count{N: oneOf(r, 2, 4, 6)}, new(jobs.Duration(time.Second))
+	}
+	spec.Resources, spec.Ports, spec.Constraints = map[string]float64{"cpus": oneOf(r, 0.5, 1, 1), "mem": 100}, nil, nil
 	r.applySpec(spec)
 }
 
 func (r *run) randomQueues() []queues.Spec {
 	names := oneOf(r, []string{"root.a", "root.b"}, []string{"root.a", "root.b", "root.b.c", "root.b.d"}, []string{"root.a", "root.b.c", "root.b.d", queues.Default})
 	patience := func() *time.Duration {
-		return oneOf(r, nil, new(time.Duration(0)), new(5*time.Second), new(time.Minute))
+		return oneOf(r, nil, new(time.Duration(0)), new(time.Second), new(5*time.Second), new(time.Minute))
 	}
 	specs := []queues.Spec{{Name: queues.Root, Partitions: oneOf(r, []string{"*"}, []string{otherPartition}, []string{otherPartition}, nil)}}
-	if r.random.IntN(4) > 0 {
+	if r.random.IntN(6) > 0 {
 		specs[0].PreemptMin, specs[0].PreemptFair = patience(), patience()
 	}
 	for _, name := range names {

@@ -58,7 +58,11 @@ func (r *run) jobName() string { return oneOf(r, "web", "db", "api", "batch1", "
 func (r *run) service() string { return oneOf(r, "web", "web", "web", "db", "db", "api") }
 
 func (r *run) lifetime(job string, _ uint32) (time.Duration, bool) {
-	return r.upTo(oneOf(r, time.Second, 20*time.Second, 2*time.Minute)), strings.HasPrefix(job, "batch") || r.strikes(1)
+	longest := oneOf(r, time.Second, 20*time.Second, 2*time.Minute)
+	if r.shared && r.storm {
+		longest = oneOf(r, longest, 3*time.Minute) // worth preempting
+	}
+	return r.upTo(longest), strings.HasPrefix(job, "batch") || r.strikes(1)
 }
 
 func (r *run) randomSpec(name string) jobs.Spec {

@@ -86,7 +86,8 @@ func (w *World) undoLostOperations(a *agent) {
 			w.free(t)
 		}
 	}
-	a.unoffered, a.total = a.unoffered.Add(a.checkpointed).Sub(a.total), a.checkpointed
+	// Only the differences, as ports do not add up.
+	a.unoffered, a.total = a.unoffered.Add(a.checkpointed.Sub(a.total)).Sub(a.total.Sub(a.checkpointed)), a.checkpointed
 }
 
 // Volumes gives the IDs of the persistent volumes on an agent.
