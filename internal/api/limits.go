@@ -1,7 +1,9 @@
 package api
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -14,43 +16,79 @@ import (
 // Past these the server refuses at once, and never queues.
 const (
 	maxConnections = 1024
-	// Streams are capped well below connections, so that they cannot crowd out the rest.
+	// maxStreams is for each route that streams. Together they stay well below
+	// connections, so that they cannot crowd out the rest.
 	maxStreams = 256
 	// maxBody caps one request's body, and maxBodies those of all requests under way.
 	maxBody   = yamlfile.MaxBytes
 	maxBodies = 8 * maxBody
 )
 
-// capacity is the room for requests under way.
-type capacity struct{ streams, bodies *semaphore.Weighted }
-
-func newCapacity() *capacity {
-	return &capacity{streams: semaphore.NewWeighted(maxStreams), bodies: semaphore.NewWeighted(maxBodies)}
+// takesBody has the routes that read a body. Only they draw on maxBodies: they
+// need more than a read token, and none of them is a stream.
+var takesBody = map[string]bool{
+	"POST /v1/jobs": true, "PUT /v1/jobs/{name}": true, "POST /v1/plan": true,
+	"POST /v1/jobs/{name}/scale": true, "POST /v1/jobs/{name}/rollback": true,
+	"POST /v1/agents/{id}/drain": true, "PUT /v1/secrets/{name}": true,
 }
 
-// admit runs handler if there is room for the request.
+// capacity is the room for requests under way.
+type capacity struct {
+	bodies *semaphore.Weighted
+	// streams is by route, so that watchers of events, who stay, cannot shut off logs.
+	streams map[string]*semaphore.Weighted
+}
+
+func newCapacity() *capacity {
+	c := &capacity{bodies: semaphore.NewWeighted(maxBodies), streams: map[string]*semaphore.Weighted{}}
+	for pattern, rule := range rules {
+		if rule.stream {
+			c.streams[pattern] = semaphore.NewWeighted(maxStreams)
+		}
+	}
+	return c
+}
+
+// admit runs handler if there is room for the request, whose caller has the route's level.
 func (c *capacity) admit(rule rule, w http.ResponseWriter, r *http.Request, handler http.HandlerFunc) {
-	size := r.ContentLength
-	if size > maxBody {
-		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes, and the most is %d MiB", size, maxBody>>20))
-		return
-	}
-	if size < 0 { // not stated
-		size = maxBody
-	}
-	if !c.bodies.TryAcquire(size) {
-		refuseBusy(w, fmt.Sprintf("the server is already taking in %d MiB of requests", maxBodies>>20))
-		return
-	}
-	defer c.bodies.Release(size)
-	if rule.stream {
-		if !c.streams.TryAcquire(1) {
-			refuseBusy(w, fmt.Sprintf("the server already has %d streams open", maxStreams))
+	if takesBody[r.Pattern] {
+		size := r.ContentLength
+		if size > maxBody {
+			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes, and the most is %d MiB", size, maxBody>>20))
 			return
 		}
-		defer c.streams.Release(1)
+		if size < 0 { // not stated
+			size = maxBody
+		}
+		if !c.bodies.TryAcquire(size) {
+			refuseBusy(w, fmt.Sprintf("the server is already taking in %d MiB of requests", maxBodies>>20))
+			return
+		}
+		defer c.bodies.Release(size)
+	} else if hasBody(r) {
+		// To keep the connection, net/http would wait for the body before it replies.
+		w.Header().Set("Connection", "close")
+		refuse(w, http.StatusBadRequest, r.Pattern+" takes no body: send the request without one")
+		return
+	}
+	if rule.stream {
+		streams := c.streams[r.Pattern]
+		if !streams.TryAcquire(1) {
+			refuseBusy(w, fmt.Sprintf("the server already has %d requests of %s open", maxStreams, r.Pattern))
+			return
+		}
+		defer streams.Release(1)
 	}
 	handler(w, r)
+}
+
+// hasBody reads a byte if the length is not stated, as some clients and proxies send an empty body in chunks.
+func hasBody(r *http.Request) bool {
+	if r.ContentLength >= 0 {
+		return r.ContentLength > 0
+	}
+	_, err := io.ReadFull(r.Body, make([]byte, 1))
+	return !errors.Is(err, io.EOF)
 }
 
 func refuseBusy(w http.ResponseWriter, cause string) {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,44 +14,66 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
+const (
+	eventsRoute = "GET /v1/events"
+	logsRoute   = "GET /v1/tasks/{id}/logs"
+	applyRoute  = "POST /v1/jobs"
+)
+
+// knock asks for room on a route, with a body that is stated to have size bytes.
+func knock(room *capacity, route string, size int64, body string, inside func()) *httptest.ResponseRecorder {
+	req, reply := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
+	req.Pattern, req.ContentLength = route, size
+	room.admit(rules[route], reply, req, func(http.ResponseWriter, *http.Request) { inside() })
+	return reply
+}
+
 func TestRequestsPastTheirRoomAreRefusedAndOthersGoOn(t *testing.T) {
 	for name, c := range map[string]struct {
-		rule rule
-		size int64
-		fit  int
+		route string
+		size  int64
+		fit   int
 	}{
-		"streams":         {rule{stream: true}, 0, maxStreams},
-		"bodies":          {rule{}, maxBody / 2, 2 * maxBodies / maxBody},
-		"unstated bodies": {rule{}, -1, maxBodies / maxBody},
+		"event streams":   {eventsRoute, 0, maxStreams},
+		"reads of logs":   {logsRoute, 0, maxStreams},
+		"bodies":          {applyRoute, maxBody / 2, 2 * maxBodies / maxBody},
+		"unstated bodies": {applyRoute, -1, maxBodies / maxBody},
 	} {
 		room := newCapacity()
-		try := func(rule rule, size int64, inside func()) *httptest.ResponseRecorder {
-			req, reply := httptest.NewRequest(http.MethodPost, "/", nil), httptest.NewRecorder()
-			req.ContentLength = size
-			room.admit(rule, reply, req, func(http.ResponseWriter, *http.Request) { inside() })
-			return reply
-		}
 		entered, leave := make(chan struct{}), make(chan struct{})
 		var held sync.WaitGroup
 		for range c.fit {
 			held.Go(func() {
-				if try(c.rule, c.size, func() { entered <- struct{}{}; <-leave }).Code != http.StatusOK {
+				if knock(room, c.route, c.size, "", func() { entered <- struct{}{}; <-leave }).Code != http.StatusOK {
 					t.Errorf("%s: refused while there was room", name)
 					entered <- struct{}{}
 				}
 			})
 			<-entered
 		}
-		if reply := try(c.rule, c.size, func() {}); reply.Code != http.StatusServiceUnavailable || reply.Header().Get("Retry-After") == "" {
+		if reply := knock(room, c.route, c.size, "", func() {}); reply.Code != http.StatusServiceUnavailable || reply.Header().Get("Retry-After") == "" {
 			t.Errorf("%s: one more got %d, %v", name, reply.Code, reply.Header())
 		}
-		if code := try(rule{}, 0, func() {}).Code; code != http.StatusOK {
-			t.Errorf("%s: a plain read got %d", name, code)
+		for route, size := range map[string]int64{"GET /v1/jobs": 0, eventsRoute: -1, logsRoute: 0, applyRoute: maxBody} {
+			if code := knock(room, route, size, "", func() {}).Code; route != c.route && code != http.StatusOK {
+				t.Errorf("%s: %s got %d", name, route, code)
+			}
 		}
 		close(leave)
 		held.Wait()
-		if code := try(c.rule, c.size, func() {}).Code; code != http.StatusOK {
+		if code := knock(room, c.route, c.size, "", func() {}).Code; code != http.StatusOK {
 			t.Errorf("%s: afterwards %d", name, code)
+		}
+	}
+}
+
+func TestABodyIsRefusedWhereNoneIsTaken(t *testing.T) {
+	for _, route := range []string{eventsRoute, logsRoute, "GET /v1/jobs", "POST /v1/jobs/{name}/restart"} {
+		for size, body := range map[int64]string{maxBody: "", 1: "x", -1: "x"} {
+			reply := knock(newCapacity(), route, size, body, func() { t.Errorf("%s ran with a body of %d", route, size) })
+			if reply.Code != http.StatusBadRequest || reply.Header().Get("Connection") != "close" {
+				t.Errorf("%s with a body of %d: %d, %v", route, size, reply.Code, reply.Header())
+			}
 		}
 	}
 }
