@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -328,12 +330,51 @@ func readConfig(stdin io.Reader, path string, all []setting) error {
 			for i, item := range items {
 				item.Decode(&texts[i])
 			}
-			if err := setting.set(strings.TrimSpace(strings.Join(texts, ","))); err != nil {
+			text := strings.TrimSpace(strings.Join(texts, ","))
+			if setting.flag != "master" && urlWithUser.MatchString(text) {
+				// Taken for a path or a name, it would be in later errors and in the log.
+				node.Errorf("", "holds a URL with a password, which belongs under master; check the indentation")
+			} else if err := setting.set(text); err != nil {
 				node.Errorf("", "%v", err)
 			}
 		}
 	}
-	return file.Err()
+	var faults []error
+	for _, fault := range file.Errors() {
+		faults = append(faults, withoutText(*fault, bytes.ContainsRune(data, '@'), all))
+	}
+	return errors.Join(faults...)
+}
+
+var (
+	urlWithUser = regexp.MustCompile(`(?s)://.*@`)
+	// quotedText is how errors show a file's text: as Go quotes it, or as YAML names an anchor.
+	quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|\B'[\w-]{2,}'?`)
+	// harmless is too short for a password, and keeps the "*" and ": " of advice.
+	harmless = regexp.MustCompile(`^"\PL{0,3}"$`)
+)
+
+// withoutText takes the file's own text out of an error, and leaves the line and the settings' keys.
+// A typo can put a password anywhere, and cut it off from the URL that would give it away.
+func withoutText(fault yamlfile.Error, hasPassword bool, all []setting) error {
+	const withheld = `"..."`
+	isKey := func(text string) bool {
+		return slices.ContainsFunc(all, func(s setting) bool { return s.flag == strings.ReplaceAll(text, "_", "-") })
+	}
+	fault.Cause = quotedText.ReplaceAllStringFunc(fault.Cause, func(quoted string) string {
+		if harmless.MatchString(quoted) || isKey(strings.Trim(quoted, `"`)) {
+			return quoted
+		}
+		return withheld
+	})
+	if fault.Key == "" && strings.HasSuffix(fault.Cause, "found "+withheld) {
+		fault.Cause += "; write key: value, with a space after the colon"
+	}
+	// Inside { }, a comma makes a key of what follows it, so even a plain word can be part of a password.
+	if key, _, _ := strings.Cut(fault.Key, "["); key != "" && !isKey(key) && (hasPassword || strings.Contains(key, `"`)) {
+		fault.Key = withheld
+	}
+	return &fault
 }
 
 func newLogger(to io.Writer, level slog.Level) *slog.Logger {

@@ -135,3 +135,27 @@ func TestNoPasswordInArguments(t *testing.T) {
 		t.Errorf("in the file: %v", err)
 	}
 }
+
+func TestErrorsOfTheConfigFileQuoteNoPassword(t *testing.T) {
+	clearVariables(t)
+	const url = "zk://u:hunter2@z/m"
+	for config, want := range map[string]string{
+		"master:" + url: "a space after the colon",
+		"master:zk://u:hunter2" + strings.Repeat("x", 80) + "@z/m": "tender.yaml:1: expected a mapping",
+		"master:zk://u:\"hunter2\"@z/m":                            "tender.yaml:1: expected a mapping",
+		"mesos_secret:hunter2":                                     "tender.yaml:1: expected a mapping",
+		"name: a\nmaster:" + url:                                   "tender.yaml:2: ",
+		"{master:" + url + "}":                                     `did you mean "master"?`,
+		"{master: zk://u:a,hunter2,b@z/m}":                         "unknown key",
+		"master: *hunter2":                                         "unknown anchor",
+		"master: !hunter2":                                         "tag",
+		"listen: " + url:                                           "tender.yaml:1: listen: ",
+		"roles: [" + url + "]":                                     "tender.yaml:1: roles: ",
+		"log_level: u:hunter2@z":                                   "is not a level",
+		"mesos_ca: ca.pem\n  master:" + url:                        "tender.yaml:1: mesos_ca: ",
+	} {
+		if _, err := settle(t, config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v, want %q and no password", config, err, want)
+		}
+	}
+}
