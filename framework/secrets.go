@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -21,8 +20,6 @@ import (
 
 // maxSecrets is how many one owner may have.
 const maxSecrets = 1000
-
-var secretName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
 // loadKey refuses to start with secrets that cannot be opened: tasks would fail one by one instead.
 func (f *Framework) loadKey(stored []protos.SecretRecord) error {
@@ -81,7 +78,7 @@ func secretKey(by client.Caller, owner, name string) (protos.SecretKey, error) {
 		return protos.SecretKey{}, err
 	}
 	owner, err := secretOwner(by, owner)
-	if err == nil && !secretName.MatchString(name) {
+	if err == nil && !secrets.ValidName(name) {
 		// What stands here by mistake may be the value, so it is not quoted.
 		err = errorf(ErrInvalid, `a secret's name has 1 to 128 letters, digits, "-", "_" and "."`)
 	}
