@@ -65,7 +65,8 @@ func (f *Framework) ownsTask(by client.Caller, task tasks.Task) error {
 }
 
 // mayStart is the check for whatever makes a job start new tasks, or other ones.
-// What an admin has allowed for one spec is not its owner's to vary or multiply.
+// What an admin has allowed for one spec is not its owner's to vary or multiply,
+// and nor is what an earlier owner ran, with that owner's secrets.
 func (f *Framework) mayStart(by client.Caller, name string) error {
 	if err := f.owns(by, name); err != nil || by.Level == client.Admin {
 		return err
@@ -74,7 +75,31 @@ func (f *Framework) mayStart(by client.Caller, name string) error {
 	if privilege := f.privilegeInUse(job, func(jobs.Spec) bool { return true }); privilege != "" {
 		return errorf(ErrForbidden, "job %s %s, so only an admin may change or run it; its owner may kill its tasks and delete it", name, privilege)
 	}
+	if v, found := f.otherOwnersVersion(job); found {
+		return errorf(ErrForbidden, "job %s still has version %d in use, which belongs to %s, so only an admin may change or run it until that is replaced",
+			name, v.Version, cmp.Or(v.Spec.Owner, "no user"))
+	}
 	return nil
+}
+
+// otherOwnersVersion finds a version in use whose owner is not the job's.
+func (f *Framework) otherOwnersVersion(job scheduler.JobView) (scheduler.VersionView, bool) {
+	history, _ := f.core.History(job.Name) // the job exists
+	for _, v := range slices.Backward(history) {
+		if v.Spec.Owner == job.Spec.Owner || !f.inUse(job, v.Version) {
+			continue
+		}
+		// A job without secrets changes hands without new tasks. Those keep their version's
+		// number for as long as they run, yet are just what the new owner's version would start.
+		fingerprint := v.Spec.Fingerprint()
+		takenOver := slices.ContainsFunc(history, func(own scheduler.VersionView) bool {
+			return own.Spec.Owner == job.Spec.Owner && own.Spec.Fingerprint() == fingerprint
+		})
+		if !takenOver || mayLaunch(job, v.Version) {
+			return v, true
+		}
+	}
+	return scheduler.VersionView{}, false
 }
 
 // privilegeInUse is privilege for those versions of a job that are in use and that matter.
@@ -96,9 +121,14 @@ func (f *Framework) privilegeInUse(job scheduler.JobView, matters func(jobs.Spec
 	return ""
 }
 
-// inUse reports whether a version is a job's stable one, or has a task that may be running.
+// mayLaunch reports whether an older version can still get new tasks: as the stable one, or in a run under way.
+func mayLaunch(job scheduler.JobView, version uint64) bool {
+	return job.Rollout != nil && job.Rollout.Stable == version || job.Run != nil && job.Run.Version == version && job.Run.Ended == 0
+}
+
+// inUse reports whether a version can get new tasks, or has one that may be running.
 func (f *Framework) inUse(job scheduler.JobView, version uint64) bool {
-	if job.Rollout != nil && job.Rollout.Stable == version || job.Run != nil && job.Run.Version == version && job.Run.Ended == 0 {
+	if mayLaunch(job, version) {
 		return true
 	}
 	return slices.ContainsFunc(f.core.Tasks(job.Name, 0, math.MaxInt, false), func(t tasks.Task) bool { return t.Version == version })
@@ -149,8 +179,12 @@ func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, err
 }
 
 // Mesos gives a task's variables to its executor too, and for an image that runs
-// on the agent as root. These choose what it, its libraries or Docker's client load, run or write.
-var steersExecutor = regexp.MustCompile(`^((LD|MESOS|LIBPROCESS|DOCKER|GLOG|GLIBC|MALLOC|OPENSSL|SASL|BASH)_|(PATH|HOME|TMPDIR|GCONV_PATH|LOCPATH|NLSPATH)$)`)
+// on the agent as root. These choose what it, its libraries, Docker's client or the curl
+// of its health checks load, run or write.
+var steersExecutor = regexp.MustCompile(`^((LD|MESOS|LIBPROCESS|DOCKER|GLOG|GLIBC|MALLOC|OPENSSL|SASL|BASH|CURL|XDG)_|(PATH|HOME|TMPDIR|GCONV_PATH|LOCPATH|NLSPATH|SSLKEYLOGFILE)$)`)
+
+// These choose where that curl connects to. Many images need them, so they count only with an HTTP check.
+var steersCheck = regexp.MustCompile(`^(?i:http|https|ftp|ftps|all)_(?i:proxy)$`)
 
 // privilege says what a spec does that only an admin may ask for, or is "".
 func (f *Framework) privilege(spec jobs.Spec) string {
@@ -158,11 +192,19 @@ func (f *Framework) privilege(spec jobs.Spec) string {
 		if spec.Persistent == nil || volume.Host != spec.Persistent.Path {
 			return fmt.Sprintf("mounts the host path %.200q", volume.Host)
 		}
+		if spec.Image == "" {
+			return fmt.Sprintf("mounts a volume without an image (so over the agent's own %.200q)", volume.Container)
+		}
 	}
 	if spec.Image != "" {
+		// The executor runs the check itself, in the task's mounts but not as its user. Docker's goes through docker exec.
+		if spec.Health != nil && spec.Health.Command != "" && f.config.Containerizer == "mesos" {
+			return "has an image and health.command (which the mesos containerizer runs as root; use an http or tcp check instead)"
+		}
+		checksHTTP := spec.Health != nil && spec.Health.HTTP != ""
 		for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
 			for _, name := range slices.Sorted(maps.Keys(variables)) {
-				if steersExecutor.MatchString(name) {
+				if steersExecutor.MatchString(name) || checksHTTP && steersCheck.MatchString(name) {
 					return fmt.Sprintf("has an image and sets %.60s (which also reaches Mesos's executor, run as root; set it in the command instead)", name)
 				}
 			}

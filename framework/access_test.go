@@ -173,3 +173,104 @@ func TestPlansAreMadeAFewAtATime(t *testing.T) {
 		equal(t, "outcome", plan.Jobs[0].Outcome, client.Created)
 	}
 }
+
+func TestOnlyAnAdminAsksForWhatMesosDoesAsRoot(t *testing.T) {
+	const (
+		web     = "image: i, ports: [{name: http}], health: {http: /}"
+		checked = "health: {command: 'true'}"
+		mounted = "role: prod, persistent: {path: data, size: 8}, volumes: [{host: data, container: /data}]"
+	)
+	for _, c := range []struct{ containerizer, keys, refusal string }{
+		{"mesos", "image: i, " + checked, "health.command"}, {"docker", "image: i, " + checked, ""},
+		{"mesos", checked, ""}, {"mesos", web, ""},
+		{"docker", web + ", env: {CURL_HOME: x}", "CURL_HOME"}, {"mesos", web + ", env: {XDG_CONFIG_HOME: x}", "XDG_CONFIG_HOME"},
+		{"docker", web + ", secrets: {SSLKEYLOGFILE: s}", "SSLKEYLOGFILE"},
+		{"docker", web + ", env: {http_proxy: x}", "http_proxy"}, {"docker", web + ", env: {ALL_PROXY: x}", "ALL_PROXY"},
+		{"docker", web + ", env: {NO_PROXY: x, TRUST_PROXY: x}", ""}, {"docker", "image: i, env: {http_proxy: x}", ""},
+		{"docker", "env: {CURL_HOME: x}", ""},
+		{"docker", mounted, "without an image"}, {"mesos", mounted, "without an image"}, {"docker", "image: i, " + mounted, ""},
+	} {
+		t.Run(c.containerizer+" "+c.keys, func(t *testing.T) {
+			config := configFor(t, absentMaster(t))
+			config.User, config.Containerizer, config.Roles = "svc", c.containerizer, []string{"*", "prod"}
+			r, job := start(t, config), "{name: a, owner: ana, command: x, "+c.keys+"}"
+			check(t, second(r.SetSecret(t.Context(), ana, "", "s", []byte("v"))))
+			if c.refusal == "" {
+				check(t, r.applyAs(ana, job))
+				return
+			}
+			wantError(t, r.applyAs(ana, job), ErrForbidden, c.refusal)
+			check(t, r.applyAs(operator, job))
+		})
+	}
+}
+
+const briskly = "rollout: {min_healthy: 0s}, leave_delay: 0s"
+
+// startOnAnAgent gives ana and bo a secret s each.
+func startOnAnAgent(t *testing.T) *running {
+	config := configFor(t, startCluster(t, `agents: [{resources: "cpus:2;mem:1024"}]`, true).URL())
+	config.User = "svc"
+	r := start(t, config)
+	for _, by := range []client.Caller{ana, bo} {
+		check(t, second(r.SetSecret(t.Context(), by, "", "s", []byte("one"))))
+	}
+	return r
+}
+
+func TestASecretOfAnAdminOnlyVersionInUseIsAnAdminsToChange(t *testing.T) {
+	for name, first := range map[string]string{"stable": briskly, "only with a live task": "rollout: {min_healthy: 5m}, leave_delay: 0s"} {
+		t.Run(name, func(t *testing.T) {
+			r := startOnAnAgent(t)
+			set := func(by client.Caller) error { return second(r.SetSecret(t.Context(), by, "ana", "s", []byte("two"))) }
+			r.apply("{name: web, command: x, owner: ana, user: root, secrets: {S: s}, " + first + "}")
+			await(t, func() (client.Job, error) { return r.Job("web") }, func(j client.Job) bool {
+				return j.Running == 1 && (first != briskly || j.State == client.Healthy)
+			})
+			r.apply("{name: web, command: x, resources: {cpus: 99}, " + briskly + "}") // which never starts
+			wantError(t, set(ana), ErrForbidden, "version 1 in use")
+			check(t, set(operator))
+			r.apply("{name: web, command: x, " + briskly + "}")
+			until(t, func() bool { return set(ana) == nil })
+		})
+	}
+}
+
+func TestANewOwnerWaitsUntilTheOldOwnersVersionsAreOutOfUse(t *testing.T) {
+	r, ctx := startOnAnAgent(t), t.Context()
+	check(t, r.applyAs(bo, "{name: web, command: x, instances: 2, secrets: {S: s}, "+briskly+"}"))
+	r.waitState("web", client.Healthy)
+	r.apply("{name: web, command: y, instances: 2, owner: ana, rollout: {canary: 1, min_healthy: 0s}, leave_delay: 0s}")
+	for _, err := range []error{
+		second(r.Scale(ctx, ana, "web", 3, 0)), second(r.Pause(ctx, ana, "web", true, 0)),
+		second(r.Restart(ctx, ana, "web", 0)), r.applyAs(ana, "{name: web, command: z, instances: 3}"),
+	} {
+		wantError(t, err, ErrForbidden, "version 1 in use, which belongs to bo")
+	}
+	if t.Failed() {
+		return
+	}
+	wantError(t, second(r.Scale(ctx, bo, "web", 3, 0)), ErrForbidden, "belongs to ana")
+	check(t, second(r.Promote(ctx, operator, "web", 0)))
+	until(t, func() bool { return second(r.Scale(ctx, ana, "web", 3, 0)) == nil })
+}
+
+func TestAJobThatOnlyChangesHandsBecomesTheNewOwnersToScale(t *testing.T) {
+	r := startOnAnAgent(t)
+	check(t, r.applyAs(bo, "{name: web, command: x, "+briskly+"}"))
+	r.waitState("web", client.Healthy)
+	r.apply("{name: web, command: x, owner: ana, " + briskly + "}")
+	until(t, func() bool { return second(r.Scale(t.Context(), ana, "web", 2, 0)) == nil })
+	check(t, r.applyAs(ana, "{name: web, command: y, instances: 2, rollout: {canary: 1, min_healthy: 0s}, leave_delay: 0s}"))
+	check(t, second(r.Promote(t.Context(), ana, "web", 0)))
+}
+
+func TestARevertGivesAJobBackToTheStableVersionsOwner(t *testing.T) {
+	r := startOnAnAgent(t)
+	check(t, r.applyAs(bo, "{name: web, command: x, "+briskly+"}"))
+	r.waitState("web", client.Healthy)
+	r.apply("{name: web, command: x, owner: ana, resources: {cpus: 99}, rollout: {min_healthy: 0s, deadline: 1s, auto_revert: true}}")
+	until(t, func() bool { return r.spec("web").Owner == "bo" })
+	wantError(t, second(r.Scale(t.Context(), ana, "web", 2, 0)), ErrForbidden, "belongs to bo")
+	check(t, second(r.Scale(t.Context(), bo, "web", 2, 0)))
+}
