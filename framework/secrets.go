@@ -14,6 +14,7 @@ import (
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/secrets"
+	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
 )
@@ -78,7 +79,7 @@ func secretKey(by client.Caller, owner, name string) (protos.SecretKey, error) {
 		return protos.SecretKey{}, err
 	}
 	owner, err := secretOwner(by, owner)
-	if err == nil && !secrets.ValidName(name) {
+	if err == nil && !yamlfile.IsSecretName(name) {
 		// What stands here by mistake may be the value, so it is not quoted.
 		err = errorf(ErrInvalid, `a secret's name has 1 to 128 letters, digits, "-", "_" and "."`)
 	}

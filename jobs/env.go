@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tender/tender/internal/secrets"
 	"github.com/tender/tender/internal/yamlfile"
 )
 
@@ -23,13 +22,13 @@ func (c *checker) env(env map[string]string, ports []Port) map[string]string {
 	return c.variables("env", env, ports, func(key, _, value string) { c.text(key, value) })
 }
 
-func (c *checker) secrets(names, env map[string]string, ports []Port) map[string]string {
-	return c.variables("secrets", names, ports, func(key, variable, name string) {
+func (c *checker) secrets(secrets, env map[string]string, ports []Port) map[string]string {
+	return c.variables("secrets", secrets, ports, func(key, variable, name string) {
 		if _, twice := env[variable]; twice {
 			c.fail(key, "env sets this variable too; remove one of them")
 		}
 		// What stands here by mistake may be the secret itself, so it is not quoted.
-		if !secrets.ValidName(name) {
+		if !yamlfile.IsSecretName(name) {
 			c.fail(key, `must be the name of a stored secret, not its value: at most 128 letters, digits, "-", "_" and "."`)
 		}
 	})
