@@ -1,11 +1,11 @@
 package api
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -82,13 +82,16 @@ func (c *capacity) admit(rule rule, w http.ResponseWriter, r *http.Request, hand
 	handler(w, r)
 }
 
-// hasBody reads a byte if the length is not stated, as some clients and proxies send an empty body in chunks.
+// hasBody does not count an empty object, which many clients send with any POST,
+// nor an empty body that a proxy has sent in chunks.
 func hasBody(r *http.Request) bool {
-	if r.ContentLength >= 0 {
-		return r.ContentLength > 0
+	const room = 16
+	if r.ContentLength == 0 || r.ContentLength >= room {
+		return r.ContentLength != 0
 	}
-	_, err := io.ReadFull(r.Body, make([]byte, 1))
-	return !errors.Is(err, io.EOF)
+	body, err := io.ReadAll(io.LimitReader(r.Body, room))
+	text := strings.TrimSpace(string(body))
+	return err != nil || len(body) == room || text != "" && text != "{}"
 }
 
 func refuseBusy(w http.ResponseWriter, cause string) {

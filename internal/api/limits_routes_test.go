@@ -19,7 +19,7 @@ func TestRoutesTakeABodyWhereOpenAPISaysSo(t *testing.T) {
 	for path, operations := range description.Paths {
 		for method, operation := range operations {
 			route := strings.ToUpper(method) + " " + parameter.ReplaceAllString(path, "0") + "?follow=false"
-			reply := s.send(route, "{}", "Content-Type", "application/json")
+			reply := s.send(route, `{"key": 1}`, "Content-Type", "application/json")
 			if refused := strings.Contains(reply.Body.String(), "takes no body"); refused != (operation.RequestBody == nil) {
 				t.Errorf("%s, described with a body: %t, gave %d %.100q", route, operation.RequestBody != nil, reply.Code, reply.Body)
 			}

@@ -78,6 +78,15 @@ func TestABodyIsRefusedWhereNoneIsTaken(t *testing.T) {
 	}
 }
 
+func TestAnEmptyObjectIsNoBody(t *testing.T) {
+	for _, size := range []int64{3, -1} {
+		ran := false
+		if reply := knock(newCapacity(), "POST /v1/jobs/{name}/restart", size, "{}\n", func() { ran = true }); !ran {
+			t.Errorf("with a length of %d: %d %s", size, reply.Code, reply.Body)
+		}
+	}
+}
+
 func TestConnectionsPastTheCapAreClosed(t *testing.T) {
 	must := func(err error) {
 		t.Helper()
