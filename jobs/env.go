@@ -28,13 +28,11 @@ func (c *checker) secrets(secrets, env map[string]string, ports []Port) map[stri
 			c.fail(key, "env sets this variable too; remove one of them")
 		}
 		// What stands here by mistake may be the secret itself, so it is not quoted.
-		if !validSecretName.MatchString(name) {
+		if !yamlfile.IsSecretName(name) {
 			c.fail(key, `must be the name of a stored secret, not its value: at most 128 letters, digits, "-", "_" and "."`)
 		}
 	})
 }
-
-var validSecretName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
 // variables checks the names of variables, and leaves their values to check.
 func (c *checker) variables(parent string, variables map[string]string, ports []Port, check func(key, name, value string)) map[string]string {
