@@ -28,7 +28,9 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if t == nil {
 		return
 	}
-	if len(status.UUID) > 0 && status.GetTimestamp() > 0 {
+	// A task that was given up is charged again from now, so none of its later steps may be older.
+	back := t.Released && t.State().InDoubt() && state.Live()
+	if len(status.UUID) > 0 && status.GetTimestamp() > 0 && !back {
 		// An agent's update can be old, but its clock is trusted only within what is possible.
 		step.Time = min(max(int64(min(*status.Timestamp*1e9, float64(c.wall))), t.Last().Time), c.wall)
 	}
