@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -115,14 +113,8 @@ func bareLaunch(b *testing.B, master string) time.Duration {
 	return took
 }
 
-func hasMetric(api, line string) bool {
-	reply := must(http.Get(api + "/metrics"))
-	defer reply.Body.Close()
-	return strings.Contains(string(must(io.ReadAll(reply.Body))), "\n"+line+"\n")
-}
-
-func awaitMetric(api, line string) {
-	for tick := time.Tick(50 * time.Millisecond); !hasMetric(api, line); {
+func await(condition func() bool) {
+	for tick := time.Tick(50 * time.Millisecond); !condition(); {
 		<-tick
 	}
 }
@@ -152,8 +144,7 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 	url, stop := serve(b, binary, "server", "--master", master)
 	defer stop()
 	api, specs := must(client.New(url)), w1(launchAgents)
-	awaitMetric(url, fmt.Sprint("tender_agents ", launchAgents))
-	awaitMetric(url, fmt.Sprint("tender_offers_declined_total ", launchAgents))
+	await(func() bool { return len(must(api.Agents(b.Context()))) == launchAgents })
 	quiet, cancel := context.WithTimeout(b.Context(), 5*time.Second)
 	defer cancel()
 	writeP99(quiet, api) // while the first usage poll is under way
@@ -165,7 +156,9 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 	began := time.Now()
 	must(api.Apply(b.Context(), specs...))
 	go func() {
-		awaitMetric(url, fmt.Sprint(`tender_tasks{state="TASK_RUNNING"} `, launchTasks))
+		for _, spec := range specs {
+			await(func() bool { return must(api.Job(b.Context(), spec.Name)).Running == *spec.Instances })
+		}
 		took = time.Since(began)
 		launched()
 	}()

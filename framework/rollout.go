@@ -94,7 +94,7 @@ var (
 	// These explain a service's other reasons, and so come first.
 	rootReasons = []string{"not_subscribed", "paused", "awaiting_promotion", "surge_blocked", "crash_loop"}
 	// Every rollout that goes well has these, or they only repeat its state.
-	passingReasons = []string{"rolling_out", "rollout_failed", "awaiting_offer", "starting", "min_healthy", "leaving"}
+	passingReasons = []string{"rolling_out", "rollout_failed", "awaiting_offer", "placing", "starting", "min_healthy", "leaving"}
 )
 
 // blocker picks the reason that most holds a service up, or nil.

@@ -65,7 +65,7 @@ func (c *Core) unsubscribe() {
 		a.inverseOffers = nil
 	}
 	clear(c.agents.askedBack)
-	c.placer.atVolumes = nil
+	c.placer.atVolumes, c.placer.holdUntil = nil, 0
 	clear(c.placer.open)
 	clear(c.flights.byID)
 	for id := range c.flights.volumes {

@@ -51,10 +51,16 @@ func (c *Core) why(j *job, now moment) Why {
 		why.add("paused", "the job is paused; `tender resume "+j.name()+"` lets it go on")
 	}
 	for l := range j.lanes {
-		if l.waiting() > 0 {
-			c.whyWaiting(l, &why)
-			break
+		if l.waiting() == 0 {
+			continue
 		}
+		// Looking at every agent would hold the launch up, for an answer that is about to change.
+		if c.placer.holdUntil != 0 && c.totals.pending > launchesPerFlush {
+			why.add("placing", fmt.Sprintf("Tender is working through %s, and has offers left", counted(c.totals.pending, "waiting instance")))
+		} else {
+			c.whyWaiting(l, &why)
+		}
+		break
 	}
 	c.whyRollout(j, &why)
 	c.whyDraining(j, &why)
