@@ -14,6 +14,8 @@ const (
 	starveAfter = 30 * time.Second
 	// longestWait is how long an agent is held. Its lane then waits as long before another is.
 	longestWait = 15 * time.Minute
+	// longestIdle is how long room that preemption has made waits for an offer. It covers a repeated REVIVE.
+	longestIdle = 2 * time.Minute
 	// One agent in heldShare may be held for starving tasks, and always one.
 	heldShare = 10
 	// sharingPace is how often starving tasks and queues are looked for.
@@ -35,6 +37,8 @@ type hold struct {
 	// secured is whether it comes of preemption, and victims are the tasks that were stopped for it.
 	secured bool
 	victims []*task
+	// busyAt is when room was last being made for it.
+	busyAt moment
 }
 
 // holdAgent holds an agent for one more of a lane's tasks. Preemption takes the
@@ -52,6 +56,7 @@ func (c *Core) holdAgent(a *agent, l *lane, secured bool) *hold {
 		c.reconsider() // what is free there has been declined
 	}
 	a.hold.count(1)
+	a.hold.busyAt = c.now
 	c.touch(l.job)
 	return a.hold
 }
@@ -77,6 +82,15 @@ func (h *hold) awaitsVictims() bool {
 	return slices.ContainsFunc(h.victims, func(t *task) bool { return t.counted.present })
 }
 
+func (a *agent) stopsAny() bool {
+	for t := range a.tasks.after(0) {
+		if t.Stop != "" && t.State().Live() {
+			return true
+		}
+	}
+	return false
+}
+
 // keeps reports whether offers are to stay in the pool for a hold.
 func (c *Core) keeps(m *offers.Merged) bool {
 	h := c.agents.byNumber[m.Agent.Number].hold
@@ -89,7 +103,10 @@ func (c *Core) trimHolds() {
 		l, a := h.lane, h.agent
 		defer c.countIdleVolumes(l)()
 		h.count(-max(0, min(h.tasks, l.held-l.queued.waiting)))
-		if h.until <= c.now {
+		if !h.secured || h.awaitsVictims() || a.stopsAny() || c.reconciler.unconfirmed > 0 {
+			h.busyAt = c.now
+		}
+		if min(h.until, h.busyAt.after(longestIdle)) <= c.now {
 			l.holdAgainAt = c.now.after(longestWait)
 			if h.secured && h.tasks > 0 && !h.awaitsVictims() {
 				l.letDown = append(l.letDown, a)
