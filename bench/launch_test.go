@@ -156,9 +156,15 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 	began := time.Now()
 	must(api.Apply(b.Context(), specs...))
 	go func() {
-		for _, spec := range specs {
-			await(func() bool { return must(api.Job(b.Context(), spec.Name)).Running == *spec.Instances })
-		}
+		// Listing all jobs costs the server too much to do from the start.
+		await(func() bool { return must(api.Job(b.Context(), specs[len(specs)-1].Name)).Running > 0 })
+		await(func() bool {
+			running := 0
+			for _, job := range must(api.Jobs(b.Context())) {
+				running += job.Running
+			}
+			return running == launchTasks
+		})
 		took = time.Since(began)
 		launched()
 	}()

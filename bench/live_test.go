@@ -134,19 +134,24 @@ func (r *running) startTime(b *testing.B) time.Duration {
 	return time.Since(began)
 }
 
-// BenchmarkStartUp compares a new store with one whose 10,000 tasks have each been replaced 30 times.
+func (r *running) replaceAll(b *testing.B, tasks int) {
+	before := r.core.Totals().Launched
+	for _, t := range r.core.Tasks("", 0, tasks, true) {
+		r.core.Event(update(t.ID, t.AgentID, protos.TASK_GONE, nil), start)
+	}
+	r.core.Event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: wholeAgents(tasks / 20)}}, start)
+	if r.settle(b, protos.TASK_STARTING, protos.TASK_RUNNING); r.core.Totals().Launched != before+uint64(tasks) {
+		b.Fatal("not all tasks were replaced")
+	}
+}
+
+// BenchmarkStartUp compares a store whose 10,000 tasks have been replaced once with one where that happened 30 times.
 func BenchmarkStartUp(b *testing.B) {
 	const tasks = 10_000
 	young, old := newRunning(b, tasks), newRunning(b, tasks)
-	for round := range 30 {
-		for _, t := range old.core.Tasks("", 0, tasks, true) {
-			old.core.Event(update(t.ID, t.AgentID, protos.TASK_GONE, nil), start)
-		}
-		agents := wholeAgents(tasks/20)
-		old.core.Event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: agents}}, start)
-		if old.settle(b, protos.TASK_STARTING, protos.TASK_RUNNING); old.core.Totals().Launched != uint64(round+2)*tasks {
-			b.Fatal("not all tasks were replaced")
-		}
+	young.replaceAll(b, tasks)
+	for range 30 {
+		old.replaceAll(b, tasks)
 	}
 	var took [2]time.Duration
 	for b.Loop() {

@@ -13,8 +13,8 @@ import (
 const (
 	// A turn takes from each queue at most maxBatch inputs, for at most maxBatchTime.
 	// That is enough to share one fsync widely, and keeps the next turn near.
-	maxBatch     = 4096
-	maxBatchTime = 25 * time.Millisecond
+	maxBatch     = 1024
+	maxBatchTime = 5 * time.Millisecond
 
 	reportQueue = 256
 )
@@ -74,8 +74,12 @@ func (f *Framework) turn(first input) (time.Time, error) {
 		f.core.Answered(a.id, a.accepted, now)
 	}
 	b.drain(f.commands)
-	b.drain(f.stream)
-	b.drain(f.reports)
+	// A user's write does not wait for a backlog to be stored with it, but two turns
+	// in a row never pass the backlog by.
+	if f.hurried = len(b.waiting) > 0 && !f.hurried; !f.hurried {
+		b.drain(f.stream)
+		b.drain(f.reports)
+	}
 	out := f.core.Flush(time.Now())
 	if err := f.commit(out); err != nil {
 		f.stopLocked(err)
@@ -90,10 +94,10 @@ func (f *Framework) turn(first input) (time.Time, error) {
 	}
 	f.mu.Unlock()
 
+	b.reply(nil)
 	if out.Fatal == nil {
 		f.send(out.Calls)
 	}
-	b.reply(nil)
 	f.log(out.Notes)
 	return out.Wake, out.Fatal
 }
