@@ -11,7 +11,7 @@ import (
 const (
 	// launchesPerFlush keeps each commit short, so that a user's write never waits
 	// for a whole large launch.
-	launchesPerFlush = 250
+	launchesPerFlush = 500
 	// During a large launch, an ACCEPT waits up to longestFill for more tasks, and
 	// offers that have none are held for up to longestHold.
 	longestFill = 2 * time.Second

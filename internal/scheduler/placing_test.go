@@ -24,7 +24,7 @@ func TestWhyLooksAtAgentsOnlyOnceALargeLaunchIsOver(t *testing.T) {
 	check(err)
 	_, err = core.Apply([]jobs.Spec{spec}, "ana", now)
 	check(err)
-	room, err := offers.Parse("cpus:40;mem:1000000")
+	room, err := offers.Parse("cpus:80;mem:1000000")
 	check(err)
 	core.Event(&protos.Event{Type: protos.Event_SUBSCRIBED, Subscribed: &protos.Event_Subscribed{FrameworkID: protos.FrameworkID{Value: "f"}}}, now)
 	core.Event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: []protos.Offer{
