@@ -52,7 +52,7 @@ func taskRows(all []client.Task) [][]string {
 	for _, task := range all {
 		rows = append(rows, []string{
 			task.ID, fmt.Sprint(task.Version), task.State, task.Hostname,
-			portList(task.Ports), age(task.Launched), health(task), shorten(cmp.Or(task.Message, task.Stop)),
+			portList(task.Ports), age(task.Launched), health(task), shorten(cmp.Or(task.Stop, task.Message)),
 		})
 	}
 	return rows

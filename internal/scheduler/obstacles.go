@@ -32,7 +32,7 @@ func (l *lane) obstacles(a *agent, without *task) []obstacle {
 	v := l.version
 	if name, _ := a.attribute(partitionAttribute); name != v.spec.Partition {
 		detail := fmt.Sprintf("the agent is in partition %q, and the job in %q", name, v.spec.Partition)
-		found = append(found, obstacle{"partition", "in another partition", detail, 2 * hopeless})
+		return append(found, obstacle{"partition", "in another partition", detail, 4 * hopeless})
 	}
 	if h := a.hold; h != nil && h.lane != l {
 		found = append(found, obstacle{"agent_held_for_other", "held for another job", "the agent is held for job " + h.lane.job.name(), 1})

@@ -88,6 +88,12 @@ func (n *node) rankWith(used offers.Quantities, best rank) rank {
 			return rank{math.MinInt32, float32(part), best.age}
 		}
 	}
+	// A policy that gave its room back to the victims would have it preempt them again and again.
+	if n.reclaims {
+		if part := level(n, used); part < 1 {
+			return rank{math.MinInt32 + 1, float32(part), best.age}
+		}
+	}
 	policy := n.parent.queue.Policy
 	if policy == queues.FIFO {
 		return rank{best.class, 0, best.age}

@@ -50,6 +50,8 @@ type node struct {
 	promised sum
 	// limited is whether its maximum or max_running_jobs has held work back.
 	limited bool
+	// reclaims is whether it, or a queue below it, has preempted since it last had nothing pending.
+	reclaims bool
 	// These are since when it has waited below each share, or never.
 	belowMin, belowFair moment
 	turn                turn

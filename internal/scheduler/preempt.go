@@ -134,6 +134,7 @@ func (c *Core) preempt(waiting []*lane) {
 		for _, n := range p.nodes {
 			since(&n.belowMin, below[n][0])
 			since(&n.belowFair, below[n][1])
+			n.reclaims = n.reclaims && n.pendingTasks > 0
 		}
 	}
 	o, effort := c.newOutlook(), preemptionsPerReview
@@ -211,6 +212,9 @@ func (c *Core) preemptFor(l *lane, o outlook, surplus [2][]*task) bool {
 	}
 	if best == nil {
 		return false
+	}
+	for n := range l.leaf().path {
+		n.reclaims = n.reclaims || len(victims) > 0
 	}
 	h := c.holdAgent(best, l, true)
 	o.gain(l.leaf(), l.version.request.Scalars)

@@ -118,3 +118,21 @@ func TestSeriesAreBounded(t *testing.T) {
 		t.Errorf("one cpu for 7 s in every 11 has the mean %v", mean)
 	}
 }
+
+func TestPreemptionSettlesUnderEveryPolicy(t *testing.T) {
+	for _, policy := range []string{"drf", "fair", "fifo"} {
+		for _, leaf := range []string{"b", "org.b"} {
+			r, _ := simulate(t, `
+until: 1h
+agents: [{count: 2, resources: "cpus:10;mem:40960"}]
+queues: [{name: root, policy: `+policy+`}, {name: a}, {name: `+leaf+`, preempt_after: {fair: 10s}}]
+jobs:
+- {duration: 10h, job: {name: long, command: x, queue: a, instances: 100, resources: {cpus: 1, mem: 100}}}
+- {at: 1m, duration: 1m, job: {name: short, command: x, queue: `+leaf+`, instances: 5000, resources: {cpus: 1, mem: 1000}}}
+`)
+			if r.Preempted != 10 {
+				t.Errorf("under %s, queue %s preempted %d tasks for its half of 20 cpus", policy, leaf, r.Preempted)
+			}
+		}
+	}
+}
