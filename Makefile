@@ -2,6 +2,8 @@
 TOOL := go tool -modfile=tools/go.mod
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
 
 .PHONY: build test test-more lint generate soak bench
 

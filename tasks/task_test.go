@@ -78,6 +78,7 @@ func TestRecordRoundTrip(t *testing.T) {
 	want := tasks.Task{
 		ID: "web.5.e-1", Seq: 1, Job: "web", Version: 2, Fingerprint: 3, Run: 4, Instance: 5, Attempt: 6, AgentID: "S1", Hostname: "host",
 		Resources: resources, Ports: []tasks.Port{{Name: "http", Host: 31001}, {Host: 31000}}, Started: 8, Stop: "scaled down", Released: true,
+		Checked: true, HealthySince: 10,
 		History: []tasks.Step{{State: tasks.Launched, Time: 7}, {State: tasks.Lost, Time: 9, Reason: "why", Message: "how"}},
 	}
 	for field, value := range reflect.ValueOf(want).Fields() {

@@ -102,6 +102,7 @@ type Core struct {
 	// preempts is whether any queue has preempt_after.
 	preempts bool
 	holds    []*hold
+	savers   []*lane
 	// reviewAt is when to look for starving work, and starving whether a queue was then.
 	reviewAt  moment
 	starving  bool

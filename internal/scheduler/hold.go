@@ -71,7 +71,7 @@ func (h *hold) count(d int) {
 
 // useHold follows a launch.
 func (l *lane) useHold(a *agent) {
-	l.letDown = nil
+	l.letDown, l.savesUntil = nil, 0
 	if h := a.hold; h != nil && h.lane == l && h.tasks > 0 {
 		h.count(-1)
 	}
@@ -124,23 +124,32 @@ func (c *Core) trimHolds() {
 		return true
 	})
 	c.requeueTouched()
+	c.trimSavers()
 	c.promise()
 }
 
-// promise sets aside, under each maximum, what preemption has made room for.
-// Otherwise the victims could take it back on another agent.
+// promise sets aside, under each maximum, what starving lanes save and what preemption
+// has made room for, which the victims could otherwise take back on another agent.
 func (c *Core) promise() {
 	for _, n := range c.placer.promising {
 		n.promised = nil
 	}
 	c.placer.promising = nil
-	for _, h := range c.holds {
-		for n := range h.lane.leaf().path {
-			if h.secured && len(n.max) > 0 {
-				n.promised.add(h.lane.version.request.Scalars, h.tasks)
+	setAside := func(l *lane, tasks int) {
+		for n := range l.leaf().path {
+			if len(n.max) > 0 {
+				n.promised.add(l.version.request.Scalars, tasks)
 				c.placer.promising = append(c.placer.promising, n)
 			}
 		}
+	}
+	for _, h := range c.holds {
+		if h.secured {
+			setAside(h.lane, h.tasks)
+		}
+	}
+	for _, l := range c.savers {
+		setAside(l, 1)
 	}
 }
 
@@ -149,7 +158,7 @@ func (c *Core) reviewSharing() moment {
 	if c.totals.pending == 0 && !c.starving || c.drafting {
 		return never
 	}
-	if !c.preempts && len(c.holds) == 0 && !c.placer.launched {
+	if !c.preempts && len(c.holds)+len(c.savers) == 0 && !c.placer.launched {
 		return never
 	}
 	if c.reviewAt > c.now {
@@ -196,16 +205,20 @@ func (c *Core) holdForStarving(waiting []*lane) {
 			continue
 		}
 		l.passedAt = c.now
-		if l.since.after(starveAfter) > c.now || l.holdAgainAt > c.now || !l.mayHoldMore() || c.heldIn(p) >= max(1, p.agents/heldShare) {
+		if l.since.after(starveAfter) > c.now || l.holdAgainAt > c.now {
 			continue
 		}
-		if a := c.soonestFree(l); a != nil {
+		if allowed, _ := l.allowance(); allowed == 0 {
+			c.save(l, passer)
+		} else if !l.mayHoldMore() || c.heldIn(p) >= max(1, p.agents/heldShare) {
+			continue
+		} else if a := c.soonestFree(l); a != nil {
 			c.holdAgent(a, l, false)
 		} else {
 			l.holdAgainAt = c.now.after(starveAfter)
 		}
 		if tries++; tries == 8 {
-			break // each looks at every agent
+			break // each may look at every agent or job
 		}
 	}
 	for _, p := range c.partitions {

@@ -19,6 +19,8 @@ type lane struct {
 	// held counts the tasks that agents are held for, and secured those of them that preemption has made room for.
 	held, secured               int
 	holdAgainAt, preemptAgainAt moment
+	// savesUntil is 0 unless room under a queue's maximum is being saved for it.
+	savesUntil moment
 	// letDown has the agents where preemption has brought it no task since its last launch.
 	// Something that Tender cannot see is in the way there.
 	letDown []*agent

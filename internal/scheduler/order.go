@@ -189,7 +189,7 @@ func (l *lane) roomForAll() bool {
 // allowance gives how many more tasks the queues let a waiting lane have, and which of them sets that limit.
 func (l *lane) allowance() (int, *node) {
 	key := l.queued.shape.key
-	return key.leaf.allowance(l.version.request.Scalars, key.running, l.secured > 0)
+	return key.leaf.allowance(l.version.request.Scalars, key.running, l.hasPromise())
 }
 
 // allowance counts what is promised as taken, unless the one who asks has a promise.

@@ -46,7 +46,7 @@ type node struct {
 	owners map[string]*ledger
 	// These are worked out while it has demand. Unlike Quantities they may hold a 0.
 	min, max, fair []offers.Quantity
-	// promised is what preemption has made room for below it.
+	// promised is what preemption has made room for below it, and what starving lanes save.
 	promised sum
 	// limited is whether its maximum or max_running_jobs has held work back.
 	limited bool

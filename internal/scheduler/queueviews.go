@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/tender/tender/internal/queues"
@@ -106,6 +107,9 @@ func (c *Core) shares(p *partition, q *queues.Queue, own *ledger, owns func(*job
 		limits := above.Max.Resolve(capacity)
 		for i, whole := range capacity {
 			limit := limitOf(limits, whole.Name, whole.Amount)
+			if _, limited := above.Max[whole.Name]; limited && p.nodes[above.Name] != nil {
+				available[i].Amount = min(available[i].Amount, limitOf(limits, whole.Name, math.MaxInt64)-p.nodes[above.Name].taken(whole.Name, false))
+			}
 			most[i].Amount, available[i].Amount = min(most[i].Amount, limit), min(available[i].Amount, limit-used(above).Get(whole.Name))
 		}
 	}

@@ -20,7 +20,7 @@ func (c *Core) whyWaiting(l *lane, why *Why) {
 		why.add("agent_held", message)
 	}
 	inLine := l.queued.shape != nil
-	if inLine && whyLimited(l.queued.shape.key.leaf, l.version.request.Scalars, l.queued.shape.key.running, l.secured > 0, why) {
+	if inLine && whyLimited(l.queued.shape.key.leaf, l.version.request.Scalars, l.queued.shape.key.running, l.hasPromise(), why) {
 		return
 	}
 	if crowded := c.whyUnplaced(l, why); crowded && inLine && i < 0 {
@@ -36,7 +36,11 @@ func whyLimited(leaf *node, size offers.Quantities, running, promised bool, why 
 	}
 	for _, limit := range n.max {
 		if has, need := n.taken(limit.Name, promised), size.Get(limit.Name); need > 0 && has+need > limit.Amount {
-			why.add("queue_max", fmt.Sprintf("queue %s has %s %s, a task needs %s more, and its max is %s", n.queue.Name, has, limit.Name, need, limit.Amount))
+			message := fmt.Sprintf("queue %s has %s %s, a task needs %s more, and its max is %s", n.queue.Name, has, limit.Name, need, limit.Amount)
+			if aside := has - n.taken(limit.Name, true); aside > 0 {
+				message += fmt.Sprintf("; of what it has, %s is set aside for another job", aside)
+			}
+			why.add("queue_max", message)
 			return true
 		}
 	}

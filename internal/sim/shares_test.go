@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,6 +134,25 @@ jobs:
 			if r.Preempted != 10 {
 				t.Errorf("under %s, queue %s preempted %d tasks for its half of 20 cpus", policy, leaf, r.Preempted)
 			}
+		}
+	}
+}
+
+func TestSmallTasksDoNotStarveALargeOneUnderAMax(t *testing.T) {
+	for name, c := range map[string]struct{ queues, small, big string }{
+		"in its queue":      {"{name: a, max: {cpus: 4}}", "a", "a"},
+		"under an ancestor": {"{name: org, max: {cpus: 4}}, {name: org.s}, {name: org.b}", "org.s", "org.b"},
+	} {
+		scenario := "until: 10m\nagents: [{resources: 'cpus:20;mem:10240'}]\nqueues: [" + c.queues + "]\njobs:\n"
+		for i, at := range []string{"0s", "15s", "30s", "45s"} {
+			scenario += fmt.Sprintf("- {at: %s, duration: 1m, job: {name: w%d, command: x, queue: %s, resources: {cpus: 1}}}\n", at, i, c.small)
+		}
+		_, placements := simulate(t, scenario+
+			"- {at: 50s, duration: 1m, job: {name: small, command: x, queue: "+c.small+", instances: 2000, resources: {cpus: 1}}}\n"+
+			"- {at: 50s, duration: 1m, job: {name: big, priority: 100, command: x, queue: "+c.big+", resources: {cpus: 3}}}\n")
+		i := slices.IndexFunc(placements, func(p Placement) bool { return p.Job == "big" })
+		if i < 0 || placements[i].Time > 3*time.Minute || len(placements) < i+20 {
+			t.Errorf("%s: the large task is placement %d of %v", name, i, placements)
 		}
 	}
 }
