@@ -47,7 +47,7 @@ func newRunning(b *testing.B, tasks int) *running {
 			Resources: map[string]float64{"cpus": 1.6, "mem": 1024, "disk": 1024}, Health: &jobs.Health{TCP: true},
 		}.Normalize())
 	}
-	agents := wholeAgents(tasks/20)
+	agents := wholeAgents(tasks / 20)
 	introduce(r.core, agents)
 	must(r.core.Apply(specs, "ana", start))
 	r.core.Event(&protos.Event{Type: protos.Event_OFFERS, Offers: &protos.Event_Offers{Offers: agents}}, start)
