@@ -280,7 +280,7 @@ func (c *Core) soonestFree(l *lane) *agent {
 		if l.fits(k.agent, 1, func(*task) bool { return false }) {
 			return nil
 		}
-		if l.fits(k.agent, 1, func(t *task) bool { return t.Stop != "" || t.job != nil && t.job != l.job && !t.job.service() }) {
+		if l.fits(k.agent, 1, l.outlasts) {
 			return k.agent
 		}
 	}

@@ -25,12 +25,30 @@ func (c *Core) save(l, passer *lane) {
 			}
 		}
 	}
-	if slices.ContainsFunc(lasting, func(q offers.Quantity) bool { return q.Amount > limitOf(limiter.max, q.Name, q.Amount) }) {
+	if slices.ContainsFunc(lasting, func(q offers.Quantity) bool { return q.Amount > limitOf(limiter.max, q.Name, q.Amount) }) || !c.couldPlace(l) {
 		l.holdAgainAt = c.now.after(starveAfter)
 		return
 	}
 	l.savesUntil, c.savers = c.now.after(longestWait), append(c.savers, l)
 	c.promise()
+}
+
+// couldPlace reports whether an agent would have room for a lane's task once other jobs' batch tasks have ended.
+func (c *Core) couldPlace(l *lane) bool {
+	defer c.countIdleVolumes(l)()
+	weighed := 0
+	return slices.ContainsFunc(c.agents.byNumber, func(a *agent) bool {
+		if a == nil || a.state != agentActive || weighed == agentsWeighed || !l.mayUse(a, false) || !a.couldHave(l.version.request.Scalars) {
+			return false
+		}
+		weighed++
+		return l.fits(a, 1, l.outlasts)
+	})
+}
+
+// outlasts reports whether a task will end by itself, and is worth the lane's waiting for.
+func (l *lane) outlasts(t *task) bool {
+	return t.Stop != "" || t.job != nil && t.job != l.job && !t.job.service()
 }
 
 // covers reports whether a queue is this one or below it.
@@ -40,6 +58,10 @@ func (n *node) covers(leaf *node) bool { return slices.Contains(slices.Collect(l
 func (c *Core) trimSavers() {
 	c.savers = slices.DeleteFunc(c.savers, func(l *lane) bool {
 		if l.savesUntil > c.now && l.queued.shape != nil {
+			if allowed, _ := l.allowance(); allowed > 0 {
+				// The maximum is no longer what it waits for.
+				l.savesUntil = min(l.savesUntil, c.now.after(longestIdle))
+			}
 			return false
 		}
 		if l.savesUntil != 0 {

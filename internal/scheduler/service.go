@@ -150,8 +150,7 @@ func (c *Core) settleService(in *instance) {
 		old = nil
 	case old.expendable():
 		c.stop(old, old.whyGoes())
-	case old.State() == tasks.Cleaning && in.lane == nil && !in.delayed && !in.pinned && !in.job.maySurge():
-		// The replacement that was given up uses the surge until it has ended.
+	case old.State() == tasks.Cleaning && in.losesTurn():
 		c.move(old, tasks.Step{State: tasks.Running, Message: "it waits for another turn to be replaced"})
 		c.awaitTurn(in, old)
 	case old.State() == tasks.Cleaning:
@@ -163,6 +162,13 @@ func (c *Core) settleService(in *instance) {
 		return !t.Released && (t != old || t.State() != tasks.Cleaning || t.Stop != "")
 	}))
 	c.assess(in)
+}
+
+// losesTurn reports whether an instance can no longer have a replacement beside its old
+// task: a new version allows no surge, or a replacement that was given up still uses it.
+func (in *instance) losesTurn() bool {
+	surge, _ := in.job.limits()
+	return surge == 0 || in.lane == nil && !in.delayed && !in.pinned && !in.job.maySurge()
 }
 
 // assess works out an instance's condition from its tasks.

@@ -50,17 +50,23 @@ func (c *Core) why(j *job, now moment) Why {
 	if j.record.Paused {
 		why.add("paused", "the job is paused; `tender resume "+j.name()+"` lets it go on")
 	}
+	explained := false
 	for l := range j.lanes {
-		if l.waiting() == 0 {
+		switch s := l.queued.shape; {
+		case l.waiting() == 0:
 			continue
-		}
-		// Looking at every agent would hold the launch up, for an answer that is about to change.
-		if c.placer.holdUntil != 0 && c.totals.pending > launchesPerFlush {
+		case explained:
+			// The version that a rollout holds back may have a limit of its own.
+			if s != nil {
+				whyLimited(s.key.leaf, l.version.request.Scalars, s.key.running, l.hasPromise(), &why)
+			}
+		case c.placer.holdUntil != 0 && c.totals.pending > launchesPerFlush:
+			// Looking at every agent would hold the launch up, for an answer that is about to change.
 			why.add("placing", fmt.Sprintf("Tender is working through %s, and has offers left", counted(c.totals.pending, "waiting instance")))
-		} else {
+		default:
 			c.whyWaiting(l, &why)
 		}
-		break
+		explained = true
 	}
 	c.whyRollout(j, &why)
 	c.whyDraining(j, &why)
