@@ -168,6 +168,12 @@ func (c *Core) checkVolumes(spec *jobs.Spec) error {
 	if spec.Persistent == nil {
 		return nil
 	}
+	// A version that is held back may have made a volume since. That must not lock the job.
+	if j := c.jobs[spec.Name]; j != nil {
+		if was := &j.newest.spec; was.Persistent != nil && was.Persistent.Size == spec.Persistent.Size && was.Owner == spec.Owner && was.Role == spec.Role {
+			return nil
+		}
+	}
 	for _, vol := range c.Volumes(spec.Name) {
 		size := offers.Amount(vol.Amount)
 		switch {

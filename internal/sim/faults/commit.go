@@ -13,6 +13,11 @@ import (
 
 // commit stores changes, and checks each against what was stored before.
 func (r *run) commit(changes *protos.Changes) {
+	for _, e := range changes.Events {
+		if e.Type == "agent.undrained" || e.Type == "task.stopping" && e.Message == "its agent is drained" {
+			r.drainMovedAt = r.world.Now()
+		}
+	}
 	data := must(changes.Marshal())
 	if bytes.Contains(data, []byte(inClear)) {
 		r.failed("secrets", "one is stored in the clear")

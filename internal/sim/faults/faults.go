@@ -50,6 +50,8 @@ type run struct {
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64
+	// drainMovedAt is when a drain last stopped a task or ended.
+	drainMovedAt time.Duration
 	// jumped is the sum of the clock's jumps ahead, and setBack whether it has made one back.
 	jumped  time.Duration
 	setBack bool
@@ -168,6 +170,10 @@ func (r *run) settleAndCheck() {
 // settle lets all be mended, and stops at a moment when no call is under way.
 func (r *run) settle() {
 	r.runFor(calmLength)
+	// A deadline or the end of a window that was set in the storm may fall late in the calm.
+	for i := 0; i < 3 && r.err() == nil && r.world.Now()-r.drainMovedAt < calmLength/4; i++ {
+		r.runFor(calmLength)
+	}
 	if r.err() == nil {
 		r.checkPreemptionHasStopped()
 	}

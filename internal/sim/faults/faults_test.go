@@ -109,6 +109,15 @@ func TestSabotageIsCaught(t *testing.T) {
 	}
 }
 
+// These lie beyond the default seeds, and have each shown a fault.
+func TestSeedsOfTheSoak(t *testing.T) {
+	for _, n := range []uint64{25437, 36574, 48282, 51150, 77423} {
+		if err := faults.Run(faults.Options{Seed: n}); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestSameSeedSameRun(t *testing.T) {
 	for n := range uint64(10) {
 		var traces [2]bytes.Buffer

@@ -125,7 +125,7 @@ func (r *run) checkServiceSettled(job scheduler.JobView, live []tasks.Task, why 
 		}
 		draining = draining || drain != nil
 		overdue := drain != nil && drain.State == "overdue"
-		mustMove := overdue || drain != nil && job.Spec.Persistent == nil
+		mustMove := overdue || drain != nil && specOf(t.Instance).Persistent == nil
 		switch mustGo := mustMove || old && !held(t.Instance); {
 		case !mustGo && t.State() == tasks.Cleaning:
 			r.violated(16, "task %s is still to be replaced, for no reason", t.ID)
