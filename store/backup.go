@@ -1,0 +1,128 @@
+package store
+
+import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A copy on its way into a backup, or out of one. A crash may leave either behind.
+	copyPattern = dataFile + ".copy-*"
+	// commitRoom is the step by which bbolt grows a large file.
+	commitRoom = 16 << 20
+)
+
+// Backup writes the store as it is after one commit, history included: a gzip
+// stream of its file. It writes nothing if the store is damaged. Commits go on
+// however slowly w takes the bytes, for which the data directory needs room for
+// a second copy of the store.
+func (s *Store) Backup(w io.Writer) error {
+	// An open transaction keeps bbolt from reusing pages, and stops the commit
+	// that has to map more of the file. So it lasts only for a local copy.
+	spool, err := os.CreateTemp(filepath.Dir(s.path), copyPattern)
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	err = s.view(func(tx *bolt.Tx) error {
+		if err := checkRoom(spool, tx.Size()+min(tx.Size(), commitRoom)); err != nil {
+			return err
+		}
+		_, err := tx.WriteTo(spool)
+		return err
+	})
+	if err == nil {
+		err = s.guard(func() error { return checkFile(spool.Name()) })
+	}
+	if err := errors.Join(err, os.Remove(spool.Name())); err != nil {
+		return err
+	}
+	if _, err := spool.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	zip, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for a level that does not exist
+	if _, err := io.Copy(zip, spool); err != nil {
+		return err
+	}
+	return zip.Close()
+}
+
+// checkRoom keeps a backup from filling the disk, which would end the server.
+func checkRoom(file *os.File, need int64) error {
+	var disk unix.Statfs_t
+	if err := unix.Fstatfs(int(file.Fd()), &disk); err != nil {
+		return err
+	}
+	// A file system without a size, such as ramfs, says that it has no blocks.
+	if free := disk.Bavail * uint64(disk.Bsize); disk.Blocks > 0 && free < uint64(need) {
+		return fmt.Errorf("a backup needs %d free bytes beside the store, and the disk has %d; make room there", need, free)
+	}
+	return nil
+}
+
+// RestoreOptions are the settings of Restore. The zero value is valid.
+type RestoreOptions struct {
+	// Replace allows it to replace a store. Without it, that is an error that wraps fs.ErrExist.
+	Replace bool
+	// Prepare, if set, is given the verified store before that is put in place, and
+	// while the directory is locked. It may commit to it. Its error ends the restore.
+	Prepare func(*Store) error
+}
+
+// Restore verifies what Backup wrote, as Check does, and makes it the store in
+// dir, which must not be open. Whenever it fails or the machine stops, dir has
+// either the store that it had or the whole new one.
+func Restore(dir string, backup io.Reader, options RestoreOptions) (err error) {
+	lock, err := lockDir(dir)
+	if err != nil {
+		return fmt.Errorf("data directory %s: %w", dir, err)
+	}
+	defer func() { err = errors.Join(err, release(lock)) }()
+	path := filepath.Join(dir, dataFile)
+	if _, err := os.Lstat(path); err == nil && !options.Replace {
+		return fmt.Errorf("store %s: %w", path, fs.ErrExist)
+	}
+	draft, err := os.CreateTemp(dir, copyPattern)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if err := errors.Join(unpack(draft, backup), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	s := &Store{path: "in the backup", history: 100}
+	if err := s.guard(func() error { return checkFile(draft.Name()) }); err != nil {
+		return err
+	}
+	if options.Prepare != nil {
+		if s.db, err = openBolt(draft.Name(), bolt.Options{}); err != nil {
+			return err
+		}
+		if err := errors.Join(options.Prepare(s), s.db.Close()); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+func unpack(into io.Writer, backup io.Reader) error {
+	zip, err := gzip.NewReader(backup)
+	if err == nil {
+		_, err = io.Copy(into, zip)
+	}
+	if _, isIO := errors.AsType[*fs.PathError](err); err != nil && !isIO {
+		return fmt.Errorf("the backup is cut short or damaged, or is not one of Tender's (%w); take another", err)
+	}
+	return err
+}
