@@ -55,7 +55,7 @@ linters:
             - github.com/tender/tender/protos
             - github.com/tender/tender/offers
         files:
-          files: ["**/jobs/*.go", "**/internal/agentfile/*.go", "**/internal/queues/*.go", "!$test"]
+          files: ["**/jobs/*.go", "**/internal/agentfile/*.go", "**/internal/queues/*.go", "**/internal/schedule/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
@@ -63,6 +63,7 @@ linters:
             - github.com/tender/tender/offers
             - github.com/tender/tender/internal/yamlfile
             - github.com/tender/tender/internal/queues
+            - github.com/tender/tender/internal/schedule$
         store:
           files: ["**/store/*.go", "**/client/*.go", "!$test"]
           list-mode: lax
@@ -97,6 +98,7 @@ linters:
             - github.com/tender/tender/jobs
             - github.com/tender/tender/internal/usage
             - github.com/tender/tender/internal/queues
+            - github.com/tender/tender/internal/schedule$
         mesos:
           files: ["**/internal/mesos/*.go", "!$test"]
           list-mode: lax

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // specKey is a field of Spec, with what its tags say.
@@ -38,9 +39,8 @@ func (k specKey) of(s *Spec) reflect.Value { return reflect.ValueOf(s).Elem().Fi
 func (s Spec) Equal(other Spec) bool { return reflect.DeepEqual(s, other) }
 
 // Fingerprint is equal for specs whose tasks are interchangeable. It covers what
-// a task sees and where it may run, and so not instances, placement,
-// replace_after, rollout, leave_delay or on_demand. It covers the owner only if
-// the job has secrets, as those are the owner's.
+// a task sees and where it may run, and so not such keys as instances, rollout
+// or schedule. It covers the owner only if the job has secrets, as those are the owner's.
 func (s Spec) Fingerprint() uint64 {
 	// Fingerprints are stored. Hashing sorted keys and leaving out unset ones
 	// keeps them the same when Spec gains a field or its fields move.
@@ -91,7 +91,7 @@ func entries(name string, value reflect.Value) map[string]string {
 		for entry, v := range value.Seq2() {
 			texts[name+"."+entry.String()] = jsonText(v)
 		}
-	case inner.Kind() == reflect.Struct:
+	case inner.Kind() == reflect.Struct && inner.Type() != reflect.TypeFor[time.Time]():
 		for field, v := range inner.Fields() {
 			if !v.IsZero() {
 				texts[name+"."+jsonName(field)] = jsonText(v)

@@ -1,15 +1,18 @@
 package jobs
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tender/tender/internal/yamlfile"
 )
 
-// ownVariables are set by Tender, as are those of the job's ports.
+// ownVariables are set by Tender, as are those of the job's ports and of a gang.
 var ownVariables = []string{
 	"TENDER_JOB", "TENDER_VERSION", "TENDER_TASK_ID", "TENDER_INSTANCE", "TENDER_INSTANCES",
 	"TENDER_ATTEMPT", "TENDER_RUN", "HOST",
@@ -20,6 +23,29 @@ var validVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
 func (c *checker) env(env map[string]string, ports []Port) map[string]string {
 	return c.variables("env", env, ports, func(key, _, value string) { c.text(key, value) })
+}
+
+// CheckRunEnv checks the variables that one run of the job is given. They follow the rules
+// of Env, whose values they may replace, and their names and values are at most 32 KiB in all.
+// The error lists the faults as that of Normalize does.
+func (s Spec) CheckRunEnv(env map[string]string) error {
+	const most = 32 << 10
+	size := 0
+	for name, value := range env {
+		size += len(name) + len(value)
+	}
+	if size > most {
+		cause := fmt.Sprintf("the variables are %d bytes, and a run may have at most %d (32 KiB); put large data in a file", size, most)
+		return errors.Join(&Error{Key: "env", Cause: cause, TooLarge: true})
+	}
+	var c checker
+	c.variables("env", env, s.Ports, func(key, name, value string) {
+		if _, secret := s.Secrets[name]; secret {
+			c.fail(key, "the job sets this variable from a secret; choose another name")
+		}
+		c.text(key, value)
+	})
+	return errors.Join(c.faults...)
 }
 
 func (c *checker) secrets(secrets, env map[string]string, ports []Port) map[string]string {
@@ -47,7 +73,7 @@ func (c *checker) variables(parent string, variables map[string]string, ports []
 		key := yamlfile.Key(parent, name)
 		if !validVariable.MatchString(name) {
 			c.fail(key, `a variable's name is letters, digits, "_", "." and "-", and starts with a letter or "_"; write NAME: value`)
-		} else if ofPorts[name] || slices.Contains(ownVariables, name) {
+		} else if ofPorts[name] || slices.Contains(ownVariables, name) || strings.HasPrefix(name, "TENDER_GANG") {
 			c.fail(key, "Tender sets this variable itself; choose another name, or set it in the command")
 		}
 		check(key, name, variables[name])

@@ -29,12 +29,14 @@ const maxName = 128
 // for each value. The result shares no memory with s.
 // If the spec is invalid, the error lists its faults.
 func (s Spec) Normalize() (Spec, error) {
-	return s.normalize(func(k specKey) bool { return !k.of(&s).IsZero() })
+	return s.normalize(func(key string) bool {
+		return slices.ContainsFunc(keys, func(k specKey) bool { return k.name == key && !k.of(&s).IsZero() })
+	})
 }
 
-func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
+func (s Spec) normalize(given func(key string) bool) (Spec, error) {
 	var c checker
-	c.name(s.Name)
+	c.name("name", s.Name)
 	s.Kind = c.kind(s.Kind, given)
 	s.Args = c.command(s.Command, s.Args, s.Image)
 	c.image(s.Image)
@@ -62,6 +64,10 @@ func (s Spec) normalize(given func(specKey) bool) (Spec, error) {
 		s.Rollout = c.rollout(s.Rollout, s.Persistent != nil)
 		s.LeaveDelay = c.duration("leave_delay", s.LeaveDelay, 2*time.Second)
 		s.Persistent = c.persistent(s)
+		s.Shuffle = shuffle(s.Shuffle)
+	}
+	if s.Kind == Batch {
+		c.batch(&s, given)
 	}
 	c.size(s)
 	if len(c.faults) > 0 {
@@ -109,26 +115,26 @@ func choose[T ~string](c *checker, key string, value T, allowed ...T) T {
 
 var validName = regexp.MustCompile(`^[a-z0-9_.-]+$`)
 
-func (c *checker) name(name string) {
+func (c *checker) name(key, name string) {
 	switch {
 	case name == "":
-		c.fail("name", "a job needs a name")
+		c.fail(key, "a job needs a name")
 	case !validName.MatchString(name):
-		c.fail("name", `%.60q may hold only lower-case letters, digits, "-", "_" and "."`, name)
+		c.fail(key, `%.60q may hold only lower-case letters, digits, "-", "_" and "."`, name)
 	case len(name) > maxName:
-		c.fail("name", "has %d characters, and at most %d are allowed", len(name), maxName)
+		c.fail(key, "has %d characters, and at most %d are allowed", len(name), maxName)
 	case name == "." || name == "..":
-		c.fail("name", "%q cannot be part of a URL or a path; choose another name", name)
+		c.fail(key, "%q cannot be part of a URL or a path; choose another name", name)
 	}
 }
 
-func (c *checker) kind(kind Kind, given func(specKey) bool) Kind {
-	if kind == "" && slices.ContainsFunc(keys, func(k specKey) bool { return k.only == Batch && given(k) }) {
+func (c *checker) kind(kind Kind, given func(key string) bool) Kind {
+	if kind == "" && slices.ContainsFunc(keys, func(k specKey) bool { return k.only == Batch && given(k.name) }) {
 		kind = Batch
 	}
 	kind = choose(c, "kind", cmp.Or(kind, Service), Service, Batch)
 	for _, k := range keys {
-		if k.only != "" && k.only != kind && (kind == Service || kind == Batch) && given(k) {
+		if k.only != "" && k.only != kind && (kind == Service || kind == Batch) && given(k.name) {
 			c.fail(k.name, "is only for jobs of kind %s; remove it, or change the kind", k.only)
 		}
 	}
@@ -218,6 +224,13 @@ func (c *checker) placement(placement Placement, kind Kind) Placement {
 		return Pack
 	}
 	return choose(c, "placement", cmp.Or(placement, Spread), Spread, Pack)
+}
+
+func shuffle(given *bool) *bool {
+	if given == nil || *given {
+		return nil
+	}
+	return new(false)
 }
 
 func (c *checker) duration(key string, given *Duration, standard time.Duration) *Duration {

@@ -7,13 +7,6 @@ import (
 	"github.com/tender/tender/internal/yamlfile"
 )
 
-// unsupported are the keys that are set aside for later versions. They are
-// refused as such, since a job that has one must not run as if it had not.
-var unsupported = []string{
-	"shuffle",
-	"retries", "timeout", "parallelism", "gang", "schedule", "timezone", "overlap", "after",
-}
-
 // Error is one fault of a job. Read and Normalize return errors.Join of *Error.
 type Error struct {
 	// File and Line are set by Read.
@@ -86,11 +79,11 @@ func read(filename string, data []byte, start Spec) ([]Spec, error) {
 
 // UnmarshalFile is how Tender's other files embed a job, with the rules and the
 // errors of Read. Programs call Read instead.
-func (s *Spec) UnmarshalFile(decode func(into any, unsupported []string) (given []string)) error {
+func (s *Spec) UnmarshalFile(decode func(into any) (given []string)) error {
 	type fields Spec
-	given := decode((*fields)(s), unsupported)
+	given := decode((*fields)(s))
 	// Only here can "on_demand: false" be told from its absence.
-	normal, err := s.normalize(func(k specKey) bool { return slices.Contains(given, k.name) })
+	normal, err := s.normalize(func(key string) bool { return slices.Contains(given, key) })
 	if err == nil {
 		*s = normal
 	}

@@ -55,13 +55,22 @@ func service() jobs.Spec {
 		Volumes:   []jobs.Volume{{Host: "/etc/ssl", Container: "/ssl", ReadOnly: true}, {Host: "data", Container: "/var/lib/db"}},
 		Instances: new(4), Resources: map[string]float64{"cpus": 0.1, "mem": 64}, Ports: []jobs.Port{{Name: "sql", Container: 5432}, {Name: "admin"}},
 		Role: "prod", Secrets: map[string]string{"PASSWORD": "db-password"}, Owner: "ana", Queue: "root.default",
-		Placement: jobs.Spread, KillGrace: seconds(10), ReplaceAfter: seconds(300), LeaveDelay: seconds(3),
+		Placement: jobs.Spread, KillGrace: seconds(10), ReplaceAfter: seconds(300), LeaveDelay: seconds(3), Shuffle: new(false),
 		Health: &jobs.Health{HTTP: "/healthz?deep=1", Port: "admin", Interval: seconds(2), Timeout: seconds(1), Grace: seconds(90), Failures: new(5)},
 		Rollout: &jobs.Rollout{
 			MaxSurge: &jobs.Count{}, MaxUnavailable: &jobs.Count{N: 25, Percent: true}, Canary: &jobs.Count{N: 1},
 			MinHealthy: seconds(20), Deadline: seconds(1800), AutoRevert: new(false),
 		},
 		Persistent: &jobs.Persistent{Path: "data", Size: 2048},
+	}
+}
+
+// scheduled has the keys of batch jobs that full lacks, but for two that cannot go with these.
+func scheduled() jobs.Spec {
+	return jobs.Spec{
+		Name: "report", Command: "x", Retries: 2, RetryDelay: jobs.Duration(time.Minute), Timeout: jobs.Duration(time.Hour), Parallelism: 4, Gang: true,
+		Schedule: "30 2 * * *", Timezone: "Europe/Berlin", MaxLateness: jobs.Duration(time.Minute), Overlap: jobs.Queue,
+		ScheduleFrom: time.Unix(1_800_000_000, 5), ScheduleUntil: time.Unix(1_900_000_000, 0).In(time.FixedZone("", 3600)),
 	}
 }
 
@@ -159,7 +168,7 @@ func TestJobInsideAnotherFile(t *testing.T) {
 		t.Errorf("the first job is not read and normalized: %+v", first)
 	}
 	want := `scenario:7: jobs[1].job.cpus: the key belongs under resources
-scenario:8: jobs[1].job.shuffle: not supported by this version of Tender
+scenario:8: jobs[1].job.shuffle: expected true or false, found "x"
 scenario:9: jobs[1].job.instances: is -1, and must be from 0 to 1000000`
 	if got := fmt.Sprint(file.Err()); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

@@ -64,7 +64,32 @@ type Spec struct {
 	// LeaveDelay is the time from leaving discovery to SIGTERM.
 	LeaveDelay *Duration   `json:"leave_delay,omitempty" task:"no" only:"service"`
 	Persistent *Persistent `json:"persistent,omitempty" only:"service"`
+	// Shuffle says whether tasks may be moved off an overloaded agent. Nil means that they may.
+	Shuffle *bool `json:"shuffle,omitempty" task:"no" only:"service"`
 
+	// Retries is how often an instance runs again after a task of it has failed. The first retry
+	// waits for RetryDelay, or a second if that is 0, and each further one twice as long.
+	Retries    int      `json:"retries,omitempty" task:"no" only:"batch"`
+	RetryDelay Duration `json:"retry_delay,omitempty" task:"no" only:"batch"`
+	// AtMostOnce forbids a second attempt, even if the first is lost with its agent.
+	AtMostOnce bool `json:"at_most_once,omitempty" task:"no" only:"batch"`
+	// Timeout is how long one task may run, and Parallelism how many the job may have at once. 0 is no limit.
+	Timeout     Duration `json:"timeout,omitempty" task:"no" only:"batch"`
+	Parallelism int      `json:"parallelism,omitempty" task:"no" only:"batch"`
+	// Gang has all instances of a run start together, and start again together.
+	Gang bool `json:"gang,omitempty" only:"batch"`
+	// Schedule says when runs are due, in Timezone, or else in UTC. None is due
+	// before ScheduleFrom or after ScheduleUntil.
+	Schedule      string    `json:"schedule,omitempty" task:"no" only:"batch"`
+	Timezone      string    `json:"timezone,omitempty" task:"no" only:"batch"`
+	ScheduleFrom  time.Time `json:"schedule_from,omitzero" task:"no" only:"batch"`
+	ScheduleUntil time.Time `json:"schedule_until,omitzero" task:"no" only:"batch"`
+	// MaxLateness is how long after its due time a run may still start, or an hour if it is 0.
+	MaxLateness Duration `json:"max_lateness,omitempty" task:"no" only:"batch"`
+	// Overlap is empty for Skip.
+	Overlap Overlap `json:"overlap,omitempty" task:"no" only:"batch"`
+	// After names the jobs whose successes start this one.
+	After []string `json:"after,omitempty" task:"no" only:"batch"`
 	// OnDemand keeps a batch job from running until it is asked to.
 	OnDemand bool `json:"on_demand,omitempty" task:"no" only:"batch"`
 }
@@ -76,6 +101,17 @@ type Kind string
 const (
 	Service Kind = "service"
 	Batch   Kind = "batch"
+)
+
+// Overlap says what becomes of a run that is to start while another is under way.
+type Overlap string
+
+// The policies for runs that overlap.
+const (
+	Skip    Overlap = "skip"
+	Queue   Overlap = "queue"
+	Allow   Overlap = "allow"
+	Replace Overlap = "replace"
 )
 
 // Placement says which of the agents that fit a task is preferred.

@@ -123,9 +123,11 @@ func TestTooLargeIsToldFromOtherFaults(t *testing.T) {
 
 func TestWhichKeysReplaceTasks(t *testing.T) {
 	base := full()
-	for field, value := range reflect.ValueOf(service()).Fields() {
-		if !value.IsZero() {
-			reflect.ValueOf(&base).Elem().FieldByIndex(field.Index).Set(value)
+	for _, other := range []jobs.Spec{service(), scheduled(), {AtMostOnce: true, After: []string{"a"}}} {
+		for field, value := range reflect.ValueOf(other).Fields() {
+			if !value.IsZero() {
+				reflect.ValueOf(&base).Elem().FieldByIndex(field.Index).Set(value)
+			}
 		}
 	}
 	var harmless []string
@@ -133,13 +135,15 @@ func TestWhichKeysReplaceTasks(t *testing.T) {
 		changed := base
 		reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index).SetZero()
 		if changed.Equal(base) || jobs.Diff(base, changed) == nil {
-			t.Errorf("a change of %s goes unseen, or neither full nor service sets it", field.Name)
+			t.Errorf("a change of %s goes unseen, or none of the specs above sets it", field.Name)
 		}
 		if changed.Fingerprint() == base.Fingerprint() {
 			harmless = append(harmless, field.Name)
 		}
 	}
-	if want := []string{"Instances", "Placement", "ReplaceAfter", "Queue", "Priority", "Rollout", "LeaveDelay", "OnDemand"}; !slices.Equal(harmless, want) {
+	want := strings.Fields(`Instances Placement ReplaceAfter Queue Priority Rollout LeaveDelay Shuffle Retries RetryDelay AtMostOnce
+		Timeout Parallelism Schedule Timezone ScheduleFrom ScheduleUntil MaxLateness Overlap After OnDemand`)
+	if !slices.Equal(harmless, want) {
 		t.Errorf("the fingerprint leaves out %v, want %v", harmless, want)
 	}
 }

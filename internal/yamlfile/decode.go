@@ -20,11 +20,10 @@ import (
 // keep their lines, wherever in a file the type is used.
 type Unmarshaler interface {
 	// UnmarshalFile must call decode once with a pointer to a struct that is no
-	// Unmarshaler itself. decode fills it as Decode does, refuses the unsupported
-	// keys of that struct as such, and returns the keys that have a value.
+	// Unmarshaler itself. decode fills it as Decode does, and returns the keys that have a value.
 	//
 	// The result is nil, or errors.Join of errors that wrap an *Error with Key and Cause.
-	UnmarshalFile(decode func(into any, unsupported []string) (given []string)) error
+	UnmarshalFile(decode func(into any) (given []string)) error
 }
 
 // Decode fills what into points to, and records in the file what does not fit.
@@ -45,10 +44,9 @@ func (n Node) Decode(into any) {
 
 // scope is where a value is in the type being decoded.
 type scope struct {
-	root        reflect.Type
-	unsupported []string
-	path        string // from root, without list indexes
-	field       field  // the innermost
+	root  reflect.Type
+	path  string // from root, without list indexes
+	field field  // the innermost
 }
 
 func (s scope) decode(n Node, target reflect.Value) {
@@ -87,9 +85,9 @@ func (s scope) decode(n Node, target reflect.Value) {
 }
 
 func unmarshal(n Node, self Unmarshaler) {
-	err := self.UnmarshalFile(func(into any, unsupported []string) []string {
+	err := self.UnmarshalFile(func(into any) []string {
 		target := reflect.ValueOf(into).Elem()
-		return scope{root: target.Type(), unsupported: unsupported}.decodeStruct(n, target)
+		return scope{root: target.Type()}.decodeStruct(n, target)
 	})
 	var joined interface{ Unwrap() []error }
 	list := []error{err}

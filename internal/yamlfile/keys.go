@@ -57,13 +57,9 @@ func paths(t reflect.Type, parent string) []string {
 
 // refuse reports a key that the struct being read from mapping does not have.
 func (s scope) refuse(mapping Node, name string, value Node) {
-	if s.path == "" && slices.Contains(s.unsupported, name) {
-		value.fail("not supported by this version of Tender")
-		return
-	}
 	var here []string
 	homes := map[string]string{}
-	for _, path := range append(paths(s.root, ""), s.unsupported...) {
+	for _, path := range paths(s.root, "") {
 		dot := strings.LastIndexByte(path, '.')
 		parent, key := path[:max(dot, 0)], path[dot+1:]
 		if parent == s.path {

@@ -32,3 +32,4 @@ leave_delay: 3s
 persistent:
   path: data
   size: 2GiB
+shuffle: false
