@@ -36,17 +36,30 @@ func (j *job) maySurge() bool {
 	return surge > 0 && j.bulky+j.vacant() < int(j.size())+surge
 }
 
-func (c *Core) awaitTurn(in *instance, old *task) {
-	r := &in.job.rollout
+// The lines in which tasks wait for their turn, the most urgent first. Each allows
+// other ways to replace a task, so a task that has to wait holds up only its own line.
+const (
+	lineOverdue = iota
+	lineMove
+	lineUpdate
+	turnLines
+)
+
+func (t *task) turnLine() int {
 	switch {
-	case old.mustMove() && !in.toMove:
-		in.toMove, r.toMove = true, append(r.toMove, in)
-	case !old.mustMove() && !in.toUpdate:
-		in.toUpdate, r.toUpdate = true, append(r.toUpdate, in)
-	default:
-		return
+	case !t.mustMove():
+		return lineUpdate
+	case t.agent.overdue():
+		return lineOverdue
 	}
-	c.touch(in.job)
+	return lineMove
+}
+
+func (c *Core) awaitTurn(in *instance, old *task) {
+	if r, line := &in.job.rollout, old.turnLine(); !in.inLine[line] {
+		in.inLine[line], r.lines[line] = true, append(r.lines[line], in)
+		c.touch(in.job)
+	}
 }
 
 // steer judges a service's rollout, and gives turns to as many tasks that must go
@@ -56,20 +69,18 @@ func (c *Core) steer(j *job) {
 	if !c.subscribed {
 		return
 	}
-	r := &j.rollout
-	for len(r.toMove) > 0 && c.takeTurn(r.toMove[0]) {
-		r.toMove[0].toMove, r.toMove = false, r.toMove[1:]
-	}
-	for len(r.toUpdate) > 0 && c.takeTurn(r.toUpdate[0]) {
-		r.toUpdate[0].toUpdate, r.toUpdate = false, r.toUpdate[1:]
+	for line := range turnLines {
+		for waiting := &j.rollout.lines[line]; len(*waiting) > 0 && c.takeTurn((*waiting)[0], line); *waiting = (*waiting)[1:] {
+			(*waiting)[0].inLine[line] = false
+		}
 	}
 }
 
 // takeTurn begins to replace an instance's old task. It gives false if that has to wait.
-func (c *Core) takeTurn(in *instance) bool {
+func (c *Core) takeTurn(in *instance, line int) bool {
 	j := in.job
 	current, old := c.sortOut(in)
-	if current != nil || old == nil || merit(old) < meritRunning || old.State() == tasks.Cleaning || !c.confirmed(old) {
+	if current != nil || old == nil || merit(old) < meritRunning || old.State() == tasks.Cleaning || !c.confirmed(old) || old.turnLine() != line {
 		return true // settling brings it back if need be
 	}
 	surge, _ := j.limits()

@@ -65,7 +65,10 @@ func (c *Core) unsubscribe() {
 		a.inverseOffers = nil
 	}
 	clear(c.agents.askedBack)
-	c.placer.atVolumes, c.placer.holdUntil = nil, 0
+	for _, vol := range c.volumes {
+		vol.missed = false
+	}
+	c.placer.atVolumes, c.placer.windows, c.placer.holdUntil = nil, nil, 0
 	clear(c.placer.open)
 	clear(c.flights.byID)
 	for id := range c.flights.volumes {
@@ -117,6 +120,9 @@ func (c *Core) offer(o *protos.Offer) {
 	}
 	a := c.offeringAgent(o)
 	c.followMaintenance(a, o.Unavailability)
+	if o.Unavailability != nil {
+		c.placer.windows = append(c.placer.windows, o)
+	}
 	c.pooled(a, o)
 }
 
@@ -141,7 +147,7 @@ func (c *Core) noteVolumes(a *agent, o *protos.Offer) {
 			if c.flights.volumes == nil {
 				c.flights.volumes = map[string][]*volume{}
 			}
-			vol.offers++
+			vol.offers, vol.missed = vol.offers+1, false
 			c.flights.volumes[o.ID.Value] = append(c.flights.volumes[o.ID.Value], vol)
 		}
 	}

@@ -30,8 +30,8 @@ type instance struct {
 	lane            *lane
 	pinned, delayed bool
 	condition       condition
-	// These say whether it is in its rollout's lists.
-	toMove, toUpdate bool
+	// inLine says which of its rollout's lines it is in.
+	inLine [turnLines]bool
 	// failed is for an instance of a batch run, and for good.
 	failed                 bool
 	stored, dirty, dropped bool

@@ -16,7 +16,6 @@ import (
 // load rebuilds the state from its records.
 func (c *Core) load(stored *protos.Changes) error {
 	c.loading = true
-	defer func() { c.loading = false }()
 	c.partitionNamed("")
 	if err := c.loadQueues(stored.Queues); err != nil {
 		return err
@@ -66,6 +65,11 @@ func (c *Core) load(stored *protos.Changes) error {
 		}
 		previous = t
 	}
+	// A task that settling gives up must first be charged for the time since the last commit.
+	for _, name := range c.jobNames {
+		c.requeue(c.jobs[name])
+	}
+	c.loading = false
 	for _, name := range c.jobNames {
 		c.settleJob(c.jobs[name])
 	}

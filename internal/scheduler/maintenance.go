@@ -42,6 +42,16 @@ func (c *Core) followMaintenance(a *agent, window *protos.Unavailability) {
 	}
 }
 
+// reviewWindows looks again at the offers in the pool, whose windows may have come near while they lay there.
+func (c *Core) reviewWindows() {
+	c.placer.windows = slices.DeleteFunc(c.placer.windows, func(o *protos.Offer) bool { return c.pool.Find(o.ID.Value) == nil })
+	for _, o := range c.placer.windows {
+		if a := c.agents.byID[o.AgentID.Value]; a != nil && a.drain == nil {
+			c.followMaintenance(a, o.Unavailability)
+		}
+	}
+}
+
 func (c *Core) setDrainEnd(a *agent, until int64) {
 	record := a.drain.record
 	record.Until, record.Started = until, min(record.Started, c.wall)

@@ -30,6 +30,8 @@ type placer struct {
 	open map[*offers.Merged]*acceptance
 	// atVolumes has the new offers of agents with persistent volumes.
 	atVolumes []*offers.Merged
+	// windows has the offers that name a maintenance window.
+	windows []*protos.Offer
 	// idle is whether the pool has only offers that are kept for holds, and launched
 	// whether a task has been placed since starving ones were looked for.
 	idle, launched bool
@@ -77,6 +79,7 @@ func (c *Core) place() moment {
 	if c.makingWay() {
 		return never
 	}
+	c.reviewWindows()
 	c.pool.Expect(offers.Quantities(c.totals.demand), offers.Quantities(c.totals.capacity))
 	c.placeAtVolumes()
 	c.requeueTouched()

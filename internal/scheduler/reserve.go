@@ -136,7 +136,9 @@ func (c *Core) destroy(vol *volume, m *offers.Merged, free offers.Resources) {
 	reserved, disk := vol.find(free)
 	if reserved == nil && disk == nil {
 		if !c.agents.listed {
+			vol.missed = true
 			c.forgetIfAbsent(vol, free)
+			c.reviewMissed(vol.agent)
 		}
 		return
 	}

@@ -21,8 +21,8 @@ const byTender = "tender"
 type rollout struct {
 	// These count instances by their condition.
 	proven, available, done int
-	// toMove and toUpdate wait for their turn. They may have stale entries.
-	toMove, toUpdate []*instance
+	// lines has those that wait for their turn. They may have stale entries.
+	lines [turnLines][]*instance
 	// best is the most that have been done at once. Each new best sets a new
 	// deadline, which is 0 while the rollout waits for a person.
 	best     int

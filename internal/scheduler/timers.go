@@ -51,6 +51,7 @@ func (c *Core) fireTimers() {
 		case t.agent != nil && t.agent.alarm == due:
 			t.agent.alarm = 0
 			c.reviewDrain(t.agent)
+			c.reviewMissed(t.agent)
 		}
 	}
 }

@@ -33,6 +33,8 @@ type volume struct {
 	usedIn *offers.Merged
 	// offers counts those that have some of it. While one is out, others lack it.
 	offers int
+	// missed is whether offers have lacked it, too soon after its destruction to tell, and none has had it since.
+	missed bool
 	dirty  bool
 }
 
@@ -258,6 +260,23 @@ func (c *Core) forgetIfAbsent(vol *volume, shown offers.Resources) {
 	}
 	if reserved, disk := vol.find(shown); reserved == nil && disk == nil {
 		c.forgetAbsent(vol)
+	}
+}
+
+// missedFor is how long a volume that offers have lacked gets to show up. It covers repeated REVIVEs.
+const missedFor = 2 * lastReviveRepeat
+
+// reviewMissed ends a destruction that no list can confirm, and no later offer,
+// as other tasks have filled the agent. What is still reserved would have been offered.
+func (c *Core) reviewMissed(a *agent) {
+	for _, vol := range a.volumes {
+		switch at := vol.seen.after(missedFor); {
+		case !vol.missed || a.state != agentActive:
+		case at <= c.now:
+			c.forgetIfAbsent(vol, offers.Resources{})
+		default:
+			c.timers.set(&a.alarm, at, timer{agent: a})
+		}
 	}
 }
 

@@ -111,7 +111,7 @@ func TestSabotageIsCaught(t *testing.T) {
 
 // These lie beyond the default seeds, and have each shown a fault.
 func TestSeedsOfTheSoak(t *testing.T) {
-	for _, n := range []uint64{25437, 36574, 48282, 51150, 77423} {
+	for _, n := range []uint64{25437, 36574, 48282, 49797, 51150, 77423, 78960, 93677, 95231, 97914, 98773} {
 		if err := faults.Run(faults.Options{Seed: n}); err != nil {
 			t.Error(err)
 		}
