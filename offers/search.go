@@ -21,7 +21,12 @@ type Query struct {
 	// agent that strands nothing comes first, or else the one that strands least.
 	// An agent's load must not fall during a search.
 	Load func(*Merged) int
+	// Cost, unless it is nil, has spreading take the cheapest of the emptiest few dozen.
+	Cost func(*Merged) float64
 }
+
+// costsCompared keeps a search with a Cost from looking at every agent.
+const costsCompared = 64
 
 // Search takes one request again and again from a pool. Agents with GPUs are
 // used last. Until it is closed, the pool must not be used in any other way.
@@ -231,10 +236,13 @@ func (s *Search) spread() *Merged {
 // parks those that it meets whose load is not.
 func (s *Search) emptiest(class cellKey) *Merged {
 	var best *Merged
-	busy := len(s.parked)
+	busy, toCompare, least := len(s.parked), 0, math.Inf(1)
 	for _, g := range s.grids {
+		if s.Cost != nil {
+			toCompare = costsCompared
+		}
 		end, _ := slices.BinarySearch(g.keys, class+gpuAgents)
-		for i := end - 1; i >= 0 && g.keys[i] >= max(class, s.key) && (best == nil || g.keys[i] > best.cell); i-- {
+		for i := end - 1; i >= 0 && g.keys[i] >= max(class, s.key) && (best == nil || toCompare > 0 || s.Cost == nil && g.keys[i] > best.cell); i-- {
 			if !g.keys[i].mayHold(s.key) {
 				continue
 			}
@@ -242,11 +250,18 @@ func (s *Search) emptiest(class cellKey) *Merged {
 				if !s.suits(m) {
 					continue
 				}
-				if s.Load(m) <= s.load[class/gpuAgents] {
+				if s.Load(m) > s.load[class/gpuAgents] {
+					s.parked = append(s.parked, m)
+					continue
+				}
+				if s.Cost == nil {
 					best = m
+				} else if cost := s.Cost(m); best == nil || cost < least {
+					best, least = m, cost
+				}
+				if toCompare--; toCompare <= 0 {
 					break
 				}
-				s.parked = append(s.parked, m)
 			}
 		}
 	}

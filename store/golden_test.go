@@ -43,6 +43,7 @@ func goldenLive() *protos.Changes {
 		Jobs: []protos.JobRecord{{
 			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Paused: true, Stable: 1, CanariesBelow: 6, ChargedUntil: 3004,
 			Run: new(goldenRun(4, "running")), NextRun: new(goldenRun(5, "waiting")), LastRun: 5,
+			Shuffle: &protos.ShuffleRecord{Task: 301, Started: 3005},
 		}},
 		Versions: []protos.VersionRecord{{
 			Key: protos.VersionKey{Job: "web", Version: 2}, Created: 3002, Spec: []byte(`{"name":"web"}`), Fingerprint: 0xfedcba9876543210,

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
@@ -53,6 +52,7 @@ type agent struct {
 	// usable is its part of its partition's capacity.
 	usable  offers.Quantities
 	hold    *hold
+	heat    *heat // nil until it is polled
 	volumes []*volume
 	drain   *drain
 	// inverseOffers are accepted once the agent is drained.
@@ -265,32 +265,3 @@ func (c *Core) forgetAgents() {
 }
 
 func (as *agents) sortedIDs() []string { return slices.Sorted(maps.Keys(as.byID)) }
-
-// Sampled takes one poll of one agent.
-func (c *Core) Sampled(report usage.Report, now time.Time) {
-	c.advance(now)
-	if c.agents.byID[report.AgentID] == nil {
-		return
-	}
-	c.usage.Record(report, func(id string) (usage.Task, bool) {
-		t := c.task(id)
-		if t == nil || t.job == nil || t.AgentID != report.AgentID {
-			return usage.Task{}, false
-		}
-		return usage.Task{Job: t.Job, Started: t.startedAt(), Reserved: t.size, Service: t.job.service()}, true
-	})
-}
-
-// startedAt is when the task's CPU time began to count. It is zero if the task
-// was only found running, as after a restart of the server.
-func (t *task) startedAt() time.Time {
-	for _, step := range t.History {
-		if step.State == tasks.Starting || step.State == tasks.Running {
-			if step.Reason != "" {
-				break
-			}
-			return time.Unix(0, step.Time)
-		}
-	}
-	return time.Time{}
-}

@@ -37,6 +37,7 @@ type Config struct {
 	Principal string
 	// OpenSecret decrypts a stored secret.
 	OpenSecret func(*protos.SecretRecord) ([]byte, error)
+	Usage      UsageConfig
 }
 
 // The defaults of Config.
@@ -92,6 +93,7 @@ type Core struct {
 	unknown  map[string]unknownTask
 	agents   agents
 	usage    *usage.Tracker
+	shuffler shuffler
 	volumes  map[volumeKey]*volume
 	secrets  secrets
 	// drafting is set on a copy that plans, where time passes only in thought.
@@ -141,6 +143,7 @@ func (m moment) after(d time.Duration) moment {
 func New(config Config, stored *protos.Changes, now time.Time) (*Core, error) {
 	config.LaunchTimeout = cmp.Or(config.LaunchTimeout, DefaultLaunchTimeout)
 	config.ReconcileInterval = cmp.Or(config.ReconcileInterval, DefaultReconcileInterval)
+	config.Usage = config.Usage.withDefaults()
 	if len(config.Roles) == 0 || config.Epoch == "" {
 		return nil, errors.New("a scheduler needs a role and an epoch")
 	}

@@ -179,7 +179,8 @@ func (c *Core) firstInLine() []*lane {
 	var lanes []*lane
 	for _, r := range c.roles {
 		for _, s := range slices.Concat(r.blocked, r.toTry) {
-			if !s.empty() {
+			// A move is not worth another job's room.
+			if !s.empty() && s.first().leaves == nil {
 				lanes = append(lanes, s.first())
 			}
 		}

@@ -110,7 +110,9 @@ func (c *Core) want(in *instance, wanted bool) {
 	var l *lane
 	vol := c.volumeOf(in)
 	if ready && vol == nil {
-		l = j.laneFor(in.number)
+		if l = j.laneFor(in.number); j.mover != nil && j.mover.leaves.instance == in && j.mover.leaves.shuffled() {
+			l = j.mover
+		}
 	}
 	pinned := ready && vol != nil
 	if l == in.lane && pinned == in.pinned && delayed == in.delayed {

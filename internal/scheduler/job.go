@@ -28,6 +28,11 @@ type job struct {
 	// launches the stable one for the instances that it has not reached.
 	main     lane
 	fallback *lane
+	// mover launches the replacement of a task that is being shuffled, until moveUntil.
+	mover                     *lane
+	moveUntil, shuffleAgainAt moment
+	forecast                  forecast
+	alarm                     alarm
 	// pending and demand are what the totals have of the job.
 	pending, demand demand
 	stakes          []*stake
@@ -129,9 +134,9 @@ func (j *job) fresh() int {
 
 // vacant counts the instances that need a task, now or after a delay.
 func (j *job) vacant() int {
-	n := j.fresh() + j.delayed + j.pinned + j.main.readyCount
-	if j.fallback != nil {
-		n += j.fallback.readyCount
+	n := j.fresh() + j.delayed + j.pinned
+	for l := range j.lanes {
+		n += l.readyCount
 	}
 	return n
 }

@@ -24,6 +24,8 @@ type lane struct {
 	// letDown has the agents where preemption has brought it no task since its last launch.
 	// Something that Tender cannot see is in the way there.
 	letDown []*agent
+	// leaves is the task that a job's mover replaces.
+	leaves *task
 }
 
 // queued is what its role and shape have of a lane.
@@ -35,10 +37,10 @@ type queued struct {
 	waiting int
 }
 
-// lanes yields the job's one or two lanes.
+// lanes yields the job's lanes.
 func (j *job) lanes(yield func(*lane) bool) {
-	if yield(&j.main) && j.fallback != nil {
-		yield(j.fallback)
+	if yield(&j.main) && (j.fallback == nil || yield(j.fallback)) && j.mover != nil {
+		yield(j.mover)
 	}
 }
 
@@ -110,7 +112,7 @@ func (l *lane) waiting() int {
 	switch {
 	case j.record.Paused && !j.service():
 		return 0
-	case l == j.fallback || j.fallback == nil:
+	case l != j.mover && (l == j.fallback || j.fallback == nil):
 		return l.readyCount + j.fresh()
 	}
 	return l.readyCount

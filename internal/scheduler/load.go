@@ -65,9 +65,13 @@ func (c *Core) load(stored *protos.Changes) error {
 		}
 		previous = t
 	}
-	// A task that settling gives up must first be charged for the time since the last commit.
 	for _, name := range c.jobNames {
-		c.requeue(c.jobs[name])
+		j := c.jobs[name]
+		if j.record.Shuffle != nil && j.service() {
+			c.loadMove(j)
+		}
+		// A task that settling gives up must first be charged for the time since the last commit.
+		c.requeue(j)
 	}
 	c.loading = false
 	for _, name := range c.jobNames {

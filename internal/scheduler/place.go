@@ -3,7 +3,6 @@ package scheduler
 import (
 	"time"
 
-	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 )
@@ -116,37 +115,13 @@ func (c *Core) place() moment {
 
 func (c *Core) placeLane(l *lane, wanted int) int {
 	v := l.version
-	query := offers.Query{Request: v.request, OfferedTo: v.role.name}
-	query.Attribute, query.Values = v.narrowest()
-	// While a group_by has values without a task, agents with those are tried first.
-	newGroups := v.has(jobs.GroupBy)
-	if len(v.rules)+c.agents.draining+len(c.holds) > 0 || len(c.partitions) > 1 {
-		query.Allow = func(m *offers.Merged) bool { return l.mayUse(c.agents.byNumber[m.Agent.Number], newGroups) }
-	}
-	if v.spec.Placement == jobs.Spread {
-		query.Load = func(m *offers.Merged) int { return l.whereabouts.onAgent[m.Agent.Number] }
-	}
-	idle := c.idleVolumes(l)
-	l.countIn(idle, 1)
-	defer l.countIn(idle, -1)
-	var full []*offers.Merged
-	search := c.pool.Search(query)
+	defer c.countIdleVolumes(l)()
+	f := c.newFinder(l)
 	placed := 0
-	for placed < wanted {
-		m, match := search.Take()
-		if m == nil && !newGroups {
-			break
-		}
+	for ; placed < wanted; placed++ {
+		m, match := f.next()
 		if m == nil {
-			newGroups = false
-			continue
-		}
-		// One search's tasks share their resources, and so must those that are placed one by one.
-		if placed == 0 {
-			if !v.taken.Contains(match.Scalars) {
-				v.taken = match.Scalars
-			}
-			match.Scalars = v.taken
+			break
 		}
 		if in := l.takeInstance(); v.spec.Persistent != nil {
 			c.launchOnNewVolume(c.addVolume(in, v, m), in, v, m, match)
@@ -154,16 +129,9 @@ func (c *Core) placeLane(l *lane, wanted int) int {
 			c.launch(in, v, m, match)
 		}
 		l.useHold(c.agents.byNumber[m.Agent.Number])
-		placed++
-		if v.has(jobs.GroupBy) && query.Load == nil {
-			search.Rewind()
-		}
-		if m.Amount("cpus") == 0 {
-			full = append(full, m)
-		}
 	}
-	search.Close()
-	for _, m := range full {
+	f.search.Close()
+	for _, m := range f.full {
 		if c.placer.open[m] != nil {
 			c.accept(m, 0)
 		}

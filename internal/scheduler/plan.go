@@ -72,7 +72,11 @@ func (c *Core) Draft(now time.Time) *Draft {
 	}
 	for _, id := range c.agents.sortedIDs() {
 		a := c.agents.byID[id]
-		d.stored.Agents, d.agents = append(d.stored.Agents, a.record()), append(d.agents, agent{id: id, state: a.state, others: a.others})
+		copied := agent{id: id, state: a.state, others: a.others}
+		if c.measured(a) {
+			copied.heat = &heat{pressure: a.heat.pressure, expected: a.heat.expected, staleAt: never}
+		}
+		d.stored.Agents, d.agents = append(d.stored.Agents, a.record()), append(d.agents, copied)
 	}
 	for t := range c.taskList.after(0) {
 		d.stored.Tasks = append(d.stored.Tasks, t.Record())
@@ -94,7 +98,7 @@ func (d *Draft) Plan(specs []jobs.Spec, by string) (Plan, error) {
 	c.reconciler.askAt, c.reconciler.nextRound = never, never
 	for i := range d.agents {
 		a := c.agents.byID[d.agents[i].id]
-		a.others = d.agents[i].others
+		a.others, a.heat = d.agents[i].others, d.agents[i].heat
 		c.setAgent(a, d.agents[i].state, a.total)
 		c.enrol(a)
 	}

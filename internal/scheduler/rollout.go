@@ -27,7 +27,6 @@ type rollout struct {
 	// deadline, which is 0 while the rollout waits for a person.
 	best     int
 	deadline moment
-	alarm    alarm
 }
 
 // holdsBack reports whether an instance is to keep whatever version it has.
@@ -144,7 +143,7 @@ func (c *Core) judgeRollout(j *job) {
 		if r.deadline <= c.now {
 			c.failRollout(j)
 		} else {
-			c.timers.set(&r.alarm, r.deadline, timer{job: j})
+			c.timers.set(&j.alarm, r.deadline, timer{job: j})
 		}
 	}
 }

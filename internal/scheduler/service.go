@@ -99,7 +99,7 @@ func (c *Core) steady(t *task) bool {
 // mustMove reports whether a task has to leave its agent. One with a volume has
 // nowhere to go, so it serves for as long as the drain allows.
 func (t *task) mustMove() bool {
-	return t.agent.drain != nil && (!t.job.persistent(t.Instance) || t.agent.overdue())
+	return t.agent.drain != nil && (!t.job.persistent(t.Instance) || t.agent.overdue()) || t.shuffled()
 }
 
 // expendable reports whether a task that must go can be stopped outside the budget.
@@ -124,21 +124,24 @@ func (c *Core) sortOut(in *instance) (current, old *task) {
 
 // whyGoes is the reason to stop a task that must go.
 func (t *task) whyGoes() string {
-	if t.mustMove() {
+	switch {
+	case t.shuffled():
+		return stopShuffled
+	case t.mustMove():
 		return stopDrained
 	}
 	return stopReplaced
 }
 
 // settleService gives an instance one task that may stay. One that must go, for
-// a rollout or a drain, serves until steer gives it its turn and its replacement
+// a rollout, a drain or a shuffle, serves until steer gives it its turn and its replacement
 // is available.
 func (c *Core) settleService(in *instance) {
 	current, old := c.sortOut(in)
 	if current != nil && current.State() == tasks.Cleaning && current.Stop == "" {
 		c.move(current, tasks.Step{State: tasks.Running, Message: "it is no longer to be replaced"})
 	}
-	for old != nil && current != nil && (c.available(current) || merit(old) < meritRunning) {
+	for old != nil && current != nil && (c.relieves(current, old) || merit(old) < meritRunning) {
 		c.retire(old, old.whyGoes())
 		_, old = c.sortOut(in)
 	}
@@ -162,6 +165,11 @@ func (c *Core) settleService(in *instance) {
 		return !t.Released && (t != old || t.State() != tasks.Cleaning || t.Stop != "")
 	}))
 	c.assess(in)
+}
+
+// relieves reports whether a replacement is ready to take over from a task that serves.
+func (c *Core) relieves(current, old *task) bool {
+	return c.available(current) && (!old.shuffled() || c.measured(current.agent) && !c.overloaded(current.agent))
 }
 
 // losesTurn reports whether an instance can no longer have a replacement beside its old

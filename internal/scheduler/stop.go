@@ -14,6 +14,7 @@ const (
 	stopOperator      = "killed on request"
 	stopReplaced      = "replaced by another version"
 	stopDrained       = "its agent is drained"
+	stopShuffled      = "its agent is overloaded"
 	stopScaledDown    = "scaled down"
 	stopDeleted       = "job deleted"
 	stopDuplicate     = "its instance has another task"

@@ -45,8 +45,8 @@ func (c *Core) fireTimers() {
 		case t.instance != nil && t.instance.alarm == due:
 			t.instance.alarm = 0
 			c.settle(t.instance)
-		case t.job != nil && t.job.rollout.alarm == due:
-			t.job.rollout.alarm = 0
+		case t.job != nil && t.job.alarm == due:
+			t.job.alarm = 0
 			c.touch(t.job)
 		case t.agent != nil && t.agent.alarm == due:
 			t.agent.alarm = 0

@@ -37,8 +37,8 @@ type shapeKey struct {
 	leaf *node
 	// max_running_jobs holds back only jobs that are not running yet.
 	running bool
-	// holder is the one lane of the shape if agents are held for it, as only it fits there.
-	holder *lane
+	// only is the shape's one lane, if other agents are open to it than to the lanes that are like it.
+	only *lane
 }
 
 type place struct {
@@ -94,6 +94,9 @@ func (c *Core) requeueTouched() {
 	for i := 0; i < len(c.touched); i++ { //nolint:intrange // the list grows
 		j := c.touched[i]
 		j.touched = false
+		if j.mover != nil {
+			c.tendMove(j)
+		}
 		if j.service() && !j.record.Deleting {
 			c.steer(j)
 		}
@@ -135,8 +138,8 @@ func (c *Core) requeueLane(l *lane, waiting int) {
 	}
 	s := l.job.stakeIn(v.partition)
 	key := shapeKey{fit: v.shape, leaf: s.leaf, running: s.posted.running > 0 && s.leaf.limitsJobs()}
-	if l.held > 0 {
-		key.holder = l
+	if l.held > 0 || l.leaves != nil {
+		key.only = l
 	}
 	if q.shape == nil || q.shape.key != key {
 		c.leaveLine(l)

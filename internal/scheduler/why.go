@@ -53,7 +53,7 @@ func (c *Core) why(j *job, now moment) Why {
 	explained := false
 	for l := range j.lanes {
 		switch s := l.queued.shape; {
-		case l.waiting() == 0:
+		case l.waiting() == 0 || l == j.mover:
 			continue
 		case explained:
 			// The version that a rollout holds back may have a limit of its own.
@@ -70,6 +70,7 @@ func (c *Core) why(j *job, now moment) Why {
 	}
 	c.whyRollout(j, &why)
 	c.whyDraining(j, &why)
+	j.whyShuffling(&why)
 	c.whyPinned(j, &why)
 	c.whyInstances(j, &why, now)
 	c.whyTasks(j, &why)

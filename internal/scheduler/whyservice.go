@@ -69,7 +69,7 @@ func whySurgeBlocked(j *job, why *Why) {
 	}
 	_, unavailable := j.limits()
 	for t := range j.tasks.after(0) {
-		if t.State() != tasks.Cleaning || t.Stop != "" || t.instance == nil || t.instance.lane == nil {
+		if t.State() != tasks.Cleaning || t.Stop != "" || t.instance == nil || t.instance.lane == nil || t.shuffled() {
 			continue
 		}
 		var help string

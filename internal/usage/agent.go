@@ -14,6 +14,8 @@ type AgentFigures struct {
 	Reserved    Amounts
 	Total       Amounts
 	System      System
+	// OthersMemBytes is what the tasks of other frameworks use.
+	OthersMemBytes Reading
 }
 
 // ClusterFigures holds the sums of the agents' figures. Its Time is that of

@@ -68,6 +68,8 @@ type Report struct {
 	Tasks   []TaskSample
 	Total   Amounts // what the agent offers, which need not be what its machine has
 	System  System
+	// OthersMemBytes is what the tasks of other frameworks use.
+	OthersMemBytes Reading
 }
 
 // Amounts holds one reading for each resource that is measured.

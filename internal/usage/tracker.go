@@ -20,10 +20,10 @@ func NewTracker() *Tracker {
 	return &Tracker{tasks: map[string]*series{}, jobs: map[string]*job{}, agents: map[string][]AgentFigures{}}
 }
 
-// Record adds one poll of one agent. It skips the tasks that lookup does not know.
-func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) {
+// Record adds one poll of one agent, and gives its figures. It skips the tasks that lookup does not know.
+func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) AgentFigures {
 	t.reports++
-	figures := AgentFigures{Time: r.Time, Total: r.Total, System: r.System}
+	figures := AgentFigures{Time: r.Time, Total: r.Total, System: r.System, OthersMemBytes: r.OthersMemBytes}
 	for _, sample := range r.Tasks {
 		task, ok := lookup(sample.TaskID)
 		if !ok {
@@ -42,6 +42,7 @@ func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) {
 	}
 	figures.fillZeros()
 	t.agents[r.AgentID] = appendNewest(t.agents[r.AgentID], figures)
+	return figures
 }
 
 func (t *Tracker) startTask(id string, task Task) *series {
@@ -110,6 +111,14 @@ func (t *Tracker) Task(id string) (TaskFigures, bool) {
 		return TaskFigures{}, false
 	}
 	return TaskFigures{Samples: slices.Clone(s.samples), Used: s.latest(), Reserved: s.reserved}, true
+}
+
+// Used returns what a task used in its newest interval.
+func (t *Tracker) Used(id string) Amounts {
+	if s := t.tasks[id]; s != nil {
+		return s.latest()
+	}
+	return Amounts{}
 }
 
 // Agent returns an agent's figures at its newest polls, oldest first.

@@ -31,6 +31,7 @@ var eventTypes = []string{
 	"run.state",
 	"task.state", "task.healthy", "task.unhealthy", "task.stopping", "task.kill",
 	"agent.draining", "agent.drained", "agent.undrained", "agent.held",
+	"shuffle.proposed", "shuffle.started", "shuffle.done", "shuffle.abandoned",
 	"queues.updated",
 	"volume.creating", "volume.ready", "volume.destroying", "volume.destroyed", "volume.forgotten",
 	"secret.set", "secret.deleted",
