@@ -40,7 +40,7 @@ func (s *Store) Backup(w io.Writer) error {
 		return err
 	})
 	if err == nil {
-		err = s.guard(func() error { return checkFile(spool.Name()) })
+		err = s.guard(func() error { return inspect(spool.Name(), false, check) })
 	}
 	if err := errors.Join(err, os.Remove(spool.Name())); err != nil {
 		return err
@@ -68,10 +68,42 @@ func checkRoom(file *os.File, need int64) error {
 	return nil
 }
 
+// Salvage writes a backup of the live state of a damaged store, if that part is
+// whole. It has no history, and may lack the last commit. The store must not be open.
+func Salvage(dir string, w io.Writer) error {
+	live, err := readClosed(dir, true, func(*bolt.Tx) error { return nil })
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "tender-salvage-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	s, err := Open(scratch, Options{})
+	if err != nil {
+		return err
+	}
+	if err = s.Commit(live); err == nil {
+		err = s.Backup(w)
+	}
+	return errors.Join(err, s.Close())
+}
+
+func removeCopies(dir string) error {
+	names, err := fs.Glob(os.DirFS(dir), copyPattern)
+	for _, name := range names {
+		err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+	}
+	return err
+}
+
 // RestoreOptions are the settings of Restore. The zero value is valid.
 type RestoreOptions struct {
 	// Replace allows it to replace a store. Without it, that is an error that wraps fs.ErrExist.
 	Replace bool
+	// KeepAs, if set, is a new path on the same file system for the store that is replaced.
+	KeepAs string
 	// Prepare, if set, is given the verified store before that is put in place, and
 	// while the directory is locked. It may commit to it. Its error ends the restore.
 	Prepare func(*Store) error
@@ -87,7 +119,9 @@ func Restore(dir string, backup io.Reader, options RestoreOptions) (err error) {
 	}
 	defer func() { err = errors.Join(err, release(lock)) }()
 	path := filepath.Join(dir, dataFile)
-	if _, err := os.Lstat(path); err == nil && !options.Replace {
+	_, err = os.Lstat(path)
+	replaces := err == nil
+	if replaces && !options.Replace {
 		return fmt.Errorf("store %s: %w", path, fs.ErrExist)
 	}
 	draft, err := os.CreateTemp(dir, copyPattern)
@@ -99,7 +133,7 @@ func Restore(dir string, backup io.Reader, options RestoreOptions) (err error) {
 		return err
 	}
 	s := &Store{path: "in the backup", history: 100}
-	if err := s.guard(func() error { return checkFile(draft.Name()) }); err != nil {
+	if err := s.guard(func() error { return inspect(draft.Name(), false, check) }); err != nil {
 		return err
 	}
 	if options.Prepare != nil {
@@ -107,6 +141,11 @@ func Restore(dir string, backup io.Reader, options RestoreOptions) (err error) {
 			return err
 		}
 		if err := errors.Join(options.Prepare(s), s.db.Close()); err != nil {
+			return err
+		}
+	}
+	if replaces && options.KeepAs != "" {
+		if err := errors.Join(os.Link(path, options.KeepAs), syncDir(filepath.Dir(options.KeepAs))); err != nil {
 			return err
 		}
 	}

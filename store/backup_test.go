@@ -73,7 +73,9 @@ func TestRefusedRestoreChangesNothing(t *testing.T) {
 
 	same(t, "close", s.Close(), nil)
 	replace.Prepare = func(s *store.Store) error { return s.Commit(&protos.Changes{RemovedJobs: []string{"job2"}}) }
+	replace.KeepAs = filepath.Join(t.TempDir(), "tender.db")
 	same(t, "restore", store.Restore(dir, bytes.NewReader(backup), replace), nil)
+	same(t, "jobs kept", must(store.Check(filepath.Dir(replace.KeepAs))).Jobs, newJobs(1))
 	same(t, "jobs", must(open(t, dir, 0).Load()).Jobs, newJobs(2))
 }
 

@@ -3,28 +3,85 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/tender/tender/protos"
 )
 
-// Check reads all of the store, history and indexes too, and reports the first damage.
-func (s *Store) Check() error { return s.view(check) }
+// Check reads all of the store in dir, history and indexes too, and returns what
+// Load would or the first damage. It writes nothing, and the store must not be open.
+func Check(dir string) (*protos.Changes, error) { return readClosed(dir, false, check) }
 
-// checkFile is Check for a file that is not open. The caller guards it.
-func checkFile(path string) error {
-	if err := inspect(path); err != nil {
+// readClosed loads a store that passes a test.
+func readClosed(dir string, liveOnly bool, test func(*bolt.Tx) error) (live *protos.Changes, err error) {
+	s := &Store{path: filepath.Join(dir, dataFile)}
+	err = s.guard(func() error {
+		return inspect(s.path, liveOnly, func(tx *bolt.Tx) error {
+			if err := test(tx); err != nil {
+				return err
+			}
+			s.db = tx.DB()
+			live, err = s.Load()
+			return errors.Unwrap(err) // which would name the file twice
+		})
+	})
+	return live, err
+}
+
+// inspect hands a file to read once it is known to be a store whose pages bbolt
+// can follow. It writes nothing, so a file that is refused stays as it was.
+func inspect(path string, liveOnly bool, read func(*bolt.Tx) error) error {
+	info, err := os.Stat(path)
+	if err != nil {
 		return err
+	}
+	// bbolt would take an empty file for a new one. It writes at least four pages.
+	if info.Size() < 4*4096 {
+		return fmt.Errorf("%w (it has only %d bytes)", errForeign, info.Size())
 	}
 	db, err := openBolt(path, bolt.Options{ReadOnly: true})
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return db.View(check)
+	return db.View(func(tx *bolt.Tx) error {
+		if info.Size() < tx.Size() {
+			return fmt.Errorf("%w (it is cut short, to %d of %d bytes)", errDamaged, info.Size(), tx.Size())
+		}
+		if err := checkPages(tx, liveOnly); err != nil {
+			return err
+		}
+		if err := checkFormat(tx); err != nil {
+			return err
+		}
+		return read(tx)
+	})
+}
+
+func checkFormat(tx *bolt.Tx) error {
+	if meta.in(tx) == nil {
+		return errForeign
+	}
+	found, err := strconv.Atoi(string(meta.in(tx).Get(formatKey)))
+	if err != nil || found < 1 {
+		return errForeign
+	}
+	if found > format {
+		return fmt.Errorf("the file has format %d, and this Tender reads only format %d; run the newer release that wrote it", found, format)
+	}
+	for _, b := range buckets {
+		if b.in(tx) == nil {
+			return fmt.Errorf("%w (it lacks the bucket %s)", errDamaged, b)
+		}
+	}
+	return nil
 }
 
 func check(tx *bolt.Tx) error {

@@ -26,14 +26,22 @@ func newestEvent(tx *bolt.Tx) uint64 {
 	return binary.BigEndian.Uint64(key)
 }
 
-// expiredEvent is the highest Seq that is no longer kept.
-func expiredEvent(newest uint64) uint64 { return newest - min(newest, keptEvents) }
+// expiredEvent is the highest Seq that is no longer kept. Numbers leap ahead
+// after a restore, and what is before a leap stays until the log is full without it.
+func expiredEvent(tx *bolt.Tx, newest uint64) uint64 {
+	expired := newest - min(newest, keptEvents)
+	if key, _ := events.in(tx).Cursor().Seek(seqKey(expired + 1)); key != nil && binary.BigEndian.Uint64(key) > expired+chunkEvents {
+		return 0
+	}
+	return expired
+}
 
 func (b *batch) logEvents(changes *protos.Changes) error {
 	if len(changes.Events) == 0 {
 		return nil
 	}
 	newest := newestEvent(b.tx)
+	leaps := changes.Events[0].Seq > newest+1
 	for i := range changes.Events {
 		seq := changes.Events[i].Seq
 		if seq <= newest {
@@ -41,7 +49,10 @@ func (b *batch) logEvents(changes *protos.Changes) error {
 		}
 		newest = seq
 	}
-	expired := expiredEvent(newest)
+	var expired uint64
+	if !leaps {
+		expired = expiredEvent(b.tx, newest)
+	}
 	cursor := events.in(b.tx).Cursor()
 	for key, _ := cursor.First(); key != nil && binary.BigEndian.Uint64(key) <= expired; key, _ = cursor.Next() {
 		b.delete(events, key)
@@ -63,7 +74,7 @@ func (s *Store) Events(afterSeq uint64, limit int) ([]protos.EventRecord, error)
 	}
 	var page []protos.EventRecord
 	err := s.view(func(tx *bolt.Tx) error {
-		after := max(afterSeq, expiredEvent(newestEvent(tx)))
+		after := max(afterSeq, expiredEvent(tx, newestEvent(tx)))
 		cursor := events.in(tx).Cursor()
 		for key, value := cursor.Seek(seqKey(after + 1)); key != nil && len(page) < limit; key, value = cursor.Next() {
 			var chunk protos.Changes

@@ -57,6 +57,17 @@ func TestEventLogIsCapped(t *testing.T) {
 	}
 }
 
+func TestEventsBeforeALeapAreKept(t *testing.T) {
+	s := open(t, t.TempDir(), 0)
+	const far = 1e15
+	for _, part := range [][]protos.EventRecord{newEvents(1, 2), newEvents(far, 1), newEvents(far+1, 90_000)} {
+		commit(t, s, &protos.Changes{Events: part})
+	}
+	same(t, "across the leap", must(s.Events(0, 3)), append(newEvents(1, 2), newEvents(far, 1)...))
+	commit(t, s, &protos.Changes{Events: newEvents(far+90_001, 10_000)})
+	same(t, "once the log is full", must(s.Events(0, 1)), newEvents(far+1, 1))
+}
+
 func TestEventsMustRise(t *testing.T) {
 	s := open(t, t.TempDir(), 0)
 	commit(t, s, &protos.Changes{Events: newEvents(1, 3)})

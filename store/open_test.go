@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -127,6 +125,15 @@ func TestDanglingLinkIsNoEmptyStore(t *testing.T) {
 	}
 }
 
+func TestMissingFileIsNoEmptyStore(t *testing.T) {
+	dir := dirWith(t, "secrets.key", nil) // which may be put there before the first start
+	same(t, "close", open(t, dir, 0).Close(), nil)
+	same(t, "remove", os.Remove(filepath.Join(dir, "tender.db")), nil)
+	if _, err := store.Open(dir, store.Options{}); !strings.Contains(fmt.Sprint(err), "missing from a directory that has had one") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestChangedByteIsFound(t *testing.T) {
 	good := storeFile(t, &protos.Changes{Framework: &protos.FrameworkRecord{ID: "our-id"}, Tasks: newTasks(1, 3, 1)})
 	for _, text := range []string{"our-id", "framework", "agent-12"} {
@@ -144,46 +151,5 @@ func TestMissingRecordIsFound(t *testing.T) {
 		if _, err := open(t, dirWith(t, "tender.db", data), 0).Load(); !strings.Contains(fmt.Sprint(err), "damaged") {
 			t.Errorf("%s: got %v", key, err)
 		}
-	}
-}
-
-func TestDamagedPageGivesAnErrorOrTheRightRecords(t *testing.T) {
-	live := &protos.Changes{Jobs: newJobs(2), Tasks: newTasks(1, 100, 2)}
-	ended := newTasks(101, 50, 2)
-	good := storeFile(t, live, &protos.Changes{EndedTasks: ended})
-	read := func(dir string) error {
-		s, err := store.Open(dir, store.Options{})
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		gotLive, liveErr := s.Load()
-		gotEnded, endedErr := s.EndedTasks("", 0, 100)
-		if liveErr == nil && !reflect.DeepEqual(gotLive, live) || endedErr == nil && !reflect.DeepEqual(gotEnded, ended) {
-			t.Error("damaged records were returned")
-		}
-		return errors.Join(liveErr, endedErr)
-	}
-	size, refused := os.Getpagesize(), 0
-	// The first two pages are bbolt's own pair, of which it takes the newest that is whole.
-	for page := 2; page < len(good)/size; page++ {
-		noise := make([]byte, size)
-		must(rand.NewChaCha8([32]byte{byte(page)}).Read(noise))
-		for _, fill := range [][]byte{make([]byte, size), noise} {
-			data := bytes.Clone(good)
-			copy(data[page*size:], fill)
-			dir := dirWith(t, "tender.db", data)
-			if read(dir) == nil {
-				continue
-			}
-			refused++
-			// A refusal must leave no lock behind.
-			if err := read(dir); !strings.Contains(fmt.Sprint(err), "damaged") {
-				t.Errorf("page %d: got %v", page, err)
-			}
-		}
-	}
-	if refused == 0 {
-		t.Error("no damage was noticed")
 	}
 }

@@ -32,8 +32,9 @@ const (
 )
 
 var (
-	errDamaged = errors.New("the file is damaged; restore it from a backup")
+	errDamaged = errors.New("the file is damaged; restore a backup, or try 'tender store salvage'")
 	errForeign = errors.New("the file is not a Tender store, or its start is damaged; choose another data directory, or restore a backup")
+	errMissing = errors.New("the file is missing from a directory that has had one; put it back or restore a backup, or empty the directory to start afresh")
 	errInUse   = errors.New("in use by another process; stop that one, or choose another data directory")
 )
 
@@ -129,8 +130,15 @@ func syncDir(dir string) error {
 }
 
 func (s *Store) open() error {
+	mark, err := s.lock.Stat()
+	if err != nil {
+		return err
+	}
 	// Lstat, so that a link to a disk that is not mounted is no reason to start afresh.
 	if _, err := os.Lstat(s.path); errors.Is(err, fs.ErrNotExist) {
+		if mark.Size() > 0 {
+			return errMissing
+		}
 		if err := create(s.path); err != nil {
 			return err
 		}
@@ -138,11 +146,13 @@ func (s *Store) open() error {
 	if err := syncDir(filepath.Dir(s.path)); err != nil {
 		return err
 	}
-	if err := inspect(s.path); err != nil {
+	if err := inspect(s.path, false, func(*bolt.Tx) error { return nil }); err != nil {
 		return err
 	}
-	// The free list is written with each commit. Without it, opening would read
-	// every page, history included.
+	// The lock file is empty until the directory has a store. A size needs no room on the disk.
+	if err := errors.Join(s.lock.Truncate(1), removeCopies(filepath.Dir(s.path))); err != nil {
+		return err
+	}
 	db, err := openBolt(s.path, bolt.Options{FreelistType: bolt.FreelistMapType, NoStatistics: true})
 	s.db = db
 	return err
@@ -171,44 +181,6 @@ func create(path string) error {
 		return err
 	}
 	return os.Rename(draft, path)
-}
-
-// inspect only reads, so a file that is refused stays as it was.
-func inspect(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	// bbolt would take an empty file for a new one. It writes at least four pages.
-	if info.Size() < 4*4096 {
-		return fmt.Errorf("%w (it has only %d bytes)", errForeign, info.Size())
-	}
-	db, err := openBolt(path, bolt.Options{ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bolt.Tx) error {
-		if info.Size() < tx.Size() {
-			return fmt.Errorf("%w (it is cut short, to %d of %d bytes)", errDamaged, info.Size(), tx.Size())
-		}
-		if meta.in(tx) == nil {
-			return errForeign
-		}
-		found, err := strconv.Atoi(string(meta.in(tx).Get(formatKey)))
-		if err != nil || found < 1 {
-			return errForeign
-		}
-		if found > format {
-			return fmt.Errorf("the file has format %d, and this Tender reads only format %d; run the newer release that wrote it", found, format)
-		}
-		for _, b := range buckets {
-			if b.in(tx) == nil {
-				return fmt.Errorf("%w (it lacks the bucket %s)", errDamaged, b)
-			}
-		}
-		return nil
-	})
 }
 
 func openBolt(path string, options bolt.Options) (db *bolt.DB, err error) {
