@@ -103,6 +103,9 @@ func (b bucket) check(tx *bolt.Tx) error {
 	if slices.Contains(liveBuckets, b) {
 		return b.load(tx, func() record { return opaque{} })
 	}
+	if slices.Contains(usageBuckets, b) {
+		return nil // a lost sample must not stop a backup
+	}
 	return b.in(tx).ForEach(func(key, value []byte) error { return b.decode(key, value, opaque{}) })
 }
 

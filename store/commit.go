@@ -25,7 +25,7 @@ func (s *Store) Commit(changes *protos.Changes) error {
 		return s.db.Update(func(tx *bolt.Tx) error {
 			b := batch{tx: tx, history: s.history}
 			// Each step reads what the steps before it wrote.
-			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents, b.charge} {
+			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents, b.charge, b.measure} {
 				b.writes = map[bucket][]write{}
 				if err := step(changes); err != nil {
 					return err
@@ -118,6 +118,7 @@ func (b *batch) remove(changes *protos.Changes) error {
 		b.delete(jobs, []byte(job))
 		b.deletePrefix(versions, jobPrefix(job))
 		b.deletePrefix(instances, jobPrefix(job))
+		b.removeUsage(job)
 		if err := b.removeHistory(job); err != nil {
 			return err
 		}

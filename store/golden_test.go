@@ -73,6 +73,27 @@ func goldenEvent(seq uint64) protos.EventRecord {
 	}
 }
 
+func goldenUsage() *protos.UsageChanges {
+	start := noon.UnixNano()
+	spread := func(n float64) protos.Distribution {
+		return protos.Distribution{Sum: n, Max: n + 1, Reserved: n + 2, Buckets: []protos.Distribution_Bucket{{Index: -3, Count: 4}}}
+	}
+	part := func(n float64) protos.ClusterRecord_Resource {
+		return protos.ClusterRecord_Resource{Measured: 1, Used: n, MaxUsed: n + 1, Allocated: n + 2, Total: n + 3}
+	}
+	return &protos.UsageChanges{
+		Polls: []protos.PollRecord{{
+			Round: 3, AgentID: "S1", Time: 8001, Figures: []uint64{1, 0, 2},
+			Samples: []protos.PollRecord_Sample{{Task: 301, Time: 8002, CPUSeconds: 3, Mem: 4, Disk: 5}},
+		}},
+		Hours: []protos.HourRecord{{Job: "web", Start: start, Rounds: 2, Parts: []protos.HourRecord_Part{
+			{Fingerprint: 9, First: 8003, Last: 8004, Samples: 4, CPUs: spread(10), Mem: spread(20), Disk: spread(30)},
+		}}},
+		Cluster:     []protos.ClusterRecord{{Time: start, Rounds: 1, CPUs: part(10), Mem: part(20), Disk: part(30)}},
+		MemoryKills: []protos.MemoryKill{{Job: "web", TaskID: "old", Time: 8005, Mem: 64, Certain: true}},
+	}
+}
+
 func TestFormat1IsStillRead(t *testing.T) {
 	// In each pair, the one with the higher number ended first.
 	old, young := goldenTask("old", 7), goldenTask("young", 300)
@@ -82,7 +103,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 		var packed bytes.Buffer
 		zip := gzip.NewWriter(&packed)
 		must(zip.Write(storeFile(t, goldenLive(), &protos.Changes{
-			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]}, Events: events[:2],
+			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]}, Events: events[:2], Usage: goldenUsage(),
 			Charges: []protos.Charge{charge("web", -100*day, time.Minute, 1), charge("fix", 0, time.Second, -1)},
 		})))
 		same(t, "write", errors.Join(zip.Close(), os.WriteFile(goldenFile, packed.Bytes(), 0o644)), nil)
@@ -90,7 +111,14 @@ func TestFormat1IsStillRead(t *testing.T) {
 	data := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(goldenFile)))))))
 	s := open(t, dirWith(t, "tender.db", data), 2)
 
-	same(t, "live state", must(s.Load()), goldenLive())
+	live, usage := goldenLive(), goldenUsage()
+	live.Usage = &protos.UsageChanges{Polls: usage.Polls}
+	same(t, "live state", must(s.Load()), live)
+	same(t, "hours", must(s.JobHours("web")), usage.Hours)
+	same(t, "memory kill", must(s.MemoryKill("web")), &usage.MemoryKills[0])
+	rounds, hours, err := s.ClusterHistory()
+	same(t, "the cluster's history", [][]protos.ClusterRecord{rounds, hours}, [][]protos.ClusterRecord{usage.Cluster, usage.Cluster})
+	same(t, "error", err, nil)
 	same(t, "all ended tasks", must(s.EndedTasks("", 0, 10)), []*protos.TaskRecord{old, young})
 	same(t, "the job's ended tasks", must(s.EndedTasks("web", 0, 10)), []*protos.TaskRecord{old, young})
 	same(t, "an ended task", must(s.EndedTask("young")), young)
@@ -103,7 +131,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 		RemovedVersions:  []protos.VersionKey{goldenLive().Versions[0].Key},
 		RemovedInstances: []protos.InstanceKey{goldenLive().Instances[0].Key},
 		RemovedAgents:    []string{"S1"}, RemovedTasks: []uint64{301},
-		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:], Events: events[2:],
+		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:], Events: events[2:], Usage: &protos.UsageChanges{FirstRound: 4},
 		RemovedSecrets: []protos.SecretKey{goldenLive().Secrets[0].Key}, RemovedVolumes: []string{"V1"},
 		Charges: []protos.Charge{charge("web", time.Minute, 3*day, 1), charge("fix", 0, time.Second, 3)},
 	})

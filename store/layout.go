@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -35,11 +36,20 @@ const (
 	runOrder   bucket = "run_order"   // job: its ended runs' numbers in the order of ending, as numbers
 	events     bucket = "events"      // the last one's seq: Changes with only a chunk of events
 	charges    bucket = "charges"     // tier as a byte, start of the period, job, queue, zero byte, owner: tally
+
+	polls         bucket = "polls"          // round, agent ID: PollRecord
+	jobHours      bucket = "job_hours"      // start, job: HourRecord
+	clusterRounds bucket = "cluster_rounds" // a rising number: ClusterRecord
+	clusterHours  bucket = "cluster_hours"  // start: ClusterRecord
+	memoryKills   bucket = "memory_kills"   // job: MemoryKill
 )
 
 var (
-	liveBuckets = []bucket{meta, jobs, versions, instances, agents, tasks, secrets, volumes, queues}
-	buckets     = append([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events, charges}, liveBuckets...)
+	liveBuckets   = []bucket{meta, jobs, versions, instances, agents, tasks, secrets, volumes, queues}
+	loadedBuckets = append([]bucket{polls}, liveBuckets...)
+	// usageBuckets can do without a record that is damaged.
+	usageBuckets = []bucket{polls, jobHours, clusterRounds, clusterHours, memoryKills}
+	buckets      = slices.Concat([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events, charges}, usageBuckets, liveBuckets)
 
 	formatKey    = []byte("format")
 	frameworkKey = []byte("framework")

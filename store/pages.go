@@ -193,7 +193,7 @@ func (p *pages) leaf(id uint64, page []byte, order *keyOrder) (end uint64, err e
 			return 0, garbled(id)
 		}
 		isBucket := native.Uint32(page[at:])&1 != 0
-		if isBucket && (!p.liveOnly || slices.Contains(liveBuckets, bucket(page[start:value]))) {
+		if isBucket && (!p.liveOnly || slices.Contains(loadedBuckets, bucket(page[start:value]))) {
 			if err := p.bucket(id, page[value:end:end]); err != nil {
 				return 0, err
 			}

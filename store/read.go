@@ -12,7 +12,8 @@ import (
 )
 
 // Load returns the live state, as the changes that would build it from nothing:
-// tasks by ascending Seq, and the rest by key. It reads no history.
+// tasks by ascending Seq, and the rest by key. It reads no history, and leaves
+// out usage samples that are damaged.
 func (s *Store) Load() (*protos.Changes, error) {
 	live := new(protos.Changes)
 	err := s.view(func(tx *bolt.Tx) error {
@@ -30,6 +31,7 @@ func (s *Store) Load() (*protos.Changes, error) {
 	if err != nil {
 		return nil, err
 	}
+	live.Usage = s.loadPolls()
 	return live, nil
 }
 

@@ -80,10 +80,11 @@ func (c *Core) agentChanged(a *agent) {
 func (c *Core) changes() *protos.Changes {
 	d := c.dirty
 	c.dirty = dirty{}
-	if !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues)+len(d.volumes) == 0 {
+	measured := c.usageChanges(&d)
+	if measured == nil && !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues)+len(d.volumes) == 0 {
 		return nil
 	}
-	ch := &protos.Changes{Epilogues: d.epilogues, Events: d.events, Charges: d.charges, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
+	ch := &protos.Changes{Epilogues: d.epilogues, Events: d.events, Charges: d.charges, Usage: measured, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
 	if d.framework {
 		ch.Framework = new(c.framework)
 	}

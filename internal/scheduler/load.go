@@ -65,6 +65,7 @@ func (c *Core) load(stored *protos.Changes) error {
 		}
 		previous = t
 	}
+	c.loadSamples(stored.Usage)
 	for _, name := range c.jobNames {
 		j := c.jobs[name]
 		if j.record.Shuffle != nil && j.service() {

@@ -18,10 +18,13 @@ type UsageConfig struct {
 	Shuffle ShuffleMode
 	// ShuffleAge is how long a task must have run before it is moved; the default is 15 minutes.
 	ShuffleAge time.Duration
+	// LongRunningAge is the age from which a batch task counts as long-running; the default is an hour.
+	LongRunningAge time.Duration
 }
 
 func (u UsageConfig) withDefaults() UsageConfig {
 	u.Interval, u.Limits, u.ShuffleAge = cmp.Or(u.Interval, time.Minute), u.Limits.WithDefaults(), cmp.Or(u.ShuffleAge, 15*time.Minute)
+	u.LongRunningAge = cmp.Or(u.LongRunningAge, time.Hour)
 	return u
 }
 
@@ -32,15 +35,25 @@ func (c *Core) Sampled(report usage.Report, now time.Time) {
 	if a == nil {
 		return
 	}
+	if c.usage.EndsRound(a.id) {
+		c.usage.EndRound(c.totals.allocated.quantities(), c.totals.capacity.quantities(), func(id string) bool { return c.agents.byID[id] != nil })
+	}
 	figures := c.usage.Record(report, func(id string) (usage.Task, bool) {
 		t := c.task(id)
 		if t == nil || t.job == nil || t.AgentID != report.AgentID {
 			return usage.Task{}, false
 		}
-		return usage.Task{Job: t.Job, Started: t.startedAt(), Reserved: t.size, Service: t.job.service()}, true
+		return c.sampledTask(t), true
 	})
 	c.takeHeat(a, figures)
 	c.shuffleOff(a, figures)
+}
+
+func (c *Core) sampledTask(t *task) usage.Task {
+	return usage.Task{
+		Seq: t.Seq, Job: t.Job, Fingerprint: t.Fingerprint, Started: t.startedAt(), Reserved: t.size,
+		LongRunning: t.job.service() || t.Started != 0 && c.wall-t.Started > int64(c.config.Usage.LongRunningAge),
+	}
 }
 
 // startedAt is when the task's CPU time began to count. It is zero if the task

@@ -2,9 +2,6 @@ package usage
 
 import "time"
 
-// LongRunningAge is the age from which a batch task counts as long-running.
-const LongRunningAge = time.Hour
-
 // AgentFigures is what Tender's tasks used on an agent at one poll.
 type AgentFigures struct {
 	Time        time.Time
@@ -21,12 +18,11 @@ type AgentFigures struct {
 // ClusterFigures holds the sums of the agents' figures. Its Time is that of
 // the oldest of them.
 type ClusterFigures struct {
-	Agents int
+	Agents, Overloaded int
 	AgentFigures
 }
 
-func (f *AgentFigures) addTask(task Task, s *series) {
-	used := s.latest()
+func (f *AgentFigures) addTask(task Task, s *series, used Amounts) {
 	if _, counted := s.samples[len(s.samples)-1].CPUSeconds.Get(); counted {
 		// The agent measures CPU, so a task without an interval adds 0.
 		used.CPUs = used.CPUs.Plus(Of(0))
@@ -34,7 +30,7 @@ func (f *AgentFigures) addTask(task Task, s *series) {
 	f.Tasks++
 	f.Used = f.Used.plus(used)
 	f.Reserved = f.Reserved.plus(s.reserved)
-	if task.Service || !task.Started.IsZero() && f.Time.Sub(task.Started) > LongRunningAge {
+	if task.LongRunning {
 		f.LongRunning = f.LongRunning.plus(used)
 	}
 }
@@ -63,4 +59,5 @@ func (c *ClusterFigures) add(f AgentFigures) {
 	c.Reserved = c.Reserved.plus(f.Reserved)
 	c.Total = c.Total.plus(f.Total)
 	c.System = c.System.plus(f.System)
+	c.OthersMemBytes = c.OthersMemBytes.Plus(f.OthersMemBytes)
 }

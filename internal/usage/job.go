@@ -36,7 +36,7 @@ func (s *Summary) add(r Reading) {
 
 // JobFigures is what one task of a job uses, over the samples of all its tasks.
 type JobFigures struct {
-	Time                      time.Time // of the newest sample
+	Time                      time.Time // of the newest poll
 	Tasks, Samples            int
 	CPUs, MemBytes, DiskBytes Summary
 	Reserved                  Amounts // by one task
@@ -45,11 +45,16 @@ type JobFigures struct {
 	BurstRating float64
 }
 
-func (j *job) figures() JobFigures {
-	all := j.live
-	if len(all) == 0 {
-		all = j.ended
+// shown gives the tasks that the job's figures are of.
+func (j *job) shown() []*series {
+	if len(j.live) == 0 {
+		return j.ended
 	}
+	return j.live
+}
+
+func (j *job) figures() JobFigures {
+	all := j.shown()
 	f := JobFigures{Tasks: len(all), Reserved: j.reserved}
 	var bursts int
 	var newest int64
@@ -64,9 +69,52 @@ func (j *job) figures() JobFigures {
 			}
 		}
 		f.Samples += len(s.samples)
-		newest = max(newest, s.samples[len(s.samples)-1].Time)
+		newest = max(newest, s.polled)
 	}
 	f.Time = time.Unix(0, newest)
 	f.BurstRating = float64(bursts) / float64(f.CPUs.Count+f.Tasks)
 	return f
+}
+
+// Point is what was used at one time.
+type Point struct {
+	Time time.Time
+	Used Amounts
+}
+
+// Trend gives what one task of a job used on average at each of the newest polls, oldest first.
+func (t *Tracker) Trend(name string) []Point {
+	j := t.jobs[name]
+	if j == nil {
+		return nil
+	}
+	var sums [Kept]struct {
+		time            int64
+		cpus, mem, disk Summary
+	}
+	first := Kept
+	for _, s := range j.shown() {
+		skipped, i := Kept-len(s.samples), 0
+		first = min(first, skipped)
+		for used := range s.used() {
+			sum := &sums[skipped+i]
+			sum.time = max(sum.time, s.samples[i].Time)
+			sum.cpus.add(used.CPUs)
+			sum.mem.add(used.MemBytes)
+			sum.disk.add(used.DiskBytes)
+			i++
+		}
+	}
+	var points []Point
+	for _, sum := range sums[first:] {
+		points = append(points, Point{time.Unix(0, sum.time), Amounts{sum.cpus.mean(), sum.mem.mean(), sum.disk.mean()}})
+	}
+	return points
+}
+
+func (s Summary) mean() Reading {
+	if s.Count == 0 {
+		return Reading{}
+	}
+	return Of(s.Mean)
 }

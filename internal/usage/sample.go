@@ -1,5 +1,6 @@
 // Package usage keeps the newest samples of what tasks and agents use, and
-// computes a task's, a job's, an agent's and the cluster's figures from them.
+// computes a task's, a job's, an agent's and the cluster's figures from them. It
+// also sums them up for the store, and proposes a job's size from those sums.
 //
 // It does no I/O and has no clock or lock. Memory and disk are always in bytes.
 package usage
@@ -35,6 +36,12 @@ func Of(v float64) Reading {
 // Get returns the value and whether there is one.
 func (r Reading) Get() (float64, bool) {
 	return math.Float64frombits(r.bits &^ present), r.bits != 0
+}
+
+// OrZero returns the value, or 0 if there is none.
+func (r Reading) OrZero() float64 {
+	v, _ := r.Get()
+	return v
 }
 
 // Plus returns the sum of those of the two that are present.

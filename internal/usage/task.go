@@ -9,10 +9,12 @@ import (
 
 // Task is what the tracker must be told about a task.
 type Task struct {
-	Job      string
-	Started  time.Time // zero if unknown
-	Reserved offers.Quantities
-	Service  bool
+	Seq         uint64
+	Job         string
+	Fingerprint uint64
+	Started     time.Time // zero if unknown
+	Reserved    offers.Quantities
+	LongRunning bool // a service's, or an old batch task
 }
 
 // series holds the newest samples of one task.
@@ -21,6 +23,7 @@ type series struct {
 	job      *job
 	slot     int    // its index in job.live, or -1 once it has ended
 	report   uint64 // the number of the last report that had it
+	polled   int64  // when that was, by the poller's clock
 	reserved Amounts
 	origin   counter // where the interval that ends in samples[0] begins
 	samples  []Sample
@@ -48,7 +51,8 @@ func (c *counter) advance(s Sample) Reading {
 	return Of((to - from) / elapsed.Seconds())
 }
 
-func (s *series) add(sample Sample) {
+func (s *series) add(sample Sample, polled int64) {
+	s.polled = polled
 	if len(s.samples) == Kept {
 		s.origin.advance(s.samples[0])
 	}
@@ -75,7 +79,8 @@ func (s *series) latest() (last Amounts) {
 
 // TaskFigures is what one task uses.
 type TaskFigures struct {
-	Samples  []Sample // oldest first
-	Used     Amounts  // in the newest interval
+	Time     time.Time // of the newest poll
+	Samples  []Sample  // oldest first
+	Used     []Amounts // in the interval that each sample ends
 	Reserved Amounts
 }

@@ -4,48 +4,59 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tender/tender/protos"
 )
 
-// Tracker holds the samples. Job, Task, Agent and Cluster change nothing, so
-// they may run together; the other methods need it to themselves.
+// Tracker holds the samples. The methods that give figures change nothing, so
+// they may run together; the others need it to themselves.
 type Tracker struct {
 	tasks   map[string]*series
 	jobs    map[string]*job
 	agents  map[string][]AgentFigures // oldest first
 	reports uint64
+	journal journal
 }
 
 // NewTracker returns a tracker without samples.
 func NewTracker() *Tracker {
-	return &Tracker{tasks: map[string]*series{}, jobs: map[string]*job{}, agents: map[string][]AgentFigures{}}
+	return &Tracker{
+		tasks: map[string]*series{}, jobs: map[string]*job{}, agents: map[string][]AgentFigures{},
+		journal: journal{lastRound: map[string]uint64{}, open: map[string]*protos.HourRecord{}},
+	}
 }
 
 // Record adds one poll of one agent, and gives its figures. It skips the tasks that lookup does not know.
 func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) AgentFigures {
 	t.reports++
 	figures := AgentFigures{Time: r.Time, Total: r.Total, System: r.System, OthersMemBytes: r.OthersMemBytes}
+	polled, stored := r.Time.UnixNano(), make([]protos.PollRecord_Sample, 0, len(r.Tasks))
 	for _, sample := range r.Tasks {
 		task, ok := lookup(sample.TaskID)
 		if !ok {
 			continue
 		}
-		s := t.tasks[sample.TaskID]
-		if s == nil {
-			s = t.startTask(sample.TaskID, task)
-		}
+		s := t.seriesOf(sample.TaskID, task)
 		if s.slot < 0 || s.report == t.reports {
 			continue
 		}
 		s.report = t.reports
-		s.add(sample.Sample)
-		figures.addTask(task, s)
+		s.add(sample.Sample, polled)
+		used := s.latest()
+		figures.addTask(task, s, used)
+		t.journal.addSample(task, used, s.reserved, polled)
+		stored = append(stored, sample.record(task.Seq))
 	}
 	figures.fillZeros()
 	t.agents[r.AgentID] = appendNewest(t.agents[r.AgentID], figures)
+	t.journal.storePoll(r.AgentID, figures, stored)
 	return figures
 }
 
-func (t *Tracker) startTask(id string, task Task) *series {
+func (t *Tracker) seriesOf(id string, task Task) *series {
+	if s := t.tasks[id]; s != nil {
+		return s
+	}
 	j := t.jobs[task.Job]
 	if j == nil {
 		j = &job{}
@@ -88,11 +99,13 @@ func (t *Tracker) ForgetJob(name string) {
 		delete(t.tasks, s.id)
 	}
 	delete(t.jobs, name)
+	t.journal.forgetJob(name)
 }
 
 // ForgetAgent drops an agent's figures. Its tasks keep theirs.
 func (t *Tracker) ForgetAgent(id string) {
 	delete(t.agents, id)
+	delete(t.journal.lastRound, id)
 }
 
 // Job returns a job's figures, if any task of it has been sampled.
@@ -110,7 +123,7 @@ func (t *Tracker) Task(id string) (TaskFigures, bool) {
 	if s == nil {
 		return TaskFigures{}, false
 	}
-	return TaskFigures{Samples: slices.Clone(s.samples), Used: s.latest(), Reserved: s.reserved}, true
+	return TaskFigures{Time: time.Unix(0, s.polled), Samples: slices.Clone(s.samples), Used: slices.Collect(s.used()), Reserved: s.reserved}, true
 }
 
 // Used returns what a task used in its newest interval.
@@ -126,15 +139,26 @@ func (t *Tracker) Agent(id string) []AgentFigures {
 	return slices.Clone(t.agents[id])
 }
 
+// Newest returns an agent's figures at its last poll, if it has had one.
+func (t *Tracker) Newest(id string) (AgentFigures, bool) {
+	polls := t.agents[id]
+	if len(polls) == 0 {
+		return AgentFigures{}, false
+	}
+	return polls[len(polls)-1], true
+}
+
 // Cluster sums the newest figures of the agents. It leaves out those that have
 // not answered since the given time, as what they use now is not known.
-func (t *Tracker) Cluster(since time.Time) ClusterFigures {
+func (t *Tracker) Cluster(since time.Time, limits Limits) ClusterFigures {
 	var sum ClusterFigures
 	// A sum of floats depends on their order.
 	for _, id := range slices.Sorted(maps.Keys(t.agents)) {
 		polls := t.agents[id]
 		if newest := polls[len(polls)-1]; !newest.Time.Before(since) {
-			sum.add(newest)
+			if sum.add(newest); limits.Judge(newest).Overloaded() {
+				sum.Overloaded++
+			}
 		}
 	}
 	return sum

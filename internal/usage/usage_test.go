@@ -59,7 +59,7 @@ func TestJobFigures(t *testing.T) {
 }
 
 func TestNoAgents(t *testing.T) {
-	equal(t, "cluster", NewTracker().Cluster(time.Time{}), ClusterFigures{})
+	equal(t, "cluster", NewTracker().Cluster(time.Time{}, Limits{}), ClusterFigures{})
 }
 
 func TestFirstSampleWithUnknownStart(t *testing.T) {
@@ -68,7 +68,7 @@ func TestFirstSampleWithUnknownStart(t *testing.T) {
 	feed(tr, time.Time{}, first)
 	task, _ := tr.Task("t")
 	equal(t, "stored sample", task.Samples[0], first.Sample)
-	equal(t, "the task's use", task.Used, Amounts{MemBytes: Of(100)})
+	equal(t, "the task's use", task.Used[0], Amounts{MemBytes: Of(100)})
 	equal(t, "the agent's use", tr.Agent("a")[0].Used, Amounts{CPUs: Of(0), MemBytes: Of(100)})
 }
 
@@ -101,10 +101,10 @@ func TestOnlyTheNewestAreKept(t *testing.T) {
 }
 
 func TestAgentAndClusterFigures(t *testing.T) {
-	now := int(2 * LongRunningAge / time.Second)
+	const now = 7200
 	known := map[string]Task{
-		"service": {Job: "web", Started: at(now - 10), Reserved: oneCPU, Service: true},
-		"old":     {Job: "sum", Started: epoch, Reserved: oneCPU},
+		"service": {Job: "web", Started: at(now - 10), Reserved: oneCPU, LongRunning: true},
+		"old":     {Job: "sum", Started: epoch, Reserved: oneCPU, LongRunning: true},
 		"young":   {Job: "sum", Started: at(now - 10), Reserved: oneCPU},
 	}
 	lookup := func(id string) (Task, bool) { task, ok := known[id]; return task, ok }
@@ -131,10 +131,10 @@ func TestAgentAndClusterFigures(t *testing.T) {
 
 	want.Time, want.Total = at(now-1), Amounts{Of(16), Of(8192 * MiB), Of(2 * MiB)}
 	want.System = System{Of(32), Of(2), Of(10), Of(30), Of(1800), Of(600), Of(140), Of(40)}
-	equal(t, "cluster", tr.Cluster(at(now-60)), ClusterFigures{2, want})
+	equal(t, "cluster", tr.Cluster(at(now-60), Limits{Load: 0.3}), ClusterFigures{2, 2, want})
 
 	tr.ForgetAgent("a")
-	equal(t, "tasks without the agent", tr.Cluster(epoch).Tasks, 0)
+	equal(t, "tasks without the agent", tr.Cluster(epoch, Limits{}).Tasks, 0)
 }
 
 func TestEndedTasks(t *testing.T) {
