@@ -151,6 +151,22 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	return c.http.Do(req)
 }
 
+// stream is send for a reply of a media type that may take any time.
+func (c *Client) stream(ctx context.Context, r request, mediaType string) (*http.Response, error) {
+	patient := *c
+	patient.http = new(*c.http)
+	patient.http.Timeout = 0
+	resp, err := patient.send(ctx, r)
+	if err != nil || strings.HasPrefix(resp.Header.Get("Content-Type"), mediaType) {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	if _, err := decode[struct{}](c, r, resp); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%s sent no %s: check the address", c.base, mediaType)
+}
+
 // gather reads every page of a list.
 func gather[Page, Item any](ctx context.Context, c *Client, path string, query url.Values, open func(Page) ([]Item, string)) ([]Item, error) {
 	all := []Item{}

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -19,7 +18,7 @@ const EventsMissed = "events.missed"
 
 // Event is something that has happened, and is on disk.
 type Event struct {
-	Seq     uint64    `json:"seq" doc:"Counts from 1, without gaps."`
+	Seq     uint64    `json:"seq" doc:"Counts from 1. It leaps only at events.missed."`
 	Time    time.Time `json:"time"`
 	Type    string    `json:"type" example:"rollout.succeeded"`
 	Job     string    `json:"job,omitempty"`
@@ -49,23 +48,14 @@ func (c *Client) Events(ctx context.Context, q EventQuery, handle func(Event) er
 	defer cancel(nil)
 	watchdog := time.AfterFunc(eventSilence, func() { cancel(errors.New("the server has gone silent")) })
 	defer watchdog.Stop()
-	patient := *c
-	patient.http = new(*c.http)
-	patient.http.Timeout = 0
 	r := request{method: http.MethodGet, path: "/v1/events", query: url.Values{
 		"job": {q.Job}, "after": {strconv.FormatUint(q.After, 10)}, "follow": {strconv.FormatBool(q.Follow)},
 	}}
-	resp, err := patient.send(ctx, r)
+	resp, err := c.stream(ctx, r, "text/event-stream")
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		if _, err := decode[struct{}](c, r, resp); err != nil {
-			return err
-		}
-		return fmt.Errorf("%s sent no stream of events: check the address", c.base)
-	}
 	lines := bufio.NewReader(resp.Body)
 	for {
 		watchdog.Reset(eventSilence)

@@ -3,6 +3,7 @@ package framework
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tender/tender/client"
@@ -53,7 +54,9 @@ func (f *Framework) Events(ctx context.Context, after uint64, limit int) ([]clie
 	}
 	// The store has an event a moment before it is announced, and a Seq that was
 	// handed out must never be beyond the end.
-	records, err := f.store.Events(after, int(min(uint64(size), f.LastEvent()-after)))
+	last := f.LastEvent()
+	records, err := f.store.Events(after, size)
+	records = slices.DeleteFunc(records, func(e protos.EventRecord) bool { return e.Seq > last })
 	select {
 	case <-f.done:
 		return nil, f.stopped // set before done was closed, and never again
@@ -62,10 +65,9 @@ func (f *Framework) Events(ctx context.Context, after uint64, limit int) ([]clie
 	switch {
 	case err != nil:
 		return nil, err
-	case len(records) == 0 || records[0].Seq > after+1:
-		last := f.LastEvent()
+	case len(records) == 0 || records[0].Seq > after+1 && records[0].Type != client.EventsMissed:
 		if len(records) > 0 {
-			last = min(last, records[0].Seq-1)
+			last = records[0].Seq - 1
 		}
 		return missed(last, fmt.Sprintf("events %d to %d are no longer kept", after+1, last)), nil
 	}

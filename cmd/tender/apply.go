@@ -23,12 +23,9 @@ a new version; the same spec again changes nothing.`,
 	wait := addWaitFlags(cmd, "show progress until rollouts and runs have ended")
 	force := cmd.Flags().Bool("force", false, "accept a task that is larger than every agent, and let it wait")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
-		specs, err := files.read(cmd.InOrStdin(), args)
+		specs, err := files.require(cmd.InOrStdin(), args)
 		if err != nil {
 			return err
-		}
-		if len(specs) == 0 {
-			return usagef("no job file: name one with -f FILE, or -f - for standard input")
 		}
 		applied, err := r.apply(ctx, *force, specs...)
 		if err != nil {

@@ -14,17 +14,24 @@ import (
 	"github.com/tender/tender/jobs"
 )
 
+// openFile takes "-" for stdin.
+func openFile(stdin io.Reader, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(stdin), nil
+	}
+	return os.Open(path)
+}
+
 // readFile returns a file's bytes and its name for messages; "-" is stdin. It
 // stops just past the largest size that the readers take, so that they refuse it.
 func readFile(stdin io.Reader, path string) (name string, data []byte, err error) {
-	name, from := "standard input", stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", nil, err
-		}
-		defer file.Close()
-		name, from = path, file
+	from, err := openFile(stdin, path)
+	if err != nil {
+		return "", nil, err
+	}
+	defer from.Close()
+	if name = path; path == "-" {
+		name = "standard input"
 	}
 	data, err = io.ReadAll(io.LimitReader(from, yamlfile.MaxBytes+1))
 	return name, data, err
@@ -67,6 +74,15 @@ func (f *jobFiles) read(stdin io.Reader, args []string) ([]jobs.Spec, error) {
 		all = append(all, specs...)
 	}
 	return all, errors.Join(faults...)
+}
+
+// require is read for a command that needs a job.
+func (f *jobFiles) require(stdin io.Reader, args []string) ([]jobs.Spec, error) {
+	specs, err := f.read(stdin, args)
+	if err == nil && len(specs) == 0 {
+		err = usagef("no job file: name one with -f FILE, or -f - for standard input")
+	}
+	return specs, err
 }
 
 func addAgentsFlag(cmd *cobra.Command) *string {

@@ -45,6 +45,7 @@ func newRoot() *cobra.Command {
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newHistory(), newEvents(), newAgents(), newUsage())
 	group("Operate:", newDrain(), newUndrain(), newQueues(), newVolume())
 	group("Guard:", newToken(), newSecret())
+	group("Keep safe:", newBackup(), newRestore(), newStore())
 	group("Simulate:", newSim())
 	return root
 }

@@ -24,12 +24,9 @@ would not fit. The server runs its scheduler on a copy, and changes nothing.`,
 	}
 	files := addJobFilesFlag(cmd)
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
-		specs, err := files.read(cmd.InOrStdin(), args)
+		specs, err := files.require(cmd.InOrStdin(), args)
 		if err != nil {
 			return err
-		}
-		if len(specs) == 0 {
-			return usagef("no job file: name one with -f FILE, or -f - for standard input")
 		}
 		plan, err := r.Plan(ctx, specs...)
 		if err != nil {

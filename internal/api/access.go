@@ -33,6 +33,7 @@ var rules = map[string]rule{
 
 	"GET /v1/status": {level: client.Read},
 	"GET /v1/events": {level: client.Read, stream: true},
+	"GET /v1/backup": {level: client.Admin},
 	"GET /v1/usage":  {level: client.Read},
 
 	"GET /v1/usage/seconds": {level: client.Read},

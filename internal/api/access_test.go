@@ -45,6 +45,7 @@ var table = map[string]struct{ who, query, body string }{
 	"GET /openapi.json":                    {who: readers},
 	"GET /metrics":                         {who: readers},
 	"GET /v1/status":                       {who: readers},
+	"GET /v1/backup":                       {who: admins},
 	"GET /v1/agents":                       {who: readers},
 	"GET /v1/usage":                        {who: readers},
 	"GET /v1/usage/seconds":                {who: readers},

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -59,6 +60,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.queues()
 	r.discovery()
 	r.events(mux)
+	settings.Metrics = append(slices.Clip(settings.Metrics), r.backup())
 
 	description := sync.OnceValues(func() ([]byte, error) { return json.Marshal(r.api.OpenAPI()) })
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {

@@ -104,7 +104,7 @@ func (c *Core) refused(message string) {
 	switch message {
 	case "Framework has been removed":
 		c.output.Fatal = fmt.Errorf("the master has removed framework %s and killed its tasks, after a teardown or its failover timeout. "+
-			"Tender never takes a new framework ID by itself: start it with an empty data directory, and apply your jobs again", c.framework.ID)
+			"Tender never takes a new framework ID by itself: to keep all jobs and run them as a new framework, run 'tender store forget-framework %[1]s --data-dir DIR' and start again", c.framework.ID)
 	case "Framework failed over":
 		c.output.Fatal = fmt.Errorf("another scheduler has subscribed as framework %s, probably a Tender with a copy of this data directory. "+
 			"Only one may run: stop the other before you start this one again", c.framework.ID)

@@ -75,7 +75,7 @@ func TestRecordedFaults(t *testing.T) {
 }
 
 func TestRecordedRefusalsStopTheServer(t *testing.T) {
-	for name, want := range map[string]string{"removal": "empty data directory", "failover": "another scheduler"} {
+	for name, want := range map[string]string{"removal": "forget-framework", "failover": "another scheduler"} {
 		s := newStage(t)
 		for _, line := range readTranscript(t, name) {
 			if e := line.event; e != nil && (e.Error != nil || s.core.Status().FrameworkID == "") {

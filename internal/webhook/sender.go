@@ -71,7 +71,9 @@ func (s *sender) follow(ctx context.Context) {
 				return
 			}
 			if before := s.position.Swap(e.Seq); e.Type == client.EventsMissed {
-				s.expired.Add(e.Seq - min(e.Seq, before))
+				if e.By == "" { // or it is a restore, whose leap in numbers is no count
+					s.expired.Add(e.Seq - min(e.Seq, before))
+				}
 				s.logger.Warn("webhook has missed events", "cause", e.Message)
 			}
 		}

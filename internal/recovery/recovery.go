@@ -1,0 +1,116 @@
+// Package recovery works on the data directory of a server that is stopped: it
+// checks the store, restores a backup, and gives up a removed framework's ID.
+package recovery
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/store"
+)
+
+// Check reads all of the store in dir, and returns its live state if a server could start from it.
+func Check(dir string) (*protos.Changes, error) {
+	live, err := store.Check(dir)
+	if err != nil {
+		return nil, err
+	}
+	return live, loadable(live)
+}
+
+// CheckBackup is Check for a backup, which it unpacks in the temporary directory.
+func CheckBackup(backup io.Reader) (*protos.Changes, error) {
+	dir, err := os.MkdirTemp("", "tender-check-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	restored, err := Restore(dir, backup, false, "")
+	return restored.Live, err
+}
+
+// loadable does not depend on the roles: jobs of one that a server lacks only wait.
+func loadable(live *protos.Changes) error {
+	_, err := scheduler.New(scheduler.Config{Roles: []string{"*"}, Epoch: "check"}, live, time.Now())
+	return err
+}
+
+// Restored tells of a restore.
+type Restored struct {
+	// Live is the backup's live state.
+	Live *protos.Changes
+	// Kept is where the store that was replaced is now, or "".
+	Kept string
+}
+
+// Restore makes a backup the store of dir, once it has passed Check. Unless it
+// may replace one, a store in dir gives an error that wraps fs.ErrExist.
+func Restore(dir string, backup io.Reader, replace bool, by string) (r Restored, err error) {
+	now := time.Now()
+	kept := filepath.Join(dir, "replaced-"+now.UTC().Format("20060102T150405.000Z")+".db")
+	err = store.Restore(dir, backup, store.RestoreOptions{Replace: replace, KeepAs: kept, Prepare: func(s *store.Store) (err error) {
+		if r.Live, err = s.Load(); err != nil {
+			return err
+		}
+		if err := cmp.Or(alone(dir), loadable(r.Live)); err != nil {
+			return err
+		}
+		return s.Commit(leap(r.Live, by, now))
+	}})
+	if _, missing := os.Lstat(kept); missing == nil {
+		r.Kept = kept
+	}
+	return r, err
+}
+
+// leap passes over what may have happened since a backup, so that it is not done again.
+func leap(live *protos.Changes, by string, now time.Time) *protos.Changes {
+	framework := *cmp.Or(live.Framework, &protos.FrameworkRecord{})
+	// Watchers and webhooks know events by number, and may have seen any that follow the
+	// backup's. No server makes one each microsecond, and JSON's numbers hold these exactly.
+	framework.LastEvent = max(framework.LastEvent+1, uint64(now.UnixMicro()))
+	return &protos.Changes{Framework: &framework, Events: []protos.EventRecord{{
+		Seq: framework.LastEvent, Time: now.UnixNano(), Type: client.EventsMissed, By: by, Message: "the store was restored from a backup",
+	}}}
+}
+
+// ForgetFramework has the next server on dir subscribe as a new framework, if the
+// store's is id. Its tasks stay on record: Mesos says of each that it has no such
+// task, and it is then replaced like any that is lost.
+func ForgetFramework(dir, id string) (err error) {
+	// Open would make a store where there is none.
+	live, err := Check(dir)
+	if err := cmp.Or(err, alone(dir)); err != nil {
+		return err
+	}
+	switch stored := cmp.Or(live.Framework, &protos.FrameworkRecord{}).ID; stored {
+	case id:
+	case "":
+		return fmt.Errorf("the store in %s has no framework ID: start the server, and it gets a new one", dir)
+	default:
+		return fmt.Errorf("the store in %s belongs to framework %s, not %.80q: name the one that the master has removed", dir, stored, id)
+	}
+	s, err := store.Open(dir, store.Options{})
+	if err != nil {
+		return err
+	}
+	live.Framework.ID = ""
+	return errors.Join(s.Commit(&protos.Changes{Framework: live.Framework}), s.Close())
+}
+
+// alone refuses a replica's directory, whose store must not differ from the others'.
+func alone(dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, "raft")); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return fmt.Errorf("%s is a replica's, and its store changes only with the others': stop them all, restore a backup into a new directory, and make replicas of that", dir)
+}
