@@ -196,17 +196,24 @@ func (f *Framework) privilege(spec jobs.Spec) string {
 			return fmt.Sprintf("mounts a volume without an image (so over the agent's own %.200q)", volume.Container)
 		}
 	}
+	switch {
+	case spec.Privileged:
+		return "runs a privileged container"
+	case len(spec.DockerOptions) > 0:
+		return "has docker_options (which can give a container anything of its agent)"
+	case spec.NetworkName != "":
+		return fmt.Sprintf("joins the network %.60q (which may be meant to keep others out)", spec.NetworkName)
+	}
 	if spec.Image != "" {
 		// The executor runs the check itself, in the task's mounts but not as its user. Docker's goes through docker exec.
 		if spec.Health != nil && spec.Health.Command != "" && f.config.Containerizer == "mesos" {
 			return "has an image and health.command (which the mesos containerizer runs as root; use an http or tcp check instead)"
 		}
 		checksHTTP := spec.Health != nil && spec.Health.HTTP != ""
-		for _, variables := range []map[string]string{spec.Env, spec.Secrets} {
-			for _, name := range slices.Sorted(maps.Keys(variables)) {
-				if steersExecutor.MatchString(name) || checksHTTP && steersCheck.MatchString(name) {
-					return fmt.Sprintf("has an image and sets %.60s (which also reaches Mesos's executor, run as root; set it in the command instead)", name)
-				}
+		for _, name := range slices.Concat(slices.Sorted(maps.Keys(spec.Env)), slices.Sorted(maps.Keys(spec.Secrets)), slices.Sorted(maps.Keys(spec.TaskEnv))) {
+			// MESOS_TASK_ID is a custom of frameworks. No part of Mesos reads it.
+			if steersExecutor.MatchString(name) && name != "MESOS_TASK_ID" || checksHTTP && steersCheck.MatchString(name) {
+				return fmt.Sprintf("has an image and sets %.60s (which also reaches Mesos's executor, run as root; set it in the command instead)", name)
 			}
 		}
 	}

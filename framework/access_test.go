@@ -41,7 +41,8 @@ func startWithUser(t *testing.T, user string) *running {
 func TestOnlyAnAdminAsksForRootHostPathsOrAnotherOwner(t *testing.T) {
 	r := startWithUser(t, "svc")
 	keys := []string{"owner: bo", "image: i, volumes: [{host: /etc, container: /e, read_only: true}]",
-		"image: i, env: {LD_PRELOAD: x}", "image: i, env: {PATH: x}", "image: i, env: {DOCKER_HOST: x}"}
+		"image: i, env: {LD_PRELOAD: x}", "image: i, env: {PATH: x}", "image: i, env: {DOCKER_HOST: x}", "image: i, task_env: {LD_PRELOAD: x}",
+		"image: i, privileged: true", "image: i, docker_options: [pid=host]", "image: i, network_name: inner"}
 	for _, user := range []string{"root", "ROOT", "toor", "root@corp", "0", "00", "+0", "-0", "-1", "0x0", "0:0", "root:root", "nobody:0", "#0", "4294967296", "007"} {
 		keys = append(keys, fmt.Sprintf("image: i, user: %q", user))
 	}
@@ -51,7 +52,8 @@ func TestOnlyAnAdminAsksForRootHostPathsOrAnotherOwner(t *testing.T) {
 		check(t, r.applyAs(operator, job))
 	}
 	wantError(t, second(r.Job("fine")), ErrNotFound, "")
-	for _, key := range []string{"owner: ana", "user: www-data", "user: '1000'", "user: rootless", "env: {PATH: x}", "image: i, env: {CLASSPATH: x}"} {
+	for _, key := range []string{"owner: ana", "user: www-data", "user: '1000'", "user: rootless", "env: {PATH: x}", "image: i, env: {CLASSPATH: x}",
+		"image: i, force_pull: true, task_env: {MESOS_TASK_ID: '${TENDER_TASK_ID}'}"} {
 		check(t, r.applyAs(ana, "{name: fine, command: x, "+key+"}"))
 	}
 	for _, by := range []client.Caller{{}, {Level: client.Admin}, {User: "ana"}, {User: "ana", Level: client.Read}} {

@@ -50,12 +50,62 @@ func (c *checker) image(image string) {
 	}
 }
 
+func (c *checker) needImage(s Spec) {
+	need := func(key string, given bool) {
+		if given && s.Image == "" {
+			c.fail(key, "is only for a job with an image")
+		}
+	}
+	need("image_args", len(s.ImageArgs) > 0)
+	need("force_pull", s.ForcePull)
+	need("privileged", s.Privileged)
+	need("docker_options", len(s.DockerOptions) > 0)
+	need("network_name", s.NetworkName != "")
+}
+
+func (c *checker) imageArgs(s Spec) []string {
+	if len(s.ImageArgs) > 0 && (s.Command != "" || len(s.Args) > 0) {
+		c.fail("image_args", "go to the image's entrypoint, which command and args replace; keep one of the three")
+	}
+	for i, arg := range s.ImageArgs {
+		c.text(fmt.Sprintf("image_args[%d]", i), arg)
+	}
+	return append([]string(nil), s.ImageArgs...)
+}
+
+var (
+	validOption  = regexp.MustCompile(`^[a-z][a-z0-9-]*=`)
+	validNetwork = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,254}$`)
+)
+
+func (c *checker) dockerOptions(options []string) []string {
+	var normal []string
+	for i, option := range options {
+		key := fmt.Sprintf("docker_options[%d]", i)
+		option = strings.TrimPrefix(option, "--")
+		if c.text(key, option); !validOption.MatchString(option) {
+			c.fail(key, "%.60q must be a long option of docker run with its value, such as shm-size=1g or init=true", option)
+		} else if strings.HasPrefix(option, "name=") {
+			c.fail(key, "Mesos finds a container by the name that it gave it, and would lose this one; remove the option")
+		}
+		normal = append(normal, option)
+	}
+	return normal
+}
+
 func (c *checker) network(s Spec) Network {
 	network := s.Network
-	if network == "" && s.Image != "" && slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Container != 0 }) {
+	if network == "" && s.Image != "" && (s.NetworkName != "" || slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Container != 0 })) {
 		network = Bridge
 	}
 	network = choose(c, "network", cmp.Or(network, Host), Host, Bridge)
+	switch name := s.NetworkName; {
+	case name == "" || s.Image == "":
+	case !validNetwork.MatchString(name) || name == "host" || name == "none":
+		c.fail("network_name", `%.60q must name a network on which a container has an address of its own: letters, digits, "-", "_" and "."`, name)
+	case network == Host:
+		c.fail("network_name", "cannot go with network: host; remove one of them")
+	}
 	if network == Bridge && s.Image == "" {
 		c.fail("network", "bridge needs an image; without one a task uses its agent's network")
 	}

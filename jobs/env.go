@@ -43,6 +43,9 @@ func (s Spec) CheckRunEnv(env map[string]string) error {
 		if _, secret := s.Secrets[name]; secret {
 			c.fail(key, "the job sets this variable from a secret; choose another name")
 		}
+		if _, made := s.TaskEnv[name]; made {
+			c.fail(key, "the job sets this variable in task_env; choose another name")
+		}
 		c.text(key, value)
 	})
 	return errors.Join(c.faults...)
@@ -65,20 +68,36 @@ func (c *checker) variables(parent string, variables map[string]string, ports []
 	if len(variables) == 0 {
 		return nil
 	}
-	ofPorts := map[string]bool{}
-	for i, port := range ports {
-		ofPorts["PORT"+strconv.Itoa(i)], ofPorts[port.Variable()] = true, true
-	}
+	ofPorts := portVariables(ports)
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		key := yamlfile.Key(parent, name)
-		if !validVariable.MatchString(name) {
-			c.fail(key, `a variable's name is letters, digits, "_", "." and "-", and starts with a letter or "_"; write NAME: value`)
-		} else if ofPorts[name] || slices.Contains(ownVariables, name) || strings.HasPrefix(name, "TENDER_GANG") {
+		if c.variable(key, name); ofPorts[name] || isOwn(name) {
 			c.fail(key, "Tender sets this variable itself; choose another name, or set it in the command")
 		}
 		check(key, name, variables[name])
 	}
 	return maps.Clone(variables)
+}
+
+func (c *checker) variable(key, name string) {
+	if !validVariable.MatchString(name) {
+		c.fail(key, `a variable's name is letters, digits, "_", "." and "-", and starts with a letter or "_"; write NAME: value`)
+	}
+}
+
+func isOwn(name string) bool {
+	return slices.Contains(ownVariables, name) || strings.HasPrefix(name, "TENDER_GANG")
+}
+
+func portVariables(ports []Port) map[string]bool {
+	names := map[string]bool{}
+	for i, port := range ports {
+		names["PORT"+strconv.Itoa(i)] = true
+		if port.Name != "" {
+			names[port.Variable()] = true
+		}
+	}
+	return names
 }
 
 func (c *checker) labels(labels map[string]string) map[string]string {

@@ -11,13 +11,17 @@ import (
 type Health struct {
 	// HTTP is a path that must answer with a status from 200 to 399.
 	HTTP string `json:"http,omitempty" want:"a path such as /healthz"`
-	TCP  bool   `json:"tcp,omitempty"`
+	// TLS has HTTP asked for over HTTPS, with any certificate.
+	TLS bool `json:"tls,omitempty"`
+	TCP bool `json:"tcp,omitempty"`
 	// Command is run by sh -c, and must exit with 0.
 	Command string `json:"command,omitempty"`
 	// Port is the name of the port that HTTP or TCP checks. It is empty for a first port without a name.
-	Port     string    `json:"port,omitempty"`
-	Interval *Duration `json:"interval,omitempty"`
-	Timeout  *Duration `json:"timeout,omitempty"`
+	Port string `json:"port,omitempty"`
+	// PortNumber stands for Port where the task listens on a number that is not among its ports.
+	PortNumber uint16    `json:"port_number,omitempty"`
+	Interval   *Duration `json:"interval,omitempty"`
+	Timeout    *Duration `json:"timeout,omitempty"`
 	// Grace is how long after its start a task may fail checks, until it has passed one.
 	Grace *Duration `json:"grace,omitempty"`
 	// Failures is how many checks in a row must fail for the task to be killed.
@@ -35,16 +39,19 @@ func (c *checker) health(given *Health, ports []Port) *Health {
 			c.fail("health.http", `%.60q must be a path that starts with "/", such as /healthz; the host is the task's, and port names its port`, h.HTTP)
 		}
 		c.word("health.http", h.HTTP)
-		h.Port = c.healthPort(h.Port, ports)
+		h.Port = c.healthPort(h, ports)
 	case h.HTTP == "" && h.TCP && h.Command == "":
-		h.Port = c.healthPort(h.Port, ports)
+		h.Port = c.healthPort(h, ports)
 	case h.HTTP == "" && !h.TCP && strings.TrimSpace(h.Command) != "":
 		c.text("health.command", h.Command)
-		if h.Port != "" {
+		if h.Port != "" || h.PortNumber != 0 {
 			c.fail("health.port", "is only for http and tcp; a command finds the ports in its environment")
 		}
 	default:
 		c.fail("health", "needs exactly one of http: /path, tcp: true and command")
+	}
+	if h.TLS && h.HTTP == "" {
+		c.fail("health.tls", "is only for an http check")
 	}
 	h.Interval = c.span("health.interval", h.Interval, 10*time.Second)
 	h.Timeout = c.span("health.timeout", h.Timeout, 5*time.Second)
@@ -57,7 +64,14 @@ func (c *checker) health(given *Health, ports []Port) *Health {
 	return &h
 }
 
-func (c *checker) healthPort(name string, ports []Port) string {
+func (c *checker) healthPort(h Health, ports []Port) string {
+	name := h.Port
+	if h.PortNumber != 0 {
+		if name != "" {
+			c.fail("health.port_number", "cannot go with port; remove one of them")
+		}
+		return ""
+	}
 	if len(ports) == 0 {
 		c.fail("health", "the job has no port to check; add ports: [{name: http}]")
 		return name

@@ -40,6 +40,9 @@ func (s Spec) normalize(given func(key string) bool) (Spec, error) {
 	s.Kind = c.kind(s.Kind, given)
 	s.Args = c.command(s.Command, s.Args, s.Image)
 	c.image(s.Image)
+	s.ImageArgs = c.imageArgs(s)
+	s.DockerOptions = c.dockerOptions(s.DockerOptions)
+	c.needImage(s)
 	s.Volumes = c.volumes(s)
 	s.Network = c.network(s)
 	s.Instances = c.instances(s.Instances, s.Kind)
@@ -48,6 +51,7 @@ func (s Spec) normalize(given func(key string) bool) (Spec, error) {
 	s.Role = c.role(s.Role, s.ReservedOnly)
 	s.Env = c.env(s.Env, s.Ports)
 	s.Secrets = c.secrets(s.Secrets, s.Env, s.Ports)
+	s.TaskEnv = c.taskEnv(s)
 	s.Fetch = c.fetch(s.Fetch)
 	c.word("user", s.User)
 	s.Labels = c.labels(s.Labels)
@@ -213,10 +217,21 @@ func (c *checker) fetch(files []Fetch) []Fetch {
 		case remote && len(scheme) > 1 && path == "":
 			c.fail(key, "%.60q names no file; add its path", file.URI)
 		}
+		if file.Output != "" {
+			file.Output = c.output(fmt.Sprintf("fetch[%d].output", i), file.Output)
+		}
 		file.Extract = new(file.Extract == nil || *file.Extract)
 		normal = append(normal, file)
 	}
 	return normal
+}
+
+// Mesos itself lets ".." lead out of the sandbox.
+func (c *checker) output(key, name string) string {
+	if name = c.path(key, name); strings.HasPrefix(name, "/") || name == "." {
+		c.fail(key, "%.60q must name a file in the sandbox, such as conf/app.yaml", name)
+	}
+	return name
 }
 
 func (c *checker) placement(placement Placement, kind Kind) Placement {

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -64,8 +65,12 @@ var validPortName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
 
 func (c *checker) ports(ports []Port) []Port {
 	variables, numbers := map[string]int{}, map[uint32]int{}
+	ports = append([]Port(nil), ports...)
 	for i, port := range ports {
 		key := fmt.Sprintf("ports[%d]", i)
+		if ports[i].Protocol = choose(c, key+".protocol", cmp.Or(port.Protocol, TCP), TCP, UDP, TCPAndUDP); ports[i].Protocol == TCP {
+			ports[i].Protocol = ""
+		}
 		if port.Name != "" {
 			if first, taken := variables[port.Variable()]; !validPortName.MatchString(port.Name) {
 				c.fail(key+".name", `%.60q must be at most 63 letters, digits, "-" and "_"`, port.Name)
@@ -83,5 +88,5 @@ func (c *checker) ports(ports []Port) []Port {
 			numbers[port.Host] = i
 		}
 	}
-	return append([]Port(nil), ports...)
+	return ports
 }

@@ -28,10 +28,19 @@ type Spec struct {
 	Command string   `json:"command,omitempty"`
 	Args    []string `json:"args,omitempty"`
 	Image   string   `json:"image,omitempty"`
-	Volumes []Volume `json:"volumes,omitempty"`
+	// ImageArgs stand for the image's own command, and so go to its entrypoint.
+	ImageArgs []string `json:"image_args,omitempty"`
+	// ForcePull has the agent ask the registry for the image before each task.
+	ForcePull bool `json:"force_pull,omitempty"`
+	// Privileged and DockerOptions, each "name=value", are for Mesos's Docker containerizer.
+	Privileged    bool     `json:"privileged,omitempty"`
+	DockerOptions []string `json:"docker_options,omitempty"`
+	Volumes       []Volume `json:"volumes,omitempty"`
 	// Network is empty for a job without an image.
-	Network   Network `json:"network,omitempty"`
-	Instances *int    `json:"instances,omitempty" task:"no"`
+	Network Network `json:"network,omitempty"`
+	// NetworkName is the Docker or CNI network that stands for the agent's usual bridge.
+	NetworkName string `json:"network_name,omitempty"`
+	Instances   *int   `json:"instances,omitempty" task:"no"`
 	// Resources are those of one task, with mem and disk in MiB.
 	Resources map[string]float64 `json:"resources,omitempty" amounts:"yes"`
 	Ports     []Port             `json:"ports,omitempty"`
@@ -39,6 +48,8 @@ type Spec struct {
 	Role         string            `json:"role,omitempty"`
 	ReservedOnly bool              `json:"reserved_only,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
+	// TaskEnv holds the variables whose values are made for each task.
+	TaskEnv map[string]Template `json:"task_env,omitempty"`
 	// Secrets maps a variable to the name of one of the owner's stored secrets.
 	Secrets     map[string]string `json:"secrets,omitempty"`
 	Fetch       []Fetch           `json:"fetch,omitempty"`
@@ -130,7 +141,19 @@ type Port struct {
 	Host uint32 `json:"host,omitempty"`
 	// Container is the port that Host leads to on a bridge network, or 0 for the same number.
 	Container uint32 `json:"container,omitempty"`
+	// Protocol is empty for TCP.
+	Protocol Protocol `json:"protocol,omitempty"`
 }
+
+// Protocol is what a port carries.
+type Protocol string
+
+// The protocols.
+const (
+	TCP       Protocol = "tcp"
+	UDP       Protocol = "udp"
+	TCPAndUDP Protocol = "tcp+udp"
+)
 
 // Variable returns the name under which a task finds the port's number, such
 // as PORT_HTTP, or "" for a port without a name.
@@ -147,6 +170,8 @@ type Fetch struct {
 	Extract    *bool  `json:"extract,omitempty"`
 	Executable bool   `json:"executable,omitempty"`
 	Cache      bool   `json:"cache,omitempty"`
+	// Output is the file's path in the sandbox, if that is not the last part of URI.
+	Output string `json:"output,omitempty"`
 }
 
 // Constraint limits the agents that a job's tasks may run on.

@@ -123,7 +123,7 @@ func TestTooLargeIsToldFromOtherFaults(t *testing.T) {
 
 func TestWhichKeysReplaceTasks(t *testing.T) {
 	base := full()
-	for _, other := range []jobs.Spec{service(), scheduled(), {AtMostOnce: true, After: []string{"a"}}} {
+	for _, other := range []jobs.Spec{service(), scheduled(), contained(), {AtMostOnce: true, After: []string{"a"}}} {
 		for field, value := range reflect.ValueOf(other).Fields() {
 			if !value.IsZero() {
 				reflect.ValueOf(&base).Elem().FieldByIndex(field.Index).Set(value)

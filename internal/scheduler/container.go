@@ -1,7 +1,9 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/tender/tender/jobs"
@@ -23,6 +25,10 @@ func (c *Core) checkContainer(spec *jobs.Spec) error {
 		return errors.New("resources.gpus: Mesos's Docker containerizer passes no GPU to a container; " +
 			"remove them or the image, or run the server with the containerizer mesos")
 	}
+	if !c.usesDocker(spec) && (spec.Privileged || len(spec.DockerOptions) > 0) {
+		return errors.New("privileged and docker_options: Mesos's own containerizer has neither; " +
+			"remove them, or run the server with the containerizer docker")
+	}
 	return nil
 }
 
@@ -33,7 +39,7 @@ func commandInfo(spec *jobs.Spec, docker bool) protos.CommandInfo {
 	case spec.Command != "":
 		return protos.CommandInfo{Value: &spec.Command}
 	case len(spec.Args) == 0:
-		return protos.CommandInfo{Shell: new(false)} // the image's own command
+		return protos.CommandInfo{Shell: new(false), Arguments: spec.ImageArgs} // for the image's own entrypoint
 	case docker:
 		// Both value and arguments would go to the image's entrypoint, so dockerInfo replaces that.
 		return protos.CommandInfo{Shell: new(false), Arguments: spec.Args[1:]}
@@ -60,11 +66,17 @@ func containerInfo(spec *jobs.Spec, docker bool) *protos.ContainerInfo {
 	switch {
 	case docker:
 		info.Type, info.Docker = new(protos.ContainerInfo_DOCKER), dockerInfo(spec)
+		if spec.NetworkName != "" {
+			info.Docker.Network, info.NetworkInfos = new(protos.ContainerInfo_DockerInfo_USER), []protos.NetworkInfo{{Name: &spec.NetworkName}}
+		}
 	case spec.Image != "":
 		image := &protos.Image{Type: new(protos.Image_DOCKER), Docker: &protos.Image_Docker{Name: spec.Image}}
+		if spec.ForcePull {
+			image.Cached = new(false)
+		}
 		info.Mesos = &protos.ContainerInfo_MesosInfo{Image: image}
 		if spec.Network == jobs.Bridge {
-			info.NetworkInfos = []protos.NetworkInfo{{Name: new(bridgeNetwork)}}
+			info.NetworkInfos = []protos.NetworkInfo{{Name: new(cmp.Or(spec.NetworkName, bridgeNetwork))}}
 		}
 	}
 	return info
@@ -82,6 +94,16 @@ func dockerInfo(spec *jobs.Spec) *protos.ContainerInfo_DockerInfo {
 	if spec.User != "" {
 		info.Parameters = append(info.Parameters, protos.Parameter{Key: "user", Value: spec.User})
 	}
+	for _, option := range spec.DockerOptions {
+		name, value, _ := strings.Cut(option, "=")
+		info.Parameters = append(info.Parameters, protos.Parameter{Key: name, Value: value})
+	}
+	if spec.Privileged {
+		info.Privileged = &spec.Privileged
+	}
+	if spec.ForcePull {
+		info.ForcePullImage = &spec.ForcePull
+	}
 	return info
 }
 
@@ -95,7 +117,7 @@ func secretVariable(name string, value []byte, docker bool) protos.Environment_V
 	return protos.Environment_Variable{Name: name, Type: new(protos.Environment_Variable_SECRET), Secret: secret}
 }
 
-// healthCheck lacks the port's number.
+// healthCheck lacks the port's number, unless the job gives that in place of a name.
 func healthCheck(h *jobs.Health) *protos.HealthCheck {
 	check := &protos.HealthCheck{
 		// Mesos would wait 15 s for the first check. The grace period covers a slow start.
@@ -104,9 +126,12 @@ func healthCheck(h *jobs.Health) *protos.HealthCheck {
 	}
 	switch {
 	case h.HTTP != "":
-		check.Type, check.HTTP = new(protos.HealthCheck_HTTP), &protos.HealthCheck_HTTPCheckInfo{Path: &h.HTTP}
+		check.Type, check.HTTP = new(protos.HealthCheck_HTTP), &protos.HealthCheck_HTTPCheckInfo{Port: uint32(h.PortNumber), Path: &h.HTTP}
+		if h.TLS {
+			check.HTTP.Scheme = new("https")
+		}
 	case h.TCP:
-		check.Type, check.TCP = new(protos.HealthCheck_TCP), &protos.HealthCheck_TCPCheckInfo{}
+		check.Type, check.TCP = new(protos.HealthCheck_TCP), &protos.HealthCheck_TCPCheckInfo{Port: uint32(h.PortNumber)}
 	default:
 		// It inherits the task's variables from the executor, or from the container.
 		check.Type, check.Command = new(protos.HealthCheck_COMMAND), &protos.CommandInfo{Value: &h.Command}

@@ -89,6 +89,8 @@ func TestContainerAndCommand(t *testing.T) {
 		mounts  = "volumes: [{host: /a, container: /b, read_only: true}, {host: /c, container: d}]"
 		ports   = "ports: [{host: 31005, container: 80}, {host: 31007}]"
 		mapped  = `"port_mappings":[{"host_port":31005,"container_port":80,"protocol":"tcp"},{"host_port":31007,"container_port":31007,"protocol":"tcp"}]`
+		dns     = "network_name: n, ports: [{host: 31005, container: 53, protocol: tcp+udp}]"
+		twice   = `"port_mappings":[{"host_port":31005,"container_port":53,"protocol":"tcp"},{"host_port":31005,"container_port":53,"protocol":"udp"}]`
 	)
 	for _, c := range []struct{ containerizer, keys, command, container string }{
 		{"", "command: x", `{"value":"x"}`, "null"},
@@ -101,6 +103,12 @@ func TestContainerAndCommand(t *testing.T) {
 		{"docker", "image: i, network: bridge", `{"shell":false}`, `{"type":"DOCKER","docker":{"image":"i","network":"BRIDGE"}}`},
 		{"docker", "image: i, " + ports, `{"shell":false}`, `{"type":"DOCKER","docker":{"image":"i","network":"BRIDGE",` + mapped + "}}"},
 		{"docker", "image: i, ports: [{}]", `{"shell":false}`, fmt.Sprintf(docker, "")},
+		{"docker", "image: i, image_args: [-v], force_pull: true, privileged: true, docker_options: [label=a=b]", `{"shell":false,"arguments":["-v"]}`,
+			fmt.Sprintf(docker, `,"privileged":true,"parameters":[{"key":"label","value":"a=b"}],"force_pull_image":true`)},
+		{"docker", "image: i, " + dns, `{"shell":false}`, `{"type":"DOCKER","docker":{"image":"i","network":"USER",` + twice + `},"network_infos":[{"name":"n"}]}`},
+		{"mesos", "image: i, " + dns, `{"shell":false}`, fmt.Sprintf(mesos, "", `,"network_infos":[{"name":"n",`+twice+"}]")},
+		{"mesos", "image: i, image_args: [-v], force_pull: true", `{"shell":false,"arguments":["-v"]}`,
+			`{"type":"MESOS","mesos":{"image":{"type":"DOCKER","docker":{"name":"i"},"cached":false}}}`},
 		{"mesos", "image: i", `{"shell":false}`, fmt.Sprintf(mesos, "", "")},
 		{"mesos", "image: i, args: [p, q], user: u", `{"shell":false,"value":"p","arguments":["p","q"],"user":"u"}`, fmt.Sprintf(mesos, "", "")},
 		{"mesos", "image: i, command: x, " + mounts, `{"value":"x"}`, fmt.Sprintf(mesos, volumes+",", "")},
@@ -123,6 +131,9 @@ func TestHealthCheckOfATask(t *testing.T) {
 		{"ports: [{host: 31005}, {name: b, host: 31006}]", "tcp: true, port: b", `"type":"TCP","tcp":{"port":31006}}`},
 		{"image: i, ports: [{host: 31005, container: 80}]", "http: /", `"type":"HTTP","http":{"port":80,"path":"/"}}`},
 		{"image: i, network: bridge, ports: [{host: 31005}]", "tcp: true", `"type":"TCP","tcp":{"port":31005}}`},
+		{"ports: [{host: 31005}]", "http: /, tls: true", `"type":"HTTP","http":{"scheme":"https","port":31005,"path":"/"}}`},
+		{"ports: [{host: 31005}]", "tcp: true, port_number: 80", `"type":"TCP","tcp":{"port":80}}`},
+		{"ports: []", "http: /, port_number: 80", `"type":"HTTP","http":{"port":80,"path":"/"}}`},
 		{"ports: [{}]", "command: ok", `"type":"COMMAND","command":{"value":"ok"}}`},
 	} {
 		infos, _, err := launchAll(t, "", "{name: j, command: x, "+c.keys+", health: {interval: 500ms, failures: 2, "+c.health+"}}")
@@ -190,6 +201,14 @@ func TestSecretsReachOnlyTheEnvironment(t *testing.T) {
 		wantJSON(t, c.containerizer+" "+c.keys, infos[0].Command.Environment.Variables[:2], c.want)
 		if !bytes.Contains(kept, []byte(infos[0].TaskID.Value)) || bytes.Contains(kept, []byte("word-of")) {
 			t.Errorf("what is stored and logged must have the task and not its secret: %s", kept)
+		}
+	}
+}
+
+func TestOnlyDockerTakesItsOptions(t *testing.T) {
+	for _, key := range []string{"privileged: true", "docker_options: [init=true]"} {
+		if _, _, err := launchAll(t, "mesos", "{name: j, image: i, "+key+"}"); !errors.Is(err, scheduler.ErrInvalid) {
+			t.Errorf("%s: got %v", key, err)
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tender/tender/tasks"
 )
 
-// tcp is the protocol of every port.
-var tcp = "tcp"
+// protocols has Mesos's words for what a port carries. Mesos takes one in each entry.
+var protocols = map[jobs.Protocol][]*string{"": {new("tcp")}, jobs.UDP: {new("udp")}, jobs.TCPAndUDP: {new("tcp"), new("udp")}}
 
 // wiring holds the parts of an ACCEPT's TaskInfos that name a task's own ports.
 type wiring struct {
@@ -45,19 +45,23 @@ func (w *wiring) reset() {
 func (w *wiring) wire(info *protos.TaskInfo, shared *template, ports []tasks.Port) {
 	if info.Discovery != nil {
 		info.Discovery = w.discoveries.copy(info.Discovery)
-		info.Discovery.Ports = w.portLists.copy(&protos.Ports{Ports: w.ports.take(len(ports))})
+		info.Discovery.Ports = w.portLists.copy(&protos.Ports{Ports: w.ports.take(shared.portEntries())[:0]})
 		for i, port := range ports {
-			info.Discovery.Ports.Ports[i] = protos.Port{Number: port.Host, Protocol: &tcp}
+			entry := protos.Port{Number: port.Host}
 			if port.Name != "" {
-				info.Discovery.Ports.Ports[i].Name = &shared.spec.Ports[i].Name
+				entry.Name = &shared.spec.Ports[i].Name
+			}
+			for _, entry.Protocol = range protocols[shared.spec.Ports[i].Protocol] {
+				info.Discovery.Ports.Ports = append(info.Discovery.Ports.Ports, entry)
 			}
 		}
 	}
-	if check := info.HealthCheck; check != nil && check.Command == nil {
+	if check := info.HealthCheck; check != nil && check.Command == nil && shared.spec.Health.PortNumber == 0 {
 		// Mesos checks from inside the task's network, where the agent's port means nothing.
 		check, port := w.checks.copy(check), shared.listensOn(ports, shared.checkedPort)
 		if check.HTTP != nil {
-			check.HTTP = w.httpChecks.copy(&protos.HealthCheck_HTTPCheckInfo{Port: port, Path: check.HTTP.Path})
+			check.HTTP = w.httpChecks.copy(check.HTTP)
+			check.HTTP.Port = port
 		} else {
 			check.TCP = w.tcpChecks.copy(&protos.HealthCheck_TCPCheckInfo{Port: port})
 		}
@@ -70,21 +74,31 @@ func (w *wiring) wire(info *protos.TaskInfo, shared *template, ports []tasks.Por
 }
 
 func (w *wiring) mapPorts(container *protos.ContainerInfo, shared *template, ports []tasks.Port) {
+	mappings := w.networkMaps.take(shared.portEntries())[:0]
+	for i, port := range ports {
+		for _, protocol := range protocols[shared.spec.Ports[i].Protocol] {
+			mappings = append(mappings, protos.NetworkInfo_PortMapping{HostPort: port.Host, ContainerPort: shared.listensOn(ports, i), Protocol: protocol})
+		}
+	}
 	if container.Docker != nil {
 		container.Docker = w.dockers.copy(container.Docker)
-		container.Docker.PortMappings = w.dockerMaps.take(len(ports))
-		for i, port := range ports {
-			container.Docker.PortMappings[i] = protos.ContainerInfo_DockerInfo_PortMapping{HostPort: port.Host, ContainerPort: shared.listensOn(ports, i), Protocol: &tcp}
+		container.Docker.PortMappings = w.dockerMaps.take(len(mappings))
+		for i, mapping := range mappings {
+			container.Docker.PortMappings[i] = protos.ContainerInfo_DockerInfo_PortMapping(mapping)
 		}
 		return
-	}
-	mappings := w.networkMaps.take(len(ports))
-	for i, port := range ports {
-		mappings[i] = protos.NetworkInfo_PortMapping{HostPort: port.Host, ContainerPort: shared.listensOn(ports, i), Protocol: &tcp}
 	}
 	networks := w.networks.take(1)
 	networks[0] = protos.NetworkInfo{Name: container.NetworkInfos[0].Name, PortMappings: mappings}
 	container.NetworkInfos = networks
+}
+
+// portEntries counts a port once for each of its protocols.
+func (shared *template) portEntries() (n int) {
+	for _, port := range shared.spec.Ports {
+		n += len(protocols[port.Protocol])
+	}
+	return n
 }
 
 // listensOn is the number that the task itself knows its port i by.
