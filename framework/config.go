@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/offers"
 )
 
@@ -54,6 +55,8 @@ type Config struct {
 	History int
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
+	// Lead is set only by a replica, which opens a Framework each time that it leads.
+	Lead Lead
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -98,4 +101,12 @@ func (c Config) withDefaults() (Config, error) {
 	c.UsageInterval = cmp.Or(c.UsageInterval, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c, nil
+}
+
+func (c Config) newMaster() (*mesos.Client, error) {
+	return mesos.NewClient(mesos.Config{
+		Masters: c.Masters, Name: c.Name, User: c.User, Roles: c.Roles, Logger: c.Logger,
+		Principal: c.Principal, Secret: c.Secret, AgentPrincipal: c.AgentPrincipal, AgentSecret: c.AgentSecret,
+		CA: c.CA, AgentScheme: c.AgentScheme,
+	})
 }

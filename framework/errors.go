@@ -23,6 +23,8 @@ var (
 	ErrForbidden = errors.New("forbidden")
 	// ErrUnavailable means that the framework has stopped or is busy, or that an agent does not answer.
 	ErrUnavailable = errors.New("unavailable")
+	// ErrInDoubt means that a replica lost the lead during a write, which may or may not take effect.
+	ErrInDoubt = errors.New("in doubt")
 )
 
 // kindError matches its kind without repeating it in the message.

@@ -29,12 +29,13 @@ import (
 
 // Framework is one scheduler with its store.
 type Framework struct {
-	config   Config
-	store    *store.Store
-	master   *mesos.Client
-	agents   *mesos.AgentClient
-	key      atomic.Pointer[secrets.Key] // nil until there is a key file
-	planners chan struct{}               // has an item for each plan under way
+	config     Config
+	store      *store.Store
+	closeStore func() error
+	master     *mesos.Client
+	agents     *mesos.AgentClient
+	key        atomic.Pointer[secrets.Key] // nil until there is a key file
+	planners   chan struct{}               // has an item for each plan under way
 
 	// Each source of inputs has its own queue, so that none waits behind another's backlog.
 	commands, stream, reports chan input
@@ -63,26 +64,22 @@ func Open(config Config) (*Framework, error) {
 	if err != nil {
 		return nil, err
 	}
-	master, err := mesos.NewClient(mesos.Config{
-		Masters: config.Masters, Name: config.Name, User: config.User, Roles: config.Roles, Logger: config.Logger,
-		Principal: config.Principal, Secret: config.Secret, AgentPrincipal: config.AgentPrincipal, AgentSecret: config.AgentSecret,
-		CA: config.CA, AgentScheme: config.AgentScheme,
-	})
+	master, err := config.newMaster()
 	if err != nil {
 		return nil, err
 	}
-	st, err := store.Open(config.DataDir, store.Options{History: config.History})
+	st, closeStore, err := config.openStore()
 	if err != nil {
 		return nil, err
 	}
 	f := &Framework{
-		config: config, store: st, master: master, agents: master.NewAgentClient(),
+		config: config, store: st, closeStore: closeStore, master: master, agents: master.NewAgentClient(),
 		planners: make(chan struct{}, maxPlans),
 		commands: make(chan input), stream: make(chan input, maxBatch), reports: make(chan input, reportQueue),
 		answers: answers{ready: make(chan struct{}, 1)}, pollNow: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	if err := f.load(); err != nil {
-		return nil, errors.Join(err, st.Close())
+		return nil, errors.Join(err, closeStore())
 	}
 	return f, nil
 }
@@ -122,7 +119,7 @@ func (f *Framework) Run(ctx context.Context) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	f.workers.Go(func() { f.master.Run(ctx, status.FrameworkID, f.streamHandler(ctx)) })
+	f.workers.Go(func() { f.master.Run(ctx, status.FrameworkID, f.leading(f.streamHandler(ctx))) })
 	f.workers.Go(func() { f.pollUsage(ctx) })
 
 	err = f.loop(ctx)
@@ -137,7 +134,7 @@ func (f *Framework) Run(ctx context.Context) error {
 // Close stops the framework and closes the store.
 func (f *Framework) Close() error {
 	f.stop()
-	return f.store.Close()
+	return f.closeStore()
 }
 
 func (f *Framework) stop() {

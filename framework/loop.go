@@ -83,9 +83,9 @@ func (f *Framework) turn(first input) (time.Time, error) {
 	out := f.core.Flush(time.Now())
 	if err := f.commit(out); err != nil {
 		f.stopLocked(err)
-		stopped := f.stopped
+		failure := f.failure(err)
 		f.mu.Unlock()
-		b.reply(stopped)
+		b.reply(failure)
 		return time.Time{}, err
 	}
 	f.announceEvents()
@@ -107,7 +107,11 @@ func (f *Framework) commit(out scheduler.Output) error {
 		return nil
 	}
 	start := time.Now()
-	if err := f.store.Commit(out.Changes); err != nil {
+	if f.config.Lead != nil {
+		if err := f.config.Lead.Commit(out.Changes); err != nil {
+			return err
+		}
+	} else if err := f.store.Commit(out.Changes); err != nil {
 		return fmt.Errorf("cannot write to the store in %s (tasks keep running; mend the cause and start again): %w", f.config.DataDir, err)
 	}
 	f.commits++

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -22,22 +19,11 @@ import (
 // maxSecrets is how many one owner may have.
 const maxSecrets = 1000
 
-// loadKey refuses to start with secrets that cannot be opened: tasks would fail one by one instead.
 func (f *Framework) loadKey(stored []protos.SecretRecord) error {
 	path := f.config.SecretsKeyFile
-	key, err := secrets.Load(path)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case missing && len(stored) == 0:
-		return nil
-	case missing:
-		return fmt.Errorf("the store in %s holds secrets, and their key %s is missing: put it back, or name it with --secrets-key", f.config.DataDir, path)
-	case err != nil:
+	key, err := secrets.LoadFor(path, f.config.DataDir, stored)
+	if key == nil {
 		return err
-	}
-	for i := range stored {
-		if _, err := key.Open(&stored[i]); err != nil {
-			return fmt.Errorf("the key %s does not fit the store in %s: %w; name the right one with --secrets-key", path, f.config.DataDir, err)
-		}
 	}
 	if key.Exposed {
 		f.config.Logger.Warn("every user of this machine can read the key for secrets: chmod 600 it", "file", path)

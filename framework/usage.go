@@ -34,7 +34,7 @@ func (f *Framework) JobUsage(name string) (client.JobUsage, error) {
 func (f *Framework) Usage() (client.ClusterUsage, error) {
 	return read(f, func() (client.ClusterUsage, error) {
 		// The minute is for a round that slow agents have drawn out.
-		cluster := f.core.Usage().Cluster(time.Now().Add(-2*f.config.UsageInterval - time.Minute), usage.Limits{})
+		cluster := f.core.Usage().Cluster(time.Now().Add(-2*f.config.UsageInterval-time.Minute), usage.Limits{})
 		sum := agentUsageOf(cluster.AgentFigures)
 		return client.ClusterUsage{Agents: cluster.Agents, Tasks: sum.Tasks, CPUs: sum.CPUs, MemBytes: sum.MemBytes, DiskBytes: sum.DiskBytes}, nil
 	})

@@ -37,6 +37,15 @@ func (w *webhooks) read() error {
 	return w.dispatcher.Reload(hooks)
 }
 
+// stop lets a later framework start the hooks again.
+func (w *webhooks) stop() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	dispatcher := w.dispatcher
+	w.dispatcher = nil
+	return dispatcher.Close()
+}
+
 // start must come before the framework runs, or a new hook would miss the first events.
 func (w *webhooks) start(f *framework.Framework, config framework.Config) (_ *webhook.Dispatcher, err error) {
 	w.mu.Lock()
@@ -48,6 +57,10 @@ func (w *webhooks) start(f *framework.Framework, config framework.Config) (_ *we
 		}
 		return page, err
 	}
-	w.dispatcher, err = webhook.Start(webhook.Config{Dir: config.DataDir, Events: events, Newest: f.LastEvent, Logger: config.Logger}, w.hooks)
+	keeper, replicated := config.Lead.(webhook.Keeper)
+	if !replicated {
+		keeper = webhook.Dir(config.DataDir)
+	}
+	w.dispatcher, err = webhook.Start(webhook.Config{Keeper: keeper, Events: events, Newest: f.LastEvent, Logger: config.Logger}, w.hooks)
 	return w.dispatcher, err
 }

@@ -64,6 +64,8 @@ func problemOf(err error) *problem {
 		p.Status = http.StatusConflict
 	case errors.Is(err, framework.ErrInvalid), len(p.Errors) > 0:
 		p.Status = http.StatusUnprocessableEntity
+	case errors.Is(err, framework.ErrInDoubt):
+		p.Status = http.StatusGatewayTimeout
 	case errors.Is(err, framework.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		p.Status = http.StatusServiceUnavailable
 	}

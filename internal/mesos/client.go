@@ -68,6 +68,8 @@ type Config struct {
 // Handler receives what happens on the streams, in order and from one
 // goroutine. Its functions may block; the stream then waits.
 type Handler struct {
+	// Subscribing, if set, comes before each attempt, and its error is that attempt's.
+	Subscribing func(context.Context) error
 	// Subscribed gets the SUBSCRIBED event and the means to send calls on its stream.
 	Subscribed func(*Subscription, *protos.Event)
 	// Event gets every other event but heartbeats. Only an ERROR can come
@@ -223,6 +225,11 @@ func (c *Client) try(ctx context.Context, attempt int, h Handler) (time.Duration
 // subscribe makes one attempt and follows its stream to the end. It returns how
 // long it was subscribed, and why it no longer is.
 func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (time.Duration, error) {
+	if h.Subscribing != nil {
+		if err := h.Subscribing(ctx); err != nil {
+			return 0, err
+		}
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	unanswered := fmt.Errorf("no answer to SUBSCRIBE in %v", c.timing.subscribe)
 	deadline := time.AfterFunc(c.timing.subscribe, func() { end(unanswered) })

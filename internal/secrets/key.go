@@ -18,7 +18,8 @@ import (
 	"github.com/tender/tender/protos"
 )
 
-const keyBytes = 32
+// KeyBytes is the size of a key.
+const KeyBytes = 32
 
 // Key seals and opens secrets. It is safe for concurrent use.
 type Key struct {
@@ -27,21 +28,11 @@ type Key struct {
 	Exposed bool
 }
 
-// Load reads a key file: 64 hexadecimal digits. If there is none, the error matches fs.ErrNotExist.
+// Load reads a key file. If there is none, the error matches fs.ErrNotExist.
 func Load(path string) (*Key, error) {
-	file, err := os.Open(path)
+	raw, exposed, err := ReadFile(path, "secrets")
 	if err != nil {
-		return nil, fmt.Errorf("the key for secrets: %w", err)
-	}
-	defer file.Close()
-	info, statErr := file.Stat()
-	text, err := io.ReadAll(io.LimitReader(file, 4096))
-	if err := errors.Join(statErr, err); err != nil {
-		return nil, fmt.Errorf("the key for secrets: %w", err)
-	}
-	raw, err := hex.DecodeString(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
-	if err != nil || len(raw) != keyBytes {
-		return nil, fmt.Errorf("%s is no key for secrets: one has %d hexadecimal digits, as 'openssl rand -hex %d' prints", path, 2*keyBytes, keyBytes)
+		return nil, err
 	}
 	block, err := aes.NewCipher(raw)
 	if err != nil {
@@ -51,7 +42,48 @@ func Load(path string) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Key{aead: aead, Exposed: info.Mode().Perm()&0o004 != 0}, nil
+	return &Key{aead: aead, Exposed: exposed}, nil
+}
+
+// ReadFile returns the key for a purpose from a file of 64 hexadecimal digits,
+// and whether every user of the machine may read that.
+func ReadFile(path, purpose string) (raw []byte, exposed bool, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, false, fmt.Errorf("the key for %s: %w", purpose, err)
+	}
+	defer file.Close()
+	info, statErr := file.Stat()
+	text, err := io.ReadAll(io.LimitReader(file, 4096))
+	if err := errors.Join(statErr, err); err != nil {
+		return nil, false, fmt.Errorf("the key for %s: %w", purpose, err)
+	}
+	raw, err = hex.DecodeString(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
+	if err != nil || len(raw) != KeyBytes {
+		return nil, false, fmt.Errorf("%s is no key for %s: one has %d hexadecimal digits, as 'openssl rand -hex %d' prints", path, purpose, 2*KeyBytes, KeyBytes)
+	}
+	return raw, info.Mode().Perm()&0o004 != 0, nil
+}
+
+// LoadFor is Load for the secrets that are stored in dir. It refuses a key that
+// cannot open them: tasks would fail one by one instead. With neither secrets
+// nor a file, it returns nil.
+func LoadFor(path, dir string, stored []protos.SecretRecord) (*Key, error) {
+	key, err := Load(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && len(stored) == 0:
+		return nil, nil
+	case missing:
+		return nil, fmt.Errorf("the store in %s holds secrets, and their key %s is missing: put it back, or name it with --secrets-key", dir, path)
+	case err != nil:
+		return nil, err
+	}
+	for i := range stored {
+		if _, err := key.Open(&stored[i]); err != nil {
+			return nil, fmt.Errorf("the key %s does not fit the store in %s: %w; name the right one with --secrets-key", path, dir, err)
+		}
+	}
+	return key, nil
 }
 
 // LoadOrCreate is Load, after making a file that only its owner may read if there is none.
@@ -60,17 +92,22 @@ func LoadOrCreate(path string) (*Key, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
-	if err := create(path); err != nil {
+	if err := WriteFile(path, Random()); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("cannot make the key for secrets, %s: %w", path, err)
 	}
 	return Load(path)
 }
 
-// create returns once the key is on disk, as no secret may get there before it.
-// The file appears whole or not at all, and never in place of another.
-func create(path string) error {
-	raw := make([]byte, keyBytes)
+// Random returns a new key.
+func Random() []byte {
+	raw := make([]byte, KeyBytes)
 	rand.Read(raw)
+	return raw
+}
+
+// WriteFile returns once the key is on disk, as no secret may get there before it.
+// The file appears whole or not at all, and never in place of another: the error then matches fs.ErrExist.
+func WriteFile(path string, raw []byte) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".key-*")
 	if err != nil {
 		return err
@@ -80,7 +117,7 @@ func create(path string) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(draft.Name(), path); err != nil {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))

@@ -19,8 +19,7 @@ const saveInterval = time.Second
 
 // Config says where a Dispatcher finds events and keeps its positions.
 type Config struct {
-	// Dir is the data directory, which the caller has locked.
-	Dir string
+	Keeper Keeper
 	// Events is Framework.Events: it returns up to limit committed events after a
 	// sequence number, and waits until there is one. Each hook calls it by itself.
 	Events func(ctx context.Context, after uint64, limit int) ([]client.Event, error)
@@ -39,7 +38,7 @@ type Dispatcher struct {
 
 	mu      sync.Mutex
 	senders map[string]*sender
-	saved   positions
+	saved   Positions
 	closed  bool
 }
 
@@ -47,7 +46,7 @@ type Dispatcher struct {
 // stopped; a new one gets the events that follow the newest.
 func Start(config Config, hooks []Hook) (*Dispatcher, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	saved, err := loadPositions(config.Dir)
+	saved, err := config.Keeper.Positions()
 	if err != nil {
 		return nil, err
 	}
@@ -136,14 +135,14 @@ func (d *Dispatcher) keepSaving(ctx context.Context) {
 }
 
 func (d *Dispatcher) save(senders map[string]*sender) error {
-	now := positions{}
+	now := Positions{}
 	for name, s := range senders {
 		now[name] = s.position.Load()
 	}
 	if maps.Equal(now, d.saved) {
 		return nil
 	}
-	if err := now.save(d.config.Dir); err != nil {
+	if err := d.config.Keeper.SavePositions(now); err != nil {
 		return fmt.Errorf("saving the webhooks' positions: %w", err)
 	}
 	d.saved = now

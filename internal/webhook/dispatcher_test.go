@@ -131,11 +131,11 @@ func TestGoesOnAfterARestart(t *testing.T) {
 		}
 	})
 	d := r.start(to.hook("a"))
-	if saved, err := loadPositions(r.dir); err != nil || len(saved) != 1 {
+	if saved, err := Dir(r.dir).Positions(); err != nil || len(saved) != 1 {
 		t.Fatalf("a crash now would find %v, %v", saved, err)
 	}
 	r.emit("job.created", "job.updated")
-	await(t, "a saved position", func() bool { saved, _ := loadPositions(r.dir); return saved["a"] == 1 && down.Load() })
+	await(t, "a saved position", func() bool { saved, _ := Dir(r.dir).Positions(); return saved["a"] == 1 && down.Load() })
 	must(t, d.Close())
 	r.emit("job.deleted")
 	d = r.start(to.hook("a"))
@@ -149,7 +149,7 @@ func TestGoesOnAfterARestart(t *testing.T) {
 
 func TestStoredPositions(t *testing.T) {
 	r, behind, ahead := newRig(t), newReceiver(t, nil), newReceiver(t, nil)
-	must(t, positions{"behind": 3, "ahead": 900}.save(r.dir))
+	must(t, Dir(r.dir).SavePositions(Positions{"behind": 3, "ahead": 900}))
 	r.newest = 10
 	r.emit("job.created")
 	d := r.start(behind.hook("behind", "jobs: [web]"), ahead.hook("ahead"))

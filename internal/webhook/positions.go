@@ -11,16 +11,26 @@ import (
 
 const positionsFile = "webhooks.json"
 
-// positions has, by the hook's name, the last event that it is done with.
-type positions map[string]uint64
+// Positions has, by the hook's name, the last event that it is done with.
+type Positions = map[string]uint64
 
-func loadPositions(dir string) (positions, error) {
-	path := filepath.Join(dir, positionsFile)
+// Keeper holds the positions from one Dispatcher to the next.
+type Keeper interface {
+	Positions() (Positions, error)
+	SavePositions(Positions) error
+}
+
+// Dir keeps the positions in a file of a data directory, which the caller has locked.
+type Dir string
+
+// Positions returns none if there is no file.
+func (dir Dir) Positions() (Positions, error) {
+	path := filepath.Join(string(dir), positionsFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var p positions
+	var p Positions
 	if err == nil {
 		err = json.Unmarshal(data, &p)
 	}
@@ -30,13 +40,13 @@ func loadPositions(dir string) (positions, error) {
 	return p, nil
 }
 
-// save leaves the old file or the new one, whenever the machine stops.
-func (p positions) save(dir string) error {
+// SavePositions leaves the old file or the new one, whenever the machine stops.
+func (dir Dir) SavePositions(p Positions) error {
 	data, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, positionsFile)
+	path := filepath.Join(string(dir), positionsFile)
 	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -49,7 +59,7 @@ func (p positions) save(dir string) error {
 		return err
 	}
 	// A hook whose first position was lost would skip events, not repeat them.
-	parent, err := os.Open(dir)
+	parent, err := os.Open(string(dir))
 	if err != nil {
 		return err
 	}

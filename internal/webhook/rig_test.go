@@ -86,7 +86,7 @@ func (r *rig) after(ctx context.Context, after uint64, limit int) (page []client
 }
 
 func (r *rig) config() Config {
-	return Config{Dir: r.dir, Events: r.after, Logger: slog.New(slog.NewTextHandler(r, nil)), Newest: func() (newest uint64) {
+	return Config{Keeper: Dir(r.dir), Events: r.after, Logger: slog.New(slog.NewTextHandler(r, nil)), Newest: func() (newest uint64) {
 		r.locked(func() { newest = r.newest })
 		return newest
 	}}
