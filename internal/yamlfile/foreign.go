@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"iter"
+	"reflect"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -30,9 +31,20 @@ func (n Node) Fault(cause string) *Error {
 
 // Try is Decode, but returns the first fault instead of recording it.
 func (n Node) Try(into any) *Error {
-	n.file = &File{name: n.file.name, failed: map[string]bool{}}
+	n.file = n.file.scratch()
 	if n.Decode(into); len(n.file.errors) > 0 {
 		return n.file.errors[0]
 	}
 	return nil
 }
+
+// TrySize is Try for a size, which comes out in MiB.
+func (n Node) TrySize() (size float64, fault *Error) {
+	n.file = n.file.scratch()
+	if (scope{field: field{size: true}}).decode(n, reflect.ValueOf(&size).Elem()); len(n.file.errors) > 0 {
+		return 0, n.file.errors[0]
+	}
+	return size, nil
+}
+
+func (f *File) scratch() *File { return &File{name: f.name, failed: map[string]bool{}} }
