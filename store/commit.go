@@ -22,21 +22,23 @@ func (s *Store) Commit(changes *protos.Changes) error {
 		return nil
 	}
 	return s.guard(func() error {
-		return s.db.Update(func(tx *bolt.Tx) error {
-			b := batch{tx: tx, history: s.history}
-			// Each step reads what the steps before it wrote.
-			for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents, b.charge, b.measure} {
-				b.writes = map[bucket][]write{}
-				if err := step(changes); err != nil {
-					return err
-				}
-				if err := b.flush(); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		return s.db.Update(func(tx *bolt.Tx) error { return s.apply(tx, changes) })
 	})
+}
+
+func (s *Store) apply(tx *bolt.Tx, changes *protos.Changes) error {
+	b := batch{tx: tx, history: s.history}
+	// Each step reads what the steps before it wrote.
+	for _, step := range []func(*protos.Changes) error{b.remove, b.putLive, b.endTasks, b.endRuns, b.amend, b.logEvents, b.charge, b.measure} {
+		b.writes = map[bucket][]write{}
+		if err := step(changes); err != nil {
+			return err
+		}
+		if err := b.flush(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // batch gathers writes so as to make them in the order of their keys. bbolt

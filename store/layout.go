@@ -19,7 +19,7 @@ type bucket string
 // format ends with the CRC-32C of its key and itself. The sequence number of a
 // live bucket is the sum of those, which shows if a record is missing or stale.
 const (
-	meta      bucket = "tender"    // "format": a decimal number; "framework": FrameworkRecord
+	meta      bucket = "tender"    // "format": a decimal number; "framework": FrameworkRecord; "mark": a replica's, outside the sum
 	jobs      bucket = "jobs"      // job: JobRecord
 	versions  bucket = "versions"  // job, version: VersionRecord
 	instances bucket = "instances" // job, run, number: InstanceRecord
@@ -52,6 +52,7 @@ var (
 	buckets      = slices.Concat([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events, charges}, usageBuckets, liveBuckets)
 
 	formatKey    = []byte("format")
+	markKey      = []byte("mark")
 	frameworkKey = []byte("framework")
 	queuesKey    = []byte("queues")
 )
@@ -149,7 +150,7 @@ func (b bucket) get(tx *bolt.Tx, key []byte, into record) error {
 func (b bucket) load(tx *bolt.Tx, next func() record) error {
 	var sum uint64
 	err := b.in(tx).ForEach(func(key, value []byte) error {
-		if b == meta && bytes.Equal(key, formatKey) {
+		if b == meta && (bytes.Equal(key, formatKey) || bytes.Equal(key, markKey)) {
 			return nil
 		}
 		sum += storedChecksum(value)
