@@ -25,17 +25,17 @@ const (
 // Volume is a path of the agent that a task sees at a path of its own.
 type Volume struct {
 	// Host is an absolute path, or the path of the job's persistent volume.
-	Host      string `json:"host"`
-	Container string `json:"container"`
-	ReadOnly  bool   `json:"read_only,omitempty"`
+	Host      string `json:"host" doc:"An absolute path on the agent, or the path of the job's persistent volume."`
+	Container string `json:"container" doc:"Where the task finds it."`
+	ReadOnly  bool   `json:"read_only,omitempty" doc:"Whether the task is kept from writing to it."`
 }
 
 // Persistent is a directory that each instance of a service keeps from task to task.
 type Persistent struct {
 	// Path is the directory's name in the sandbox.
-	Path string `json:"path"`
+	Path string `json:"path" doc:"The directory's name in the sandbox."`
 	// Size is in MiB.
-	Size float64 `json:"size" size:"yes"`
+	Size float64 `json:"size" size:"yes" doc:"MiB, or a number and a unit such as 10GiB."`
 }
 
 // An image's name reaches the command line of docker, so it never starts with "-".

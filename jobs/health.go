@@ -10,22 +10,22 @@ import (
 // Health is a check that Mesos runs beside each task. It has one of HTTP, TCP and Command.
 type Health struct {
 	// HTTP is a path that must answer with a status from 200 to 399.
-	HTTP string `json:"http,omitempty" want:"a path such as /healthz"`
+	HTTP string `json:"http,omitempty" want:"a path such as /healthz" doc:"A path that must answer with a status from 200 to 399."`
 	// TLS has HTTP asked for over HTTPS, with any certificate.
-	TLS bool `json:"tls,omitempty"`
-	TCP bool `json:"tcp,omitempty"`
+	TLS bool `json:"tls,omitempty" doc:"Ask for the path over HTTPS, with any certificate."`
+	TCP bool `json:"tcp,omitempty" doc:"The port must accept a connection."`
 	// Command is run by sh -c, and must exit with 0.
-	Command string `json:"command,omitempty"`
+	Command string `json:"command,omitempty" doc:"Run by sh -c. It must exit with 0."`
 	// Port is the name of the port that HTTP or TCP checks. It is empty for a first port without a name.
-	Port string `json:"port,omitempty"`
+	Port string `json:"port,omitempty" doc:"The name of the port to check. The default is the first."`
 	// PortNumber stands for Port where the task listens on a number that is not among its ports.
-	PortNumber uint16    `json:"port_number,omitempty"`
-	Interval   *Duration `json:"interval,omitempty"`
-	Timeout    *Duration `json:"timeout,omitempty"`
+	PortNumber uint16    `json:"port_number,omitempty" doc:"The number of the port to check, if it is not among the job's ports."`
+	Interval   *Duration `json:"interval,omitempty" doc:"The time between checks. The default is 10s."`
+	Timeout    *Duration `json:"timeout,omitempty" doc:"How long a check may take. The default is 5s."`
 	// Grace is how long after its start a task may fail checks, until it has passed one.
-	Grace *Duration `json:"grace,omitempty"`
+	Grace *Duration `json:"grace,omitempty" doc:"How long after its start a task may fail checks, until it has passed one. The default is 1m."`
 	// Failures is how many checks in a row must fail for the task to be killed.
-	Failures *int `json:"failures,omitempty"`
+	Failures *int `json:"failures,omitempty" doc:"So many failures in a row kill the task. The default is 3."`
 }
 
 func (c *checker) health(given *Health, ports []Port) *Health {

@@ -11,15 +11,15 @@ import (
 // Rollout says how a service's tasks are replaced by those of a new version.
 type Rollout struct {
 	// MaxSurge is how many tasks may run beyond the job's instances.
-	MaxSurge *Count `json:"max_surge,omitempty" want:"a count or a percentage"`
+	MaxSurge *Count `json:"max_surge,omitempty" want:"a count or a percentage" doc:"How many tasks may run beyond instances, as a count or a percentage. The default is 1."`
 	// MaxUnavailable is how many instances may be without a healthy task.
-	MaxUnavailable *Count `json:"max_unavailable,omitempty" want:"a count or a percentage"`
+	MaxUnavailable *Count `json:"max_unavailable,omitempty" want:"a count or a percentage" doc:"How many instances may be without a healthy task, as a count or a percentage. The default is 0."`
 	// Canary is how many new tasks start before the rollout waits to be promoted.
-	Canary *Count `json:"canary,omitempty" want:"a count or a percentage"`
+	Canary *Count `json:"canary,omitempty" want:"a count or a percentage" doc:"How many new tasks start before the rollout waits to be promoted. The default is 0."`
 	// MinHealthy is how long a task must have been healthy before it counts.
-	MinHealthy *Duration `json:"min_healthy,omitempty"`
-	Deadline   *Duration `json:"deadline,omitempty"`
-	AutoRevert *bool     `json:"auto_revert,omitempty"`
+	MinHealthy *Duration `json:"min_healthy,omitempty" doc:"How long a task must have been healthy before it counts. The default is 5s."`
+	Deadline   *Duration `json:"deadline,omitempty" doc:"When a rollout that is stuck fails. The default is 10m."`
+	AutoRevert *bool     `json:"auto_revert,omitempty" doc:"Go back to the last good version if the rollout fails. The default is true."`
 }
 
 // Limits returns the counts for a job of so many instances. Percentages round

@@ -338,7 +338,7 @@ func TestEveryRouteIsInOpenAPIAndTheManual(t *testing.T) {
 	if documented := len(regexp.MustCompile("(?m)^\\| `[A-Z]+ /v1/").FindAll(manual, -1)); documented != described {
 		t.Errorf("%d routes are described, and %d documented", described, documented)
 	}
-	if spec := string(description.Components.Schemas["Spec"]); !strings.Contains(spec, `"kill_grace":{"type":"string"}`) {
+	if spec := string(description.Components.Schemas["Spec"]); !regexp.MustCompile(`"kill_grace":{"description":"[^"]+","type":"string"}`).MatchString(spec) {
 		t.Errorf("the schema of a spec: %s", spec)
 	}
 }
