@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/schedule"
+	"github.com/tender/tender/internal/yamlfile"
 )
 
 // The limits of a batch job.
@@ -112,7 +113,7 @@ func (c *checker) schedule(s *Spec, given func(key string) bool) {
 	if s.Timezone = zone.String(); s.Timezone == "UTC" || s.Timezone == "Etc/UTC" {
 		s.Timezone = ""
 	}
-	s.ScheduleFrom, s.ScheduleUntil = c.instant("schedule_from", s.ScheduleFrom), c.instant("schedule_until", s.ScheduleUntil)
+	s.ScheduleFrom, s.ScheduleUntil = c.instant("schedule_from", s.ScheduleFrom, zone), c.instant("schedule_until", wholeDay(s.ScheduleUntil), zone)
 	s.Schedule = schedule.Tidy(s.Schedule)
 	if _, err := schedule.Parse(s.Schedule, s.Timezone, s.ScheduleFrom, s.ScheduleUntil, time.Time{}); errors.Is(err, schedule.ErrEmptyWindow) {
 		c.fail("schedule_until", "%v", err)
@@ -121,8 +122,19 @@ func (c *checker) schedule(s *Spec, given func(key string) bool) {
 	}
 }
 
+// wholeDay moves a date that has no time of day to its last second.
+func wholeDay(t time.Time) time.Time {
+	if t.Location() == yamlfile.DateOnly {
+		return t.Add(24*time.Hour - time.Second)
+	}
+	return t
+}
+
 // instant returns whole seconds in UTC, so that equal times are Equal.
-func (c *checker) instant(key string, t time.Time) time.Time {
+func (c *checker) instant(key string, t time.Time, zone *time.Location) time.Time {
+	if t.Location() == yamlfile.NoOffset || t.Location() == yamlfile.DateOnly {
+		t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, zone)
+	}
 	// The bound keeps a time within 64 bits of nanoseconds.
 	if year := t.UTC().Year(); !t.IsZero() && (year < 1970 || year > 2200) {
 		c.fail(key, "is in the year %d, and must be from 1970 to 2200", year)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/internal/spreadsheet"
 )
 
@@ -58,19 +59,15 @@ func (a *accountFlags) show(ctx context.Context, r remote) error {
 	})
 }
 
-// period reads --since, which unlike other durations may be in days.
+// period reads --since.
 func (a *accountFlags) period() (time.Duration, error) {
 	const century = 100 * 365 * 24 * time.Hour
 	if a.since == "" {
 		return 0, nil
 	}
-	text, times := strings.ToLower(a.since), time.Duration(1)
-	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
-		text, times = days+"h", 24
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
+	var d jobs.Duration
+	if err := d.UnmarshalText([]byte(a.since)); err != nil || d <= 0 {
 		return 0, usagef("--since: %.60q is not a time above 0; write it like 90m, 12h or 30d", a.since)
 	}
-	return min(d, century/times) * times, nil
+	return min(time.Duration(d), century), nil
 }

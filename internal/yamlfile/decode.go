@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docker/go-units"
 	"go.yaml.in/yaml/v3"
@@ -36,6 +37,7 @@ type Unmarshaler interface {
 //     disk may have a unit, and come out in MiB. So does a float64 with `size:"yes"`.
 //   - A map of Portion with that tag also takes percentages.
 //   - The tag `want` of text tells what to write instead of a list or a mapping.
+//   - A time.Time may lack its offset or its time of day: see NoOffset.
 //   - An Unmarshaler or an encoding.TextUnmarshaler reads itself.
 func (n Node) Decode(into any) {
 	target := reflect.ValueOf(into).Elem()
@@ -53,6 +55,9 @@ func (s scope) decode(n Node, target reflect.Value) {
 	switch self := target.Addr().Interface().(type) {
 	case *Node:
 		*self = n
+		return
+	case *time.Time:
+		n.scalar("a time", func(text string) error { return setTime(self, text) })
 		return
 	case Unmarshaler:
 		unmarshal(n, self)

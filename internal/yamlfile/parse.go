@@ -172,13 +172,14 @@ var (
 )
 
 var advice = map[string]string{
-	"found character that cannot start any token":    "indent with spaces, not tabs, and quote text that starts with @, ` or %",
-	"mapping values are not allowed in this context": `check the indentation, and quote text that holds ": "`,
-	"did not find expected key":                      "check the indentation and the quotes",
-	"did not find expected '-' indicator":            "check the indentation",
-	"could not find expected ':'":                    "write key: value, with a space after the colon",
-	"found unexpected end of stream":                 "a quote is not closed",
-	"found unknown escape character":                 `inside double quotes write \\ for a backslash, or use single quotes`,
+	"did not find expected alphabetic or numeric character": "quote text that starts with * or &, such as a schedule",
+	"found character that cannot start any token":           "indent with spaces, not tabs, and quote text that starts with @, ` or %",
+	"mapping values are not allowed in this context":        `check the indentation, and quote text that holds ": "`,
+	"did not find expected key":                             "check the indentation and the quotes",
+	"did not find expected '-' indicator":                   "check the indentation",
+	"could not find expected ':'":                           "write key: value, with a space after the colon",
+	"found unexpected end of stream":                        "a quote is not closed",
+	"found unknown escape character":                        `inside double quotes write \\ for a backslash, or use single quotes`,
 }
 
 // lookahead is how many lines the parser may have read from the one at fault.
