@@ -47,7 +47,7 @@ func newRoot() *cobra.Command {
 	group("Guard:", newToken(), newSecret())
 	group("Keep safe:", newBackup(), newRestore(), newStore())
 	group("Simulate:", newSim())
-	group("Move in:", newImport())
+	group("Move in:", newImport(), newSchema())
 	return root
 }
 
