@@ -51,6 +51,7 @@ type Framework struct {
 	// The loop holds mu from a turn's first input to the end of its commit.
 	mu           sync.RWMutex
 	core         *scheduler.Core
+	turned       time.Time           // when the last turn was
 	hurried      bool                // whether the last turn took only writes
 	subscription *mesos.Subscription // the newest, which may have ended
 	stopped      error               // once set, the core may be ahead of the store and is never read again

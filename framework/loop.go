@@ -17,6 +17,9 @@ const (
 	maxBatchTime = 5 * time.Millisecond
 
 	reportQueue = 256
+
+	// The loop turns at least once in a pulse, so a gap of stall means that it has stood still.
+	pulse, stall = 2 * time.Second, 10 * time.Second
 )
 
 // input is something to tell the core. The zero input tells it nothing.
@@ -49,9 +52,9 @@ func (f *Framework) loop(ctx context.Context) error {
 			return err
 		}
 		if wake.IsZero() {
-			alarm.Stop()
+			alarm.Reset(pulse)
 		} else {
-			alarm.Reset(time.Until(wake))
+			alarm.Reset(min(time.Until(wake), pulse))
 		}
 	}
 }
@@ -80,7 +83,9 @@ func (f *Framework) turn(first input) (time.Time, error) {
 		b.drain(f.stream)
 		b.drain(f.reports)
 	}
-	out := f.core.Flush(time.Now())
+	now = time.Now()
+	f.noticeStall(now)
+	out := f.core.Flush(now)
 	if err := f.commit(out); err != nil {
 		f.stopLocked(err)
 		failure := f.failure(err)
@@ -100,6 +105,17 @@ func (f *Framework) turn(first input) (time.Time, error) {
 	}
 	f.log(out.Notes)
 	return out.Wake, out.Fatal
+}
+
+// noticeStall subscribes again after the process was frozen. Its timers are overdue
+// then, and would fire before the news that has come meanwhile is read.
+func (f *Framework) noticeStall(now time.Time) {
+	if gap := now.Sub(f.turned); gap >= stall && f.subscription != nil {
+		cause := fmt.Errorf("the server has stood still for %v", gap.Round(time.Second))
+		f.core.Disconnected(cause.Error(), now)
+		f.subscription.End(cause)
+	}
+	f.turned = now
 }
 
 func (f *Framework) commit(out scheduler.Output) error {

@@ -85,6 +85,9 @@ func (s *Subscription) Master() string {
 // Ended reports whether the subscription has ended.
 func (s *Subscription) Ended() bool { return s.ctx.Err() != nil }
 
+// End ends the subscription, after which the client makes another.
+func (s *Subscription) End(cause error) { s.stream.end(cause) }
+
 // Done is closed when the subscription has ended.
 func (s *Subscription) Done() <-chan struct{} { return s.ctx.Done() }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -109,7 +108,7 @@ func ForgetFramework(dir, id string) (err error) {
 
 // alone refuses a replica's directory, whose store must not differ from the others'.
 func alone(dir string) error {
-	if _, err := os.Lstat(filepath.Join(dir, "raft")); errors.Is(err, fs.ErrNotExist) {
+	if !store.IsReplica(dir) {
 		return nil
 	}
 	return fmt.Errorf("%s is a replica's, and its store changes only with the others': stop them all, restore a backup into a new directory, and make replicas of that", dir)
