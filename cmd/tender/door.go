@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 
@@ -33,10 +32,8 @@ func (s *doorSettings) ownerMetricsSetting() setting {
 		flag: "no-owner-metrics", help: "leave the series of each owner out of /metrics", yesNo: true,
 		inFile: func(f configFile) yamlfile.Node { return f.NoOwnerMetrics },
 		set: func(text string) (err error) {
-			if s.noOwnerMetrics, err = strconv.ParseBool(text); err != nil {
-				return fmt.Errorf("%.60q is neither true nor false", text)
-			}
-			return nil
+			s.noOwnerMetrics, err = yamlfile.ParseBool(text)
+			return err
 		},
 	}
 }

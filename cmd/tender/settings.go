@@ -10,7 +10,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -172,10 +171,8 @@ func keepIn(field *string) func(string) error {
 }
 
 func (s *settings) setInsecureNoAuth(text string) (err error) {
-	if s.insecureNoAuth, err = strconv.ParseBool(text); err != nil {
-		return fmt.Errorf("%.60q is neither true nor false", text)
-	}
-	return nil
+	s.insecureNoAuth, err = yamlfile.ParseBool(text)
+	return err
 }
 
 func (s *settings) setContainerizer(text string) error {

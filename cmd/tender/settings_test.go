@@ -49,6 +49,8 @@ func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
 	expect("[m1:1 m2:2] file localhost:1 [* prod] 1s DEBUG", file)
 	expect("[m1:1 m2:2] file localhost:1 [* prod] 1s DEBUG", "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n\r\n"))
 
+	expect("[m1:1 m2:2] file localhost:1 [* prod] 1s DEBUG", file+"no_owner_metrics: Yes\ninsecure_no_auth: off\n")
+
 	for name, value := range map[string]string{"MASTER": "v1:1,v2:2", "DATA_DIR": "variable", "LISTEN": "localhost:2", "ROLES": "a", "USAGE_INTERVAL": "2s", "LOG_LEVEL": "warn"} {
 		t.Setenv("TENDER_"+name, value)
 	}

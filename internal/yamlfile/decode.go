@@ -79,7 +79,11 @@ func (s scope) decode(n Node, target reflect.Value) {
 	case reflect.String:
 		n.scalar(cmp.Or(s.field.want, "text"), func(text string) error { target.SetString(text); return nil })
 	case reflect.Bool:
-		n.scalar("true or false", func(text string) error { return setBool(target, text) })
+		n.scalar("true or false", func(text string) error {
+			value, err := ParseBool(text)
+			target.SetBool(value)
+			return err
+		})
 	default:
 		if s.field.size {
 			n.scalar("a size", func(text string) error { return setSize(target, text) })
@@ -161,7 +165,7 @@ func (s scope) decodeMap(n Node, target reflect.Value) {
 		entry := reflect.New(target.Type().Elem()).Elem()
 		isSize := s.field.amounts && (name == "mem" || name == "disk")
 		switch portion, isPortion := reflect.TypeAssert[*Portion](entry.Addr()); {
-		case n.yaml.Style&yaml.FlowStyle != 0 && isNull(value.yaml) && value.yaml.Value == "":
+		case value.inBraces && isNull(value.yaml) && value.yaml.Value == "":
 			// YAML reads {HOSTS: a,b} as two keys, and {team:shop} as one without a value.
 			value.fail("has no value; inside { } a comma ends a value that is not quoted, and a colon needs a space after it")
 		case isPortion:
@@ -205,16 +209,15 @@ func (n Node) mismatch(want string) {
 	n.fail("expected %s, found %s", want, found)
 }
 
-func setBool(target reflect.Value, text string) error {
+// ParseBool reads true, yes, on or 1, and their opposites, in any letter case.
+func ParseBool(text string) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "yes", "on":
-		target.SetBool(true)
-	case "false", "no", "off":
-		target.SetBool(false)
-	default:
-		return fmt.Errorf("expected true or false, found %.60q", text)
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
 	}
-	return nil
+	return false, fmt.Errorf("expected true or false, found %.60q", text)
 }
 
 // decimal leaves out what strconv would also take: NaN, Inf, hexadecimal.

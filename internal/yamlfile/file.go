@@ -107,6 +107,7 @@ type Node struct {
 	document int
 	path     string // from the document's root, such as "jobs[2].env.MODE"
 	line     int    // of its key, if it has one
+	inBraces bool   // its key is written inside { }
 }
 
 // Line returns the line of a key below the node, such as "ports[1].name", or if

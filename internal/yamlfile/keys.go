@@ -80,6 +80,8 @@ func (s scope) refuse(mapping Node, name string, value Node) {
 	case near:
 		value.fail("unknown key; did you mean %q?", nearest)
 		mapping.markFailed(join(mapping.path, nearest)) // it is not also missing
+	case value.yaml.Anchor != "":
+		value.fail("unknown key; put the anchor &%.40s on the first value that uses it, as no key is there just to hold one", value.yaml.Anchor)
 	default:
 		for _, resource := range standardResources {
 			if home, ok := homes[resource]; ok && StandardResource(name) == resource {

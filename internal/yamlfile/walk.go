@@ -89,6 +89,7 @@ func (n Node) entries(canonical func(string) string) iter.Seq2[string, Node] {
 			}
 			name := canonical(resolve(p.key).Value)
 			value := n.child(p.value, Key(n.path, name), p.key.Line)
+			value.inBraces = p.mapping.Style&yaml.FlowStyle != 0
 			first, again := seen[name]
 			switch {
 			case resolve(p.key).Kind != yaml.ScalarNode:
