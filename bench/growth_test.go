@@ -1,0 +1,152 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/store"
+)
+
+var operator = client.Caller{User: "op", Level: client.Admin}
+
+// turnover is a framework with its store, over HTTP to a local cluster in the same process.
+type turnover struct {
+	*framework.Framework
+	t         testing.TB
+	dir       string
+	instances int
+	round     int
+}
+
+func (c *turnover) check(err error) {
+	if c.t.Helper(); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func newTurnover(t testing.TB, instances int) *turnover {
+	agents := must(agentfile.Read("", fmt.Appendf(nil, "agents: [{count: %d, resources: %q}]", 1+instances/25, agentResources)))
+	cluster := must(localcluster.Start(localcluster.Config{Agents: agents, NoExec: true}))
+	c := &turnover{t: t, dir: t.TempDir(), instances: instances}
+	c.Framework = must(framework.Open(framework.Config{
+		Masters: []string{cluster.URL()}, DataDir: c.dir, Logger: slog.New(slog.DiscardHandler),
+	}))
+	ended := make(chan error, 1)
+	go func() { ended <- c.Run(context.Background()) }()
+	t.Cleanup(func() {
+		c.check(c.Close())
+		c.check(<-ended)
+		c.check(cluster.Close())
+	})
+	return c
+}
+
+// until waits for as long as events keep coming.
+func (c *turnover) until(what string, done func(framework.Metrics) bool) {
+	for seq, moved := c.LastEvent(), time.Now(); !done(must(c.Metrics())); time.Sleep(5 * time.Millisecond) {
+		if now := c.LastEvent(); now != seq {
+			seq, moved = now, time.Now()
+		} else if time.Since(moved) > time.Minute {
+			c.t.Fatalf("round %d waits in vain for %s: %+v", c.round, what, must(c.Metrics()))
+		}
+	}
+}
+
+// tasksInRound counts in instances.
+const tasksInRound = 4
+
+// play changes a service that stays. Beside it a service and a batch job with
+// new names come and go, and the service is changed on its way.
+func (c *turnover) play() {
+	c.round++
+	service, batch := fmt.Sprint("web", c.round), fmt.Sprint("array", c.round)
+	launched := must(c.Metrics()).Launched
+	apply := func(launches int, text string) {
+		must(c.Apply(c.t.Context(), operator, must(jobs.Read("", []byte(text))), nil))
+		launched += uint64(launches * c.instances)
+		c.until("its tasks", func(m framework.Metrics) bool {
+			return m.Launched == launched && m.Tasks["TASK_RUNNING"] == 3*c.instances && m.Allocated["mem"] == float64(3*64*c.instances)
+		})
+	}
+	serviceOf := func(name string, version int) string {
+		return fmt.Sprintf("- {name: %s, command: v%d, instances: %d, ports: [{name: http}], leave_delay: 0s, rollout: {max_surge: %[3]d, min_healthy: 0s}}\n",
+			name, version, c.instances)
+	}
+	apply(3, serviceOf("kept", c.round)+serviceOf(service, 1)+fmt.Sprintf("- {name: %s, kind: batch, command: x, instances: %d}", batch, c.instances))
+	apply(1, serviceOf(service, 2))
+	c.check(c.Delete(c.t.Context(), operator, service, 0))
+	c.check(c.Delete(c.t.Context(), operator, batch, 0))
+	c.until("the deletes", func(m framework.Metrics) bool { return m.Jobs == 1 })
+}
+
+type footprint struct{ file, records, heap, goroutines float64 }
+
+// footprintAt plays up to a round, and measures there.
+func (c *turnover) footprintAt(round int) footprint {
+	for c.round < round {
+		c.play()
+	}
+	f := footprint{file: float64(must(os.Stat(filepath.Join(c.dir, "tender.db"))).Size()), records: c.recordBytes()}
+	f.heap, f.goroutines = liveHeap(), float64(runtime.NumGoroutine())
+	return f
+}
+
+// recordBytes leaves out the log of events, which a short run does not fill.
+func (c *turnover) recordBytes() (size float64) {
+	var backup bytes.Buffer
+	dir := c.t.TempDir()
+	c.check(c.Backup(operator, &backup))
+	c.check(store.Restore(dir, &backup, store.RestoreOptions{}))
+	db := must(bolt.Open(filepath.Join(dir, "tender.db"), 0, &bolt.Options{ReadOnly: true}))
+	defer db.Close()
+	c.check(db.View(func(tx *bolt.Tx) error {
+		return tx.ForEach(func(name []byte, b *bolt.Bucket) error {
+			if stats := b.Stats(); string(name) != "events" {
+				size += float64(stats.LeafInuse + stats.InlineBucketInuse)
+			}
+			return nil
+		})
+	}))
+	return size
+}
+
+// BenchmarkGrowth compares the end of 1,000,000 tasks with the end of the first 100,000.
+func BenchmarkGrowth(b *testing.B) {
+	const instances = 5000
+	const rounds = 1_000_000 / (tasksInRound * instances)
+	c := newTurnover(b, instances)
+	early, late := c.footprintAt(rounds/10), c.footprintAt(rounds)
+	for b.Loop() { // it takes minutes, and is not about time
+		b.ReportMetric(0, "ns/op")
+	}
+	b.ReportMetric(late.file/(1<<20), "MiB-store")
+	b.ReportMetric(late.file/early.file, "x-store")
+	b.ReportMetric(late.records/early.records, "x-records")
+	b.ReportMetric(late.heap/(1<<20), "MiB-heap")
+	b.ReportMetric(late.heap/early.heap, "x-heap")
+	b.ReportMetric(late.goroutines/early.goroutines, "x-goroutines")
+}
+
+func TestTasksThatHaveGoneLeaveNothing(t *testing.T) {
+	// pooled is for the connections to the master, which are made as they are needed.
+	const pooled = 200
+	c := newTurnover(t, 300)
+	early, late := c.footprintAt(2), c.footprintAt(7)
+	if late.records > 1.25*early.records || late.goroutines > early.goroutines+pooled {
+		t.Errorf("it has grown from %+v to %+v", early, late)
+	}
+}
