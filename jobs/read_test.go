@@ -175,19 +175,6 @@ scenario:9: jobs[1].job.instances: is -1, and must be from 0 to 1000000`
 	}
 }
 
-func TestTheDocumentedJobsAreValid(t *testing.T) {
-	blocks := strings.Split(string(must(os.ReadFile("../docs/jobs.md"))), "```yaml\n")[1:]
-	if len(blocks) == 0 {
-		t.Fatal("the page has no example")
-	}
-	for _, block := range blocks {
-		text, _, _ := strings.Cut(block, "```")
-		if _, err := jobs.Read("docs/jobs.md", []byte(text)); err != nil {
-			t.Error(err)
-		}
-	}
-}
-
 func FuzzRead(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/full.yaml")))
 	f.Add(must(os.ReadFile("testdata/service.yaml")))

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/internal/spreadsheet"
+	"github.com/tender/tender/jobs"
 )
 
 // accountFlags make "usage" show resource-seconds.

@@ -20,7 +20,7 @@ var words = map[string]string{
 }
 
 // The rarest day, a fifth Monday in February, can be 40 years away.
-var parser = cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended).WithMaxSearchYears(41)
+var parser = cron.MustNewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended).WithMaxSearchYears(41)
 
 // parseLine reads tidy text. The result matches readings of a clock that are written as UTC.
 func parseLine(text string) (*cron.SpecSchedule, error) {
