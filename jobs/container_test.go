@@ -55,7 +55,7 @@ func TestContainerKeys(t *testing.T) {
 func TestTemplate(t *testing.T) {
 	values := map[string]string{"HOST": "${PORT0}", "PORT0": "9"}
 	for template, want := range map[jobs.Template]string{
-		"": "", "a": "a", "${HOST}": "${PORT0}", "${PORT0+1}": "10", "$${HOST}$$": "${HOST}$", "x${PORT0},${PORT0+2}}": "x9,11}",
+		"": "", "a": "a", "${HOST}": "${PORT0}", "${PORT0+1}": "10", "${PORT0-10}": "-1", "$${HOST}$$": "${HOST}$", "x${PORT0},${PORT0+2}}": "x9,11}",
 	} {
 		if got := template.Expand(func(name string) string { return values[name] }); got != want {
 			t.Errorf("%s: got %q, want %q", template, got, want)

@@ -14,7 +14,7 @@ import (
 )
 
 var importers = map[string]func([]convert.File, convert.Options) convert.Result{
-	"marathon": convert.Marathon,
+	"marathon": convert.Marathon, "chronos": convert.Chronos, "singularity": convert.Singularity, "fair-scheduler": convert.FairScheduler,
 }
 
 type importFlags struct {
@@ -73,7 +73,7 @@ func (f importFlags) run(cmd *cobra.Command, format string, paths []string) erro
 	for _, refusal := range result.Refusals {
 		c.note("refused: %v", refusal)
 	}
-	switch empty := len(result.Jobs)+len(result.Queues) == 0; {
+	switch empty := len(result.Jobs) == 0 && result.Queues == nil; {
 	case empty && len(result.Refusals) > 0:
 		return errors.New("nothing could be imported")
 	case len(result.Refusals) > 0 && !f.partial:
@@ -86,11 +86,18 @@ func (f importFlags) run(cmd *cobra.Command, format string, paths []string) erro
 	return writeImported(c, result)
 }
 
-func writeImported(c console, result convert.Result) error {
-	if c.json {
+func writeImported(c console, result convert.Result) (err error) {
+	var text []byte
+	switch {
+	case c.json && result.Queues != nil:
+		return c.writeJSON(result.Queues.File(), "  ")
+	case c.json:
 		return c.writeJSON(result.Jobs, "  ")
+	case result.Queues != nil:
+		text, err = convert.YAML(result.Queues.File())
+	default:
+		text, err = convert.JobsYAML(result.Jobs)
 	}
-	text, err := convert.JobsYAML(result.Jobs)
 	if err == nil {
 		_, err = c.out.Write(text)
 	}

@@ -39,7 +39,7 @@ type Note = yamlfile.Error
 type Result struct {
 	// Jobs are normalized, and in the order of the files.
 	Jobs   []jobs.Spec
-	Queues []queues.Spec
+	Queues *queues.Tree
 	// Notes name what Jobs and Queues lack, or have otherwise than their source.
 	Notes []*Note
 	// Refusals say why something is not among them.
@@ -94,6 +94,13 @@ func checkKeys(n yamlfile.Node) {
 
 // verdict holds what has been said of one definition.
 type verdict struct{ notes, refusals []*Note }
+
+// fault adds a reason to refuse, unless it is known or there are many.
+func (v *verdict) fault(fault *Note) {
+	if len(v.refusals) < yamlfile.MaxErrors && !slices.ContainsFunc(v.refusals, func(r *Note) bool { return *r == *fault }) {
+		v.refusals = append(v.refusals, fault)
+	}
+}
 
 // keep adds the notes on a definition, or if it is refused the reasons, which start with its subject if it has one.
 func (im *importer) keep(v *verdict, subject string) (accepted bool) {

@@ -1,20 +1,28 @@
 package convert
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/tender/tender/jobs"
 )
 
 // job is a spec under way. Its methods are for what several frameworks say alike.
-type job struct{ jobs.Spec }
+type job struct {
+	jobs.Spec
+	// byDocker says that it ran in Mesos's Docker containerizer.
+	byDocker bool
+	// setByTender has the variables that only task_env can replace.
+	setByTender map[string]bool
+}
 
 func newJob(kind jobs.Kind) job {
-	return job{jobs.Spec{
+	return job{Spec: jobs.Spec{
 		Kind: kind, Env: map[string]string{}, TaskEnv: map[string]jobs.Template{}, Secrets: map[string]string{}, Labels: map[string]string{},
 	}}
 }
@@ -49,18 +57,16 @@ func (j *job) setTaskEnv(name, template string) {
 }
 
 func (j *job) isSetByTender(name string) bool {
-	if !strings.HasPrefix(name, "PORT") {
-		return name == "HOST"
-	}
-	for i, port := range j.Ports {
-		if name == portVariable(i) || name == port.Variable() {
-			return true
+	if j.setByTender == nil {
+		j.setByTender = map[string]bool{"HOST": true}
+		for i, port := range j.Ports {
+			j.setByTender[portVariable(i)], j.setByTender[port.Variable()] = true, true
 		}
 	}
-	return false
+	return j.setByTender[name]
 }
 
-// maxPorts is far more than an agent offers one task, and bounds the work for each variable.
+// maxPorts is far more than an agent offers one task.
 const maxPorts = 1000
 
 func portVariable(index int) string { return "PORT" + strconv.Itoa(index) }
@@ -85,6 +91,29 @@ func (j *job) describe(v *value, name, text string) {
 	}
 }
 
+func (j *job) owners(v *value, addresses string) {
+	if j.describe(v, "owner", addresses); addresses != "" {
+		v.note("kept only as the label owner, as Tender sends no mail; use a webhook")
+	}
+}
+
+// run reads a command and its arguments as Mesos does, after the container.
+func (j *job) run(command string, arguments *value, shell bool) {
+	switch args := arguments.texts(); {
+	case command == "":
+		j.ImageArgs = args
+	case shell:
+		j.Command = command
+		arguments.lose("Mesos too passes no arguments to a shell's command")
+	case j.byDocker:
+		j.ImageArgs = append([]string{command}, args...)
+	default:
+		if j.Args = append([]string{command}, args[min(1, len(args)):]...); len(args) > 0 && path.Base(args[0]) != path.Base(command) {
+			arguments.note("left out: %.60q, as Mesos gave the program the first one as its own name", args[0])
+		}
+	}
+}
+
 // fetch reads a file to fetch, which is a URI or a mapping with its output file under outputKey.
 func (j *job) fetch(v *value, outputKey string) {
 	if !v.isMapping() {
@@ -104,6 +133,8 @@ func (j *job) volume(v *value, standardMode string) {
 }
 
 const (
+	noSuchSetting     = "Tender has no such setting"
+	noNetworkLabels   = "Tender gives a network no labels or groups"
 	noExternalVolumes = "Tender has no external volumes, and the task would run without its data; mount the volume on the agents and give a hostPath"
 	noCustomExecutors = "Tender runs no custom executor; make what it does a command"
 )
@@ -121,22 +152,28 @@ func (j *job) dockerOption(v *value, name, text string) {
 		v.note("left out: Mesos finds a container by the name that it gave it, so nothing can link to %.60q; use discovery", text)
 	case "user":
 		j.User = text
+	case "link":
+		v.note("no container of Tender has a name to link to, so the task fails unless another has; use discovery")
+		fallthrough
 	default:
 		j.DockerOptions = append(j.DockerOptions, name+"="+text)
 	}
 }
 
 // runAs sets the user, unless a Docker option has.
-func (j *job) runAs(v *value, byDocker bool) {
+func (j *job) runAs(v *value) {
 	if user := v.text(); user != "" && j.User == "" {
-		if j.User = user; byDocker {
+		if j.User = user; j.byDocker {
 			v.note("the container now runs as %.60q too, where only its sandbox was that user's; remove user to keep the image's", user)
 		}
 	}
 }
 
-func noteMesosContainerizer(v *value) {
-	v.note("Tender chooses the containerizer for all jobs; to keep Mesos's own, run the server with --containerizer mesos")
+// engine reads the type of a container that has an image.
+func (j *job) engine(v *value) {
+	if j.byDocker = v.choice("DOCKER", "DOCKER", "MESOS") == "DOCKER"; !j.byDocker {
+		v.note("Tender chooses the containerizer for all jobs; to keep Mesos's own, run the server with --containerizer mesos")
+	}
 }
 
 // noNetwork cuts the container off, which Tender has no key for.
@@ -166,6 +203,23 @@ func (j *job) check(v *value, index int) {
 		j.Ports[index].Name = name
 	}
 	j.Health.Port = j.Ports[index].Name
+}
+
+// checkNumber points the health check at a port of the agent, or else of the container.
+func (j *job) checkNumber(v *value, number uint32, onAgent bool) {
+	index := slices.IndexFunc(j.Ports, func(p jobs.Port) bool { return onAgent && p.Host == number || !onAgent && p.Container == number })
+	if index < 0 {
+		j.Health.PortNumber = uint16(number)
+	} else {
+		j.check(v, index)
+	}
+}
+
+// outlastGrace keeps a rollout from failing while a slow task is still allowed to start.
+func (j *job) outlastGrace() {
+	if j.Health != nil && *j.Health.Grace > jobs.Duration(5*time.Minute) {
+		j.Rollout.Deadline = new(min(*j.Health.Grace*2, forever))
+	}
 }
 
 // neverKill is the most failures that a health check may wait for.

@@ -107,8 +107,6 @@ type app struct {
 	job
 	*value
 	id string
-	// byDocker says that it ran in Mesos's Docker containerizer.
-	byDocker bool
 }
 
 func (im *importer) app(node yamlfile.Node, group, id string) {
@@ -179,13 +177,10 @@ func (a *app) losses() {
 func (a *app) container() {
 	container := a.get("container")
 	kind, docker := container.get("type"), container.get("docker")
-	mesos := kind.choice("DOCKER", "DOCKER", "MESOS") == "MESOS"
 	if docker.given {
 		a.Image, a.ForcePull, a.Privileged = docker.need("image").text(), docker.get("forcePullImage").flag(), docker.get("privileged").flag()
 		a.dockerOptions(docker.get("parameters"))
-		if a.byDocker = !mesos; mesos {
-			noteMesosContainerizer(kind)
-		}
+		a.engine(kind)
 	}
 	const login = "give the agents the registry's credentials, with their flag --docker_config"
 	docker.get("credential").lose(login)
@@ -204,7 +199,7 @@ func (a *app) container() {
 			a.volume(volume, "RW")
 		}
 	}
-	a.runAs(a.get("user"), a.byDocker)
+	a.runAs(a.get("user"))
 }
 
 func (a *app) persistent(volume *value) {
@@ -216,9 +211,7 @@ func (a *app) persistent(volume *value) {
 	a.Persistent = &jobs.Persistent{Path: volume.need("containerPath").text(), Size: info.need("size").size(0)}
 	volume.get("mode").lose("a persistent volume can be written", "RW")
 	info.get("type").lose(rootDisk, "root")
-	for _, key := range []string{"maxSize", "profileName", "constraints"} {
-		info.get(key).lose(rootDisk)
-	}
+	info.loseAll("maxSize profileName constraints", rootDisk)
 }
 
 func (a *app) command() {
@@ -276,7 +269,7 @@ func (a *app) ownVariables() {
 // variables lets the app's own replace Marathon's. sources has the source of each secret's name so far.
 func (a *app) variables(sources map[string]string) {
 	a.ownVariables()
-	secrets := map[string]string{}
+	secrets, used := map[string]string{}, map[string]bool{}
 	for _, secret := range a.get("secrets").entries() {
 		secrets[secret.name] = secret.need("source").text()
 	}
@@ -287,7 +280,14 @@ func (a *app) variables(sources map[string]string) {
 		case !v.isMapping():
 			a.setEnv(v.name, v.text())
 		default:
-			a.secret(v, strings.Trim(secrets[v.need("secret").text()], "/"), sources)
+			key := v.need("secret").text()
+			a.secret(v, strings.Trim(secrets[key], "/"), sources)
+			used[key] = true
+		}
+	}
+	for _, secret := range a.get("secrets").entries() {
+		if !used[secret.name] {
+			secret.note("left out: no variable uses it")
 		}
 	}
 }

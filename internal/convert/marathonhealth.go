@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tender/tender/jobs"
 )
@@ -50,12 +49,8 @@ func (a *app) checkedPort(v *value, byMesos bool) {
 	switch {
 	case number != 0 && !v.get("portIndex").given:
 		// Marathon's own checks came from outside, to the agent unless the container had an address.
-		outside := a.Network != jobs.Bridge || !byMesos && a.NetworkName == ""
-		index = slices.IndexFunc(a.Ports, func(p jobs.Port) bool { return outside && p.Host == number || !outside && p.Container == number })
-		if index < 0 {
-			a.Health.PortNumber = uint16(number)
-			return
-		}
+		a.checkNumber(v, number, a.Network != jobs.Bridge || !byMesos && a.NetworkName == "")
+		return
 	case name.given && !v.get("portIndex").given:
 		if index = slices.IndexFunc(a.Ports, func(p jobs.Port) bool { return p.Name == name.text() }); index < 0 {
 			name.refuse("the app has no port of this name")
@@ -98,13 +93,6 @@ func (a *app) upgrade() {
 		a.Rollout.MaxSurge, a.Rollout.MaxUnavailable = &jobs.Count{N: surge}, &jobs.Count{N: unavailable}
 	}
 	a.outlastGrace()
-}
-
-// outlastGrace keeps a rollout from failing while a slow task is still allowed to start.
-func (j *job) outlastGrace() {
-	if j.Health != nil && *j.Health.Grace > jobs.Duration(5*time.Minute) {
-		j.Rollout.Deadline = new(min(2**j.Health.Grace, forever))
-	}
 }
 
 func (a *app) unreachable() {

@@ -31,8 +31,11 @@ func (a *app) network() []appPort {
 		mappings = old
 	}
 	definitions := a.get("portDefinitions")
-	if numbers := a.get("ports"); !definitions.given { // the API's answers have both
+	repeats := func(number, definition *value) bool { return number.port() == definition.get("port").port() }
+	if numbers := a.get("ports"); !definitions.given {
 		definitions = numbers
+	} else if !slices.EqualFunc(numbers.items(), definitions.items(), repeats) { // the API's answers have both
+		numbers.lose("portDefinitions is there too, with other ports")
 	}
 	if len(mappings.open())+len(definitions.open())+len(a.get("ipAddress").get("discovery").get("ports").open()) > maxPorts {
 		a.refuse("the app has more than %d ports", maxPorts)
@@ -56,11 +59,9 @@ func (a *app) network() []appPort {
 }
 
 func (a *app) networkMode() {
-	const noLabels = "Tender gives a network no labels or groups"
 	networks, address, old := a.get("networks"), a.get("ipAddress"), a.get("container").get("docker").get("network")
 	source, mode, name := old, old.choice("", "HOST", "BRIDGE", "USER", "NONE"), address.get("networkName").text()
-	address.get("groups").lose(noLabels)
-	address.get("labels").lose(noLabels)
+	address.loseAll("groups labels", noNetworkLabels)
 	switch list := networks.items(); {
 	case len(list) > 0 && (address.given || old.given):
 		networks.refuse("cannot go with the older ipAddress or container.docker.network, and Marathon too refuses that; keep one spelling")
@@ -72,7 +73,7 @@ func (a *app) networkMode() {
 		modes := map[string]string{"host": "HOST", "container/bridge": "BRIDGE", "container": "USER"}
 		source, name = list[0], list[0].get("name").text()
 		mode = modes[source.get("mode").choice("container", "host", "container/bridge", "container")]
-		source.get("labels").lose(noLabels)
+		source.get("labels").lose(noNetworkLabels)
 	case mode == "" && address.given:
 		if source, mode = address, "USER"; name == "mesos-bridge" {
 			mode = "BRIDGE"

@@ -39,12 +39,6 @@ func (v *value) refuse(format string, args ...any) {
 	v.fault(v.node.Fault(fmt.Sprintf(format, args...)))
 }
 
-func (v *value) fault(fault *Note) {
-	if len(v.refusals) < yamlfile.MaxErrors && !slices.ContainsFunc(v.refusals, func(r *Note) bool { return *r == *fault }) {
-		v.refusals = append(v.refusals, fault)
-	}
-}
-
 func (v *value) open() []*value {
 	if v.below == nil && v.given && v.node.IsList() {
 		for _, item := range v.node.Items() {
@@ -195,6 +189,13 @@ func (v *value) says(defaults ...string) bool {
 func (v *value) lose(why string, defaults ...string) {
 	if v.says(defaults...) {
 		v.note("left out: %s", why)
+	}
+}
+
+// loseAll is lose for keys that are apart by spaces, and say nothing if they are false.
+func (v *value) loseAll(keys, why string) {
+	for key := range strings.FieldsSeq(keys) {
+		v.get(key).lose(why, "false")
 	}
 }
 

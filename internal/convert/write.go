@@ -23,7 +23,11 @@ func JobsYAML(specs []jobs.Spec) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		document, err := asYAML(short)
+		data, err := json.Marshal(short)
+		if err != nil {
+			return nil, err
+		}
+		document, err := YAML(data)
 		if err != nil {
 			return nil, err
 		}
@@ -76,12 +80,8 @@ func withoutDefaults(normal jobs.Spec) (jobs.Spec, error) {
 	return short, nil
 }
 
-// asYAML writes what JSON makes of a value, in the same order.
-func asYAML[T jobs.Spec | QueuesFile](value T) ([]byte, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
+// YAML writes the JSON of a job or a queues file for people, in the same order.
+func YAML(data json.RawMessage) ([]byte, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	root, err := nextNode(decoder)
@@ -153,6 +153,3 @@ func layOut(node *yaml.Node, key string) {
 		node.Style = yaml.FlowStyle
 	}
 }
-
-// QueuesFile is a queues file.
-type QueuesFile struct{}
