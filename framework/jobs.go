@@ -65,12 +65,7 @@ func (f *Framework) Runs(name, after string, limit int) (client.RunList, error) 
 		if err != nil {
 			return client.RunList{}, err
 		}
-		for _, run := range []*protos.RunRecord{job.Run, job.NextRun} {
-			if run != nil {
-				// A job's last run is also in its history once it has ended.
-				runs = append(slices.DeleteFunc(runs, func(r protos.RunRecord) bool { return r.Number == run.Number }), *run)
-			}
-		}
+		runs = append(runs, job.Runs...)
 		runs = slices.DeleteFunc(runs, func(r protos.RunRecord) bool { return r.Number <= number })
 		slices.SortFunc(runs, func(a, b protos.RunRecord) int { return cmp.Compare(a.Number, b.Number) })
 		page, next := cutPage(runs, size, func(r protos.RunRecord) string { return strconv.FormatUint(r.Number, 10) })

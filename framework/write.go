@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 )
 
@@ -158,7 +159,8 @@ func (f *Framework) StartRun(ctx context.Context, by client.Caller, name string)
 		if err := cmp.Or(f.mayStart(by, name), f.maySubmitMore(by, name)); err != nil {
 			return err
 		}
-		record, err := f.core.Run(name, by.User, now)
+		number, err := f.core.Run(name, scheduler.RunRequest{}, by.User, now)
+		record, _ := f.core.FindRun(name, number)
 		run = runOf(record)
 		return err
 	})

@@ -15,7 +15,7 @@ import (
 // ownVariables are set by Tender, as are those of the job's ports and of a gang.
 var ownVariables = []string{
 	"TENDER_JOB", "TENDER_VERSION", "TENDER_TASK_ID", "TENDER_INSTANCE", "TENDER_INSTANCES",
-	"TENDER_ATTEMPT", "TENDER_RUN", "HOST",
+	"TENDER_ATTEMPT", "TENDER_RUN", "TENDER_SCHEDULED_FOR", "HOST",
 }
 
 // A shell cannot read a name with "." or "-", but some programs want one.

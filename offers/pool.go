@@ -152,6 +152,14 @@ func (p *Pool) Take(m *Merged, request Request) (Match, bool) {
 	return match, true
 }
 
+// Return puts back what a request has taken from these offers.
+func (p *Pool) Return(m *Merged, match Match) {
+	m.unseat()
+	m.free = m.Free().Add(match.Resources()).takeable()
+	p.measure(m)
+	m.seat()
+}
+
 // Remove takes merged offers out of the pool, to be accepted or declined.
 func (p *Pool) Remove(m *Merged) {
 	if m.shelf == nil {

@@ -33,7 +33,9 @@ func goldenTask(id string, seq uint64) *protos.TaskRecord {
 func goldenRun(number uint64, state string) protos.RunRecord {
 	return protos.RunRecord{
 		Job: "web", Number: number, Version: 2, State: state, Trigger: "manual", Created: 2001, Started: 2002, Ended: 2003,
-		Instances: 10, Next: 9, Succeeded: 7, Failed: 1, By: "ana",
+		Instances: 10, Next: 9, Succeeded: 7, Failed: 1, By: "ana", ScheduledFor: 2000, Message: "late", RerunOf: 1,
+		Env: []protos.RunVariable{{Name: "DAY", Value: "1"}}, Origins: []protos.Mark{{Job: "root", Success: 7}},
+		Failures: []protos.Failure{{First: 2, Last: 3, Failed: true, Message: "exited"}}, FailuresCut: true,
 	}
 }
 
@@ -42,7 +44,10 @@ func goldenLive() *protos.Changes {
 		Framework: &protos.FrameworkRecord{ID: "F1", LastSeq: 301, Epochs: []protos.Epoch{{Name: "abcdefgh", FirstSeq: 1}}, LastEvent: 2},
 		Jobs: []protos.JobRecord{{
 			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Paused: true, Stable: 1, CanariesBelow: 6, ChargedUntil: 3004,
-			Run: new(goldenRun(4, "running")), NextRun: new(goldenRun(5, "waiting")), LastRun: 5,
+			Runs: []protos.RunRecord{goldenRun(4, "running")}, QueuedRuns: []protos.RunRecord{goldenRun(5, "waiting")}, LastRun: 5,
+			ScheduledUntil: 3006, RunKeys: []protos.RunKey{{Key: 11, Request: 12, Run: 4}},
+			Successes: []protos.Success{{Number: 2, Run: 3, Origins: []protos.Mark{{Job: "root", Success: 6}}}},
+			Followed:  []protos.Mark{{Job: "parent", Success: 8}}, Origins: []protos.Mark{{Job: "root", Success: 7}},
 			Shuffle: &protos.ShuffleRecord{Task: 301, Started: 3005},
 		}},
 		Versions: []protos.VersionRecord{{
@@ -51,7 +56,7 @@ func goldenLive() *protos.Changes {
 		}},
 		Instances: []protos.InstanceRecord{{
 			Key:      protos.InstanceKey{Job: "web", Run: 4, Number: 5},
-			Attempts: 6, Crashes: 2, NotBefore: 3003, Failed: true, LastTask: "old", LastMessage: "exited",
+			Attempts: 6, Crashes: 2, Setbacks: 3, NotBefore: 3003, Failed: true, LastTask: "old", LastMessage: "exited",
 		}},
 		Agents: []protos.AgentRecord{{
 			ID: "S1", Hostname: "a1", URL: "http://10.0.0.7:5051", Total: []protos.Resource{scalar("mem", 4096)},

@@ -196,7 +196,7 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 		}
 		used, shared := offers.Read(entry.AllocatedResources), !a.others.IsZero()
 		if a.others = (offers.Resources{}); len(used.Scalars().Sub(offers.Quantities(a.allocated))) > 0 {
-			a.others, shared = a.lessTasks(used, func(*task) bool { return false }), true
+			a.others, shared = a.lessTasks(used, none), true
 		}
 		if shared {
 			c.enrol(a)

@@ -1,96 +1,21 @@
 package scheduler
 
 import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
-// The states of a run. These are stored and shown.
 const (
-	runWaiting   = "waiting"
-	runRunning   = "running"
-	runSucceeded = "succeeded"
-	runFailed    = "failed"
-	runCancelled = "cancelled"
+	// freeSetbacks is how many tasks an instance may lose through no doing of their own
+	// before that costs retries, and promptSetbacks how many are made good without a delay.
+	freeSetbacks   = 20
+	promptSetbacks = 5
 )
-
-// What started a run.
-const (
-	triggerApply  = "apply"
-	triggerManual = "manual"
-)
-
-func underWay(run *protos.RunRecord) bool { return run != nil && run.Ended == 0 }
-
-// updateBatch follows a new version of a batch job. A run that has started goes
-// on with its own version, and the new one waits for it.
-func (c *Core) updateBatch(j *job) (run uint64) {
-	if next := j.record.NextRun; next != nil {
-		j.record.NextRun = nil
-		c.endRun(j, next, runCancelled)
-		c.dirty.runs = append(c.dirty.runs, jobRun{j, *next})
-	}
-	if run := j.record.Run; underWay(run) && run.State == runWaiting {
-		c.endRun(j, run, runCancelled)
-	}
-	if !underWay(j.record.Run) {
-		c.activate(j, j.newest)
-	}
-	if j.newest.spec.OnDemand {
-		return 0
-	}
-	return c.addRun(j, triggerApply, j.newest.by).Number
-}
-
-func (c *Core) addRun(j *job, trigger, by string) *protos.RunRecord {
-	j.record.LastRun++
-	run := &protos.RunRecord{
-		Job: j.name(), Number: j.record.LastRun, Version: j.newest.number, State: runWaiting, Trigger: trigger, By: by,
-		Created: c.stamp(), Instances: uint32(*j.newest.spec.Instances),
-	}
-	j.record.NextRun = run
-	c.runEvent(run, by)
-	c.beginNextRun(j)
-	return run
-}
-
-func (c *Core) beginNextRun(j *job) {
-	c.jobChanged(j)
-	if underWay(j.record.Run) {
-		return
-	}
-	if j.active != j.newest {
-		c.activate(j, j.newest)
-	}
-	if j.record.NextRun == nil {
-		return
-	}
-	// The last run stays live until now, as a task in doubt may yet complete an instance.
-	if last := j.record.Run; last != nil {
-		for _, in := range j.instances.sorted() {
-			c.dropInstance(in, stopInstanceEnded)
-		}
-		c.dirty.runs = append(c.dirty.runs, jobRun{j, *last})
-	}
-	j.record.Run, j.record.NextRun = j.record.NextRun, nil
-	c.touch(j)
-}
-
-func (c *Core) endRun(j *job, run *protos.RunRecord, state string) {
-	run.State, run.Ended = state, c.wall
-	c.runEvent(run, "")
-	c.jobChanged(j)
-	c.touch(j)
-}
-
-// runLaunched follows a launch for the job's run.
-func (c *Core) runLaunched(j *job) {
-	if run := j.record.Run; run.State == runWaiting {
-		run.State, run.Started = runRunning, c.wall
-		c.runEvent(run, "")
-	}
-	c.jobChanged(j)
-}
 
 // clustersFault reports whether a task ended through no doing of its own.
 func clustersFault(t *task) bool {
@@ -98,56 +23,125 @@ func clustersFault(t *task) bool {
 	return last.State == tasks.Dropped || last.State == tasks.Gone || last.Reason == protos.REASON_AGENT_DRAINING.String()
 }
 
-func (c *Core) batchTaskLeft(in *instance, t *task) {
-	state := t.State()
-	switch {
-	case in.dropped || in.failed || state == tasks.Finished:
-	case t.Stop == stopLaunchTimeout:
-		c.crash(in, t)
-	case t.Stop == stopOperator || t.Stop == "" && state.Ended() && !clustersFault(t):
-		for _, other := range in.tasks {
-			if !other.Released {
-				return // that attempt decides
-			}
-		}
-		in.failed, in.last = true, mishapOf(t)
-		in.job.record.Run.Failed++
+// ownFault reports whether a batch task that has left its instance costs a retry.
+func ownFault(t *task) bool {
+	return t.Stop == stopTimeout || t.Stop == stopOperator || t.Stop == "" && t.State().Ended() && !clustersFault(t)
+}
+
+// mayHaveRun is false only if Mesos has said that it dropped the launch. A task that is
+// GONE may have run on an agent that has rebooted since.
+func mayHaveRun(t *task) bool {
+	return t.State() != tasks.Dropped || slices.ContainsFunc(t.History, func(step tasks.Step) bool {
+		return step.State == tasks.Starting || step.State == tasks.Running
+	})
+}
+
+// hasCounted reports whether the end of a task's attempt is in the instance's counts.
+func (in *instance) hasCounted(t *task) bool { return in.crashes+in.setbacks >= t.Attempt }
+
+// attemptOver follows a batch task that no longer holds its instance. One that was
+// given up in doubt comes here again when it ends.
+func (c *Core) attemptOver(in *instance, t *task) {
+	if in.dropped || in.failed || !in.run.underWay() || t.State() == tasks.Finished || slices.ContainsFunc(in.tasks, func(other *task) bool { return !other.Released }) {
+		return
 	}
+	spec, own := &in.job.active.spec, ownFault(t)
+	switch counted := in.hasCounted(t); {
+	case counted && (!own || spec.Gang):
+		return
+	case counted:
+		in.crashes, in.setbacks = in.crashes+1, max(in.setbacks, 1)-1
+	case own:
+		in.crashes++
+	default:
+		in.setbacks++
+	}
+	in.last = mishapOf(t)
+	if own && t.Stop != stopOperator || t.Stop == stopLaunchTimeout {
+		c.blame(in.job, t.agent)
+	}
+	spent := t.Stop == stopOperator || in.failures() > spec.Retries || spec.AtMostOnce && (mayHaveRun(t) || spec.Gang)
+	if !spent && (own || t.Stop == stopLaunchTimeout || in.setbacks > promptSetbacks) {
+		in.notBefore = c.now.after(in.delay())
+	}
+	c.instanceChanged(in)
+	if spec.Gang {
+		c.breakGang(in, spent)
+	} else if spent {
+		in.fail()
+	}
+}
+
+// failures counts the attempts that have cost a retry.
+func (in *instance) failures() int {
+	return int(in.crashes + max(in.setbacks, freeSetbacks) - freeSetbacks)
+}
+
+func (in *instance) fail() {
+	in.failed = true
+	in.run.Failed++
+}
+
+// delay is how long an instance waits after a task of it has gone wrong.
+func (in *instance) delay() time.Duration {
+	if in.run == nil {
+		return backoff(in.crashes, firstRestartDelay, lastRestartDelay)
+	}
+	if in.crashes == 0 {
+		return backoff(max(in.setbacks, promptSetbacks)-promptSetbacks, firstRestartDelay, lastRestartDelay)
+	}
+	delay := cmp.Or(time.Duration(in.job.active.spec.RetryDelay), firstRestartDelay)
+	most := max(lastRestartDelay, 16*delay)
+	for n := uint32(1); n < in.crashes && delay < most; n++ {
+		delay *= 2
+	}
+	return min(delay, most)
 }
 
 // succeed completes the instance of a finished task, even if that had been given up.
 func (c *Core) succeed(j *job, t *task) {
-	in := j.instances.get(uint64(t.Instance))
-	if in == nil || t.Run != j.run() {
+	in := j.instances.get(slot(t.Run, t.Instance))
+	if in == nil {
 		return
 	}
+	r := in.run
 	if in.failed {
-		j.record.Run.Failed--
+		r.Failed--
 	}
-	j.record.Run.Succeeded++
+	r.Succeeded++
+	c.absolve(j, t.agent)
 	c.dropInstance(in, stopInstanceEnded)
-	c.countRun(j)
+	if r.underWay() && j.active.spec.Gang && in.hasCounted(t) {
+		c.failGang(j, r, t.ID)
+	}
+	c.countRun(j, r)
 }
 
 func (c *Core) settleBatch(in *instance) {
-	if in.failed {
+	switch {
+	case in.failed:
 		c.retireAll(in, stopInstanceEnded)
 		c.want(in, false)
-		c.countRun(in.job)
-		return
+		c.countRun(in.job, in.run)
+	case !in.run.underWay():
+		c.retireAll(in, stopCancelled)
+		c.want(in, false)
+	default:
+		c.want(in, c.keepOne(in, func(*task) bool { return true }) == nil)
 	}
-	c.want(in, c.keepOne(in, func(*task) bool { return true }) == nil)
 }
 
-// countRun ends the run once each instance has its result.
-func (c *Core) countRun(j *job) {
-	c.jobChanged(j)
-	run, state := j.record.Run, runSucceeded
-	if run.Failed > 0 {
-		state = runFailed
+// timedOut reports whether a batch task has run for its timeout, or else sets its timer.
+func (c *Core) timedOut(t *task) bool {
+	timeout := time.Duration(t.job.active.spec.Timeout)
+	// Its own clock starts anew with each move, as when it is back from being unreachable.
+	return timeout > 0 && t.Started != 0 && c.due(t, timeout-time.Duration(max(0, t.Last().Time-t.Started)))
+}
+
+// room gives how many more tasks the job's parallelism allows.
+func (j *job) room() int {
+	if most := j.active.spec.Parallelism; most > 0 {
+		return max(0, most-j.present)
 	}
-	if run.Succeeded+run.Failed == run.Instances && run.State != state {
-		c.endRun(j, run, state)
-		c.beginNextRun(j)
-	}
+	return math.MaxInt
 }

@@ -14,7 +14,7 @@ type dirty struct {
 	charges           []protos.Charge
 	jobs              []*job
 	versions          []jobVersion
-	instances         []runInstance
+	instances         []*instance
 	agents            []*agent
 	tasks             []*task
 	runs              []jobRun
@@ -32,11 +32,6 @@ type jobVersion struct {
 type jobRun struct {
 	job *job
 	run protos.RunRecord
-}
-
-type runInstance struct {
-	run      uint64
-	instance *instance
 }
 
 func (c *Core) jobChanged(j *job) {
@@ -67,7 +62,7 @@ func (c *Core) storeAgent(a *agent) {
 
 func (c *Core) instanceChanged(in *instance) {
 	if !in.dirty {
-		in.dirty, c.dirty.instances = true, append(c.dirty.instances, runInstance{in.job.run(), in})
+		in.dirty, c.dirty.instances = true, append(c.dirty.instances, in)
 	}
 }
 
@@ -160,16 +155,14 @@ func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
 			ch.Versions = append(ch.Versions, v.record())
 		}
 	}
-	for _, entry := range d.instances {
-		in := entry.instance
-		key := protos.InstanceKey{Job: in.job.name(), Run: entry.run, Number: in.number}
+	for _, in := range d.instances {
 		switch in.dirty = false; {
 		case in.job.removed:
 		case !in.dropped:
 			in.stored = true
-			ch.Instances = append(ch.Instances, c.instanceRecord(key, in))
+			ch.Instances = append(ch.Instances, c.instanceRecord(in))
 		case in.stored:
-			ch.RemovedInstances = append(ch.RemovedInstances, key)
+			ch.RemovedInstances = append(ch.RemovedInstances, in.key())
 		}
 	}
 	for _, entry := range d.runs {
@@ -181,7 +174,7 @@ func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
 
 func (j *job) copyRecord() protos.JobRecord {
 	record := j.record
-	record.Run, record.NextRun = copyRun(record.Run), copyRun(record.NextRun)
+	record.Runs, record.QueuedRuns = runRecords(j.runs), runRecords(j.queued)
 	return record
 }
 
@@ -196,15 +189,19 @@ func (v *version) record() protos.VersionRecord {
 	}
 }
 
-func copyRun(run *protos.RunRecord) *protos.RunRecord {
-	if run == nil {
-		return nil
+func runRecords(runs []*run) (records []protos.RunRecord) {
+	for _, r := range runs {
+		records = append(records, r.RunRecord)
 	}
-	return new(*run)
+	return records
 }
 
-func (c *Core) instanceRecord(key protos.InstanceKey, in *instance) protos.InstanceRecord {
-	record := protos.InstanceRecord{Key: key, Attempts: in.attempts, Crashes: in.crashes, Failed: in.failed}
+func (in *instance) key() protos.InstanceKey {
+	return protos.InstanceKey{Job: in.job.name(), Run: in.runNumber(), Number: in.number}
+}
+
+func (c *Core) instanceRecord(in *instance) protos.InstanceRecord {
+	record := protos.InstanceRecord{Key: in.key(), Attempts: in.attempts, Crashes: in.crashes, Setbacks: in.setbacks, Failed: in.failed}
 	if in.notBefore > c.now {
 		record.NotBefore = c.wall + int64(in.notBefore-c.now)
 	}

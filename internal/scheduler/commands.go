@@ -69,6 +69,9 @@ func (c *Core) apply(specs []jobs.Spec, by, cause string) ([]Applied, error) {
 			return nil, err
 		}
 	}
+	if err := c.checkPipelines(versions...); err != nil {
+		return nil, err
+	}
 	applied := make([]Applied, len(specs))
 	for i, v := range versions {
 		applied[i] = c.install(v)
@@ -122,7 +125,7 @@ func beingDeleted(j *job) error {
 
 func (c *Core) install(v *version) Applied {
 	applied := Applied{Name: v.spec.Name, Version: v.number, Outcome: Updated}
-	j := c.jobs[v.spec.Name]
+	j, before := c.jobs[v.spec.Name], &jobs.Spec{}
 	switch {
 	case j == nil:
 		j = c.addJob(protos.JobRecord{Name: v.spec.Name, Created: c.stamp(), FirstSeq: c.framework.LastSeq + 1})
@@ -130,13 +133,15 @@ func (c *Core) install(v *version) Applied {
 	case j.newest == v:
 		applied.Outcome = Unchanged
 		return applied
+	default:
+		before = &j.newest.spec
 	}
 	c.addVersion(j, v)
 	c.jobEvent("job."+applied.Outcome, j, v.by, v.cause)
 	if j.service() {
 		c.updateService(j)
 	} else {
-		applied.Run = c.updateBatch(j)
+		applied.Run = c.updateBatch(j, before)
 	}
 	return applied
 }
@@ -174,14 +179,22 @@ func (c *Core) Delete(name, by string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	j.record.Deleting, j.record.NextRun = true, nil
-	c.jobEvent("job.deleting", j, by, "")
-	if underWay(j.record.Run) {
-		c.endRun(j, j.record.Run, runCancelled)
-		c.activate(j, j.newest) // as a restart would, so that its last tasks count for one queue
+	if children := c.children[name]; len(children) > 0 {
+		return refusal{ErrConflict, fmt.Sprintf("other jobs run after job %s: %.2000s; delete them first, or take it out of their `after`", name, strings.Join(children, ", "))}
 	}
+	if !j.record.Deleting {
+		c.relink(j, j.newest.spec.After, nil)
+	}
+	j.record.Deleting, j.schedule, j.dueAt = true, nil, 0
+	c.jobEvent("job.deleting", j, by, "")
 	for _, in := range j.instances.sorted() {
 		c.dropInstance(in, stopDeleted)
+	}
+	for _, r := range j.open() {
+		c.cancel(j, r, "", "the job is deleted")
+	}
+	if j.active != j.newest {
+		c.activate(j, j.newest) // as a restart would, so that its last tasks count for one queue
 	}
 	c.jobChanged(j)
 	c.touch(j)
@@ -210,22 +223,4 @@ func (c *Core) Kill(id, by string, now time.Time) error {
 		c.settle(in)
 	}
 	return nil
-}
-
-// Run starts a run of a batch job.
-func (c *Core) Run(name, by string, now time.Time) (protos.RunRecord, error) {
-	c.advance(now)
-	j, err := c.findJob(name)
-	switch {
-	case err != nil:
-	case j.record.Deleting:
-		err = beingDeleted(j)
-	case j.service():
-		err = refusal{ErrConflict, fmt.Sprintf("job %s is a service, and only batch jobs have runs", name)}
-	case underWay(j.record.Run):
-		err = refusal{ErrConflict, fmt.Sprintf("run %d of job %s has not ended; try again when it has", j.run(), name)}
-	default:
-		return *c.addRun(j, triggerManual, by), nil
-	}
-	return protos.RunRecord{}, err
 }

@@ -87,6 +87,8 @@ type tally struct {
 	tasks     map[string]int // nil for a rule that is not relative
 	// values counts, for group_by, the values that have so many tasks.
 	values map[int]int
+	// spurned has, for cluster, the values that a gang has tried in vain.
+	spurned []string
 }
 
 func newWhereabouts(v *version) whereabouts {
@@ -158,7 +160,7 @@ func (r *rule) allows(a *agent, t *tally, newGroups bool) bool {
 	case !r.relative():
 		return value == r.value
 	case r.Op == jobs.Cluster:
-		return len(t.tasks) == 0 || t.tasks[value] > 0
+		return len(t.tasks) == 0 && !slices.Contains(t.spurned, value) || t.tasks[value] > 0
 	case r.Op == jobs.GroupBy:
 		n := t.tasks[value]
 		return n == 0 || !newGroups && len(t.tasks) >= r.limit && n == t.fewest()

@@ -86,7 +86,10 @@ type Core struct {
 	now  moment
 
 	jobs     map[string]*job
-	jobNames []string         // sorted
+	jobNames []string // sorted
+	// children has, for each job, those that run after it, sorted.
+	children map[string][]string
+	calendar calendar
 	tasks    table[task]      // by sequence number
 	strays   map[string]*task // whose IDs do not hold theirs
 	taskList taskList
@@ -111,14 +114,15 @@ type Core struct {
 	lastStamp int64
 	loading   bool
 
-	subscribed bool
-	problem    string
-	pool       *offers.Pool
-	roles      []*role
-	placer     placer
-	flights    flights
-	reconciler reconciler
-	timers     timers
+	subscribed   bool
+	subscribedAt moment
+	problem      string
+	pool         *offers.Pool
+	roles        []*role
+	placer       placer
+	flights      flights
+	reconciler   reconciler
+	timers       timers
 
 	totals  totals
 	dirty   dirty
@@ -150,7 +154,7 @@ func New(config Config, stored *protos.Changes, now time.Time) (*Core, error) {
 	stored = cmp.Or(stored, &protos.Changes{})
 	c := &Core{
 		config: config, last: now, wall: now.UnixNano(),
-		jobs: map[string]*job{}, strays: map[string]*task{}, unknown: map[string]unknownTask{},
+		jobs: map[string]*job{}, children: map[string][]string{}, strays: map[string]*task{}, unknown: map[string]unknownTask{},
 		agents: agents{byID: map[string]*agent{}, askedBack: map[string]*agent{}}, usage: usage.NewTracker(),
 		volumes: map[volumeKey]*volume{}, secrets: secrets{byKey: map[protos.SecretKey]*protos.SecretRecord{}},
 		partitions: map[string]*partition{},
@@ -186,10 +190,11 @@ func (c *Core) Flush(now time.Time) Output {
 		c.placer.workshop.reset()
 	}
 	c.fireTimers()
+	wake := c.fireSchedules()
 	c.requeueTouched()
-	wake := c.timers.next()
+	wake = min(wake, c.timers.next())
 	if c.subscribed {
-		wake = min(c.reviewSharing(), c.place(), c.reviewSharing(), c.retryFlights(), c.askForOffers(), c.reconcile(), c.timers.next())
+		wake = min(wake, c.reviewSharing(), c.place(), c.reviewSharing(), c.retryFlights(), c.askForOffers(), c.reconcile(), c.timers.next())
 	}
 	c.forgetAgents()
 	out := c.output

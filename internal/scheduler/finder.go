@@ -32,13 +32,16 @@ func (c *Core) newFinder(l *lane) *finder {
 	}
 	query := offers.Query{Request: v.request, OfferedTo: v.role.name}
 	query.Attribute, query.Values = v.narrowest()
-	if f.byUsage || len(v.rules)+c.agents.draining+len(c.holds) > 0 || len(c.partitions) > 1 {
+	if f.picky() || len(v.rules)+c.agents.draining+len(c.holds) > 0 || len(c.partitions) > 1 {
 		query.Allow = f.allows
 	}
 	f.search = c.pool.Search(query)
-	f.setChoosy(f.byUsage)
+	f.setChoosy(f.picky())
 	return f
 }
+
+// picky reports whether some agents are preferred.
+func (f *finder) picky() bool { return f.byUsage || len(f.lane.job.blames.agents) > 0 }
 
 // setChoosy also says how the agents are ranked. Where none is comfortable, packing would take the hottest.
 func (f *finder) setChoosy(choosy bool) {
@@ -57,7 +60,7 @@ func (f *finder) strain(m *offers.Merged) float64 {
 
 func (f *finder) allows(m *offers.Merged) bool {
 	a, l := f.core.agents.byNumber[m.Agent.Number], f.lane
-	if l.leaves != nil && !f.core.shelters(a, l.leaves, f.need) || f.choosy && f.byUsage && f.strain(m) > comfortable {
+	if l.leaves != nil && !f.core.shelters(a, l.leaves, f.need) || f.choosy && (f.byUsage && f.strain(m) > comfortable || l.job.blames.agents[a].failures > 0) {
 		return false
 	}
 	return l.mayUse(a, f.newGroups)
@@ -76,7 +79,7 @@ func (f *finder) next() (*offers.Merged, offers.Match) {
 			f.setChoosy(false)
 		case f.newGroups:
 			f.newGroups = false
-			f.setChoosy(f.byUsage)
+			f.setChoosy(f.picky())
 		default:
 			return nil, match
 		}
@@ -95,4 +98,12 @@ func (f *finder) next() (*offers.Merged, offers.Match) {
 		f.full = append(f.full, m)
 	}
 	return m, match
+}
+
+// giveBack undoes next, once the search is closed.
+func (f *finder) giveBack(m *offers.Merged, match offers.Match) {
+	f.core.pool.Return(m, match)
+	if h := f.core.agents.byNumber[m.Agent.Number].heat; h != nil {
+		h.expected = h.expected.plus(draw{-f.need.cpus, -f.need.mem})
+	}
 }

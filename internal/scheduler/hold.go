@@ -107,11 +107,13 @@ func (c *Core) trimHolds() {
 			h.busyAt = c.now
 		}
 		if min(h.until, h.busyAt.after(longestIdle)) <= c.now {
-			l.holdAgainAt = c.now.after(longestWait)
+			if !l.gathers {
+				l.holdAgainAt = c.now.after(longestWait)
+			}
 			if h.secured && h.tasks > 0 && !h.awaitsVictims() {
 				l.letDown = append(l.letDown, a)
 			}
-		} else if h.tasks > 0 && h.fit == l.version.shape && a.state == agentActive && l.mayUse(a, false) {
+		} else if h.tasks > 0 && l.held >= l.unit() && h.fit == l.version.shape && a.state == agentActive && l.mayUse(a, false) {
 			if allowed, _ := l.allowance(); allowed > 0 || h.awaitsVictims() {
 				return false
 			}
@@ -149,7 +151,7 @@ func (c *Core) promise() {
 		}
 	}
 	for _, l := range c.savers {
-		setAside(l, 1)
+		setAside(l, l.unit())
 	}
 }
 
@@ -158,13 +160,13 @@ func (c *Core) reviewSharing() moment {
 	if c.totals.pending == 0 && !c.starving || c.drafting {
 		return never
 	}
-	if !c.preempts && len(c.holds)+len(c.savers) == 0 && !c.placer.launched {
+	if !c.preempts && len(c.holds)+len(c.savers) == 0 && !c.placer.stirred {
 		return never
 	}
 	if c.reviewAt > c.now {
 		return c.reviewAt
 	}
-	c.reviewAt, c.placer.launched = c.now.after(sharingPace), false
+	c.reviewAt, c.placer.stirred = c.now.after(sharingPace), false
 	waiting := c.firstInLine()
 	if c.preempts && c.reconciler.unconfirmed == 0 {
 		c.preempt(waiting)
@@ -193,6 +195,9 @@ func (c *Core) firstInLine() []*lane {
 func (c *Core) holdForStarving(waiting []*lane) {
 	tries := 0
 	for _, l := range waiting {
+		if l.gang() && tries < 8 && c.gather(l) {
+			tries++
+		}
 		p := l.version.partition
 		passer := p.placed
 		// A new version may have taken it to another partition since.
@@ -211,6 +216,11 @@ func (c *Core) holdForStarving(waiting []*lane) {
 		}
 		if allowed, _ := l.allowance(); allowed == 0 {
 			c.save(l, passer)
+		} else if l.gang() {
+			if l.held == 0 {
+				l.gathers, l.holdAgainAt = false, c.now.after(starveAfter)
+				c.holdForGang(l, l.outlasts, longestWait)
+			}
 		} else if !l.mayHoldMore() || c.heldIn(p) >= max(1, p.agents/heldShare) {
 			continue
 		} else if a := c.soonestFree(l); a != nil {
@@ -218,7 +228,7 @@ func (c *Core) holdForStarving(waiting []*lane) {
 		} else {
 			l.holdAgainAt = c.now.after(starveAfter)
 		}
-		if tries++; tries == 8 {
+		if tries++; tries >= 8 {
 			break // each may look at every agent or job
 		}
 	}
@@ -278,7 +288,7 @@ func (c *Core) soonestFree(l *lane) *agent {
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.short, b.short) })
 	for _, k := range candidates[:min(len(candidates), agentsWeighed)] {
-		if l.fits(k.agent, 1, func(*task) bool { return false }) {
+		if l.fits(k.agent, 1, none) {
 			return nil
 		}
 		if l.fits(k.agent, 1, l.outlasts) {
@@ -287,6 +297,9 @@ func (c *Core) soonestFree(l *lane) *agent {
 	}
 	return nil
 }
+
+// none is for when no task is taken to be gone.
+func none(*task) bool { return false }
 
 // fits reports whether so many of the lane's tasks would fit on an agent if some tasks were gone.
 func (l *lane) fits(a *agent, tasks int, gone func(*task) bool) bool {

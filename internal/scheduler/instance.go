@@ -16,12 +16,14 @@ const (
 // instance is a numbered place for one task, which outlasts its tasks.
 type instance struct {
 	job *job
+	run *run // nil for a service
 	// tasks are those that hold the instance, and those in doubt that may come back for it.
-	tasks             []*task
-	number            uint32
-	attempts, crashes uint32
-	notBefore         moment
-	alarm             alarm
+	tasks  []*task
+	number uint32
+	// crashes counts a service's in a row, or a batch instance's failed tasks. setbacks counts those that it has lost otherwise.
+	attempts, crashes, setbacks uint32
+	notBefore                   moment
+	alarm                       alarm
 	// last tells of the newest task that went wrong.
 	last *mishap
 
@@ -39,9 +41,19 @@ type instance struct {
 
 type mishap struct{ taskID, message string }
 
-func (j *job) addInstance(number uint32) *instance {
-	in := &instance{job: j, number: number}
-	j.instances.put(uint64(number), in)
+// slot is an instance's place in its job's table.
+func slot(run uint64, number uint32) uint64 { return run<<32 | uint64(number) }
+
+func (in *instance) runNumber() uint64 {
+	if in.run == nil {
+		return 0
+	}
+	return in.run.Number
+}
+
+func (j *job) addInstance(r *run, number uint32) *instance {
+	in := &instance{job: j, run: r, number: number}
+	j.instances.put(slot(in.runNumber(), number), in)
 	j.count++
 	return in
 }
@@ -119,6 +131,9 @@ func (c *Core) want(in *instance, wanted bool) {
 		return
 	}
 	if l != in.lane {
+		if in.run != nil {
+			in.run.ready += difference(in.lane != nil, l != nil)
+		}
 		in.lane.leave()
 		l.enter(in)
 	}
@@ -135,7 +150,7 @@ func (c *Core) want(in *instance, wanted bool) {
 // crash delays the instance's next task.
 func (c *Core) crash(in *instance, t *task) {
 	in.crashes++
-	in.notBefore = c.now.after(backoff(in.crashes, firstRestartDelay, lastRestartDelay))
+	in.notBefore = c.now.after(in.delay())
 	in.last = mishapOf(t)
 }
 
@@ -160,7 +175,7 @@ func (c *Core) dropInstance(in *instance, why string) {
 	c.setCondition(in, condition{})
 	in.job.count--
 	in.job.lowestGap = min(in.job.lowestGap, in.number)
-	in.job.instances.remove(uint64(in.number))
+	in.job.instances.remove(slot(in.runNumber(), in.number))
 	c.instanceChanged(in)
 }
 
@@ -177,12 +192,18 @@ func (l *lane) takeInstance() *instance {
 
 // addFresh makes the lowest instance that is wanted and has not had a task.
 func (j *job) addFresh() *instance {
-	if run := j.record.Run; run != nil {
-		run.Next++
-		return j.addInstance(run.Next - 1)
+	for _, r := range j.runs {
+		if r.fresh() > 0 {
+			return j.addFreshOf(r)
+		}
 	}
 	for j.instances.get(uint64(j.lowestGap)) != nil {
 		j.lowestGap++
 	}
-	return j.addInstance(j.lowestGap)
+	return j.addInstance(nil, j.lowestGap)
+}
+
+func (j *job) addFreshOf(r *run) *instance {
+	r.Next++
+	return j.addInstance(r, r.Next-1)
 }

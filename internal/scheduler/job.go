@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tender/tender/internal/schedule"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -16,7 +17,7 @@ type job struct {
 	versions       []*version
 	newest, active *version
 
-	// instances are the service's, or the present run's. Those that have not had a
+	// instances are the service's, or those of runs, by slot. Those that have not had a
 	// task are not there, and cost nothing. A service's numbers can have gaps.
 	instances table[instance]
 	lowestGap uint32 // no gap is below it
@@ -24,6 +25,14 @@ type job struct {
 	count, delayed, pinned int
 	rollout                rollout
 
+	// runs have begun, and queued wait to. The record has neither while the job is loaded.
+	runs, queued []*run
+	schedule     *schedule.Schedule
+	// dueAt is its entry in the calendar, or 0.
+	dueAt int64
+	// mayFollow is whether its parents may have a new round for it.
+	mayFollow bool
+	blames    blames
 	// main launches the active version. While a rollout is held back, fallback
 	// launches the stable one for the instances that it has not reached.
 	main     lane
@@ -39,8 +48,8 @@ type job struct {
 
 	tasks taskList
 	// These count tasks.
-	states                   stateCounts
-	serving, outdated, bulky int
+	states                            stateCounts
+	present, serving, outdated, bulky int
 
 	touched, dirty, removed bool
 }
@@ -86,7 +95,7 @@ func (c *Core) newVersion(spec jobs.Spec, number uint64) (*version, error) {
 		return nil, fmt.Errorf("job %s: %w", spec.Name, err)
 	}
 	v.shape = fmt.Sprintf("%q %v %q", spec.Role, v.request, spec.Constraints)
-	if v.relative() {
+	if v.relative() || spec.Gang {
 		v.shape += spec.Name
 	}
 	return v, nil
@@ -103,34 +112,25 @@ func (j *job) name() string { return j.record.Name }
 
 func (j *job) service() bool { return j.newest.spec.Kind == jobs.Service }
 
-// run is the number of the run that the instances belong to, or 0.
-func (j *job) run() uint64 {
-	if j.record.Run == nil {
-		return 0
-	}
-	return j.record.Run.Number
-}
-
-// size is how many instances are wanted.
+// size is how many instances a service wants.
 func (j *job) size() uint32 {
-	switch {
-	case j.record.Deleting:
+	if j.record.Deleting || !j.service() {
 		return 0
-	case j.service():
-		return uint32(*j.active.spec.Instances)
-	case j.record.Run != nil && j.record.Run.State != runCancelled:
-		return j.record.Run.Instances
 	}
-	return 0
+	return uint32(*j.active.spec.Instances)
 }
 
 // fresh counts the instances that are wanted and have not had a task.
 func (j *job) fresh() int {
-	if run := j.record.Run; run != nil {
-		return max(0, int(j.size())-int(run.Next))
+	n := max(0, int(j.size())-j.count)
+	for _, r := range j.runs {
+		n += r.fresh()
 	}
-	return max(0, int(j.size())-j.count)
+	return n
 }
+
+// wanted counts the vacant instances that its parallelism allows a task.
+func (j *job) wanted() int { return min(j.vacant(), j.room()) }
 
 // vacant counts the instances that need a task, now or after a delay.
 func (j *job) vacant() int {
@@ -143,7 +143,7 @@ func (j *job) vacant() int {
 
 // activate makes v the version that new tasks are launched from.
 func (c *Core) activate(j *job, v *version) {
-	j.active = v
+	j.active, j.blames = v, blames{}
 	j.main.use(v)
 	for t := range j.tasks.after(0) {
 		c.recount(t)

@@ -30,9 +30,11 @@ func (c *Core) jobEvent(kind string, j *job, by, message string) {
 	c.emit(eventOf(kind, j.name(), j.newest.number, by, message))
 }
 
-func (c *Core) runEvent(run *protos.RunRecord, by string) {
-	e := eventOf("run.state", run.Job, run.Version, by, fmt.Sprintf("run %d", run.Number))
-	e.State = run.State
+func (c *Core) runEvent(r *run, by string) {
+	e := eventOf("run.state", r.Job, r.Version, by, fmt.Sprintf("run %d", r.Number))
+	if e.State = r.State; r.State == runSkipped || r.State == runMissed {
+		e.Message += ": " + r.Message
+	}
 	c.emit(e)
 }
 

@@ -19,6 +19,9 @@ type lane struct {
 	// held counts the tasks that agents are held for, and secured those of them that preemption has made room for.
 	held, secured               int
 	holdAgainAt, preemptAgainAt moment
+	// gathers is whether a gang's holds are only for offers to come together.
+	gathers       bool
+	gatherAgainAt moment
 	// savesUntil is 0 unless room under a queue's maximum is being saved for it.
 	savesUntil moment
 	// letDown has the agents where preemption has brought it no task since its last launch.
@@ -79,7 +82,7 @@ func (l *lane) mayUse(a *agent, newGroups bool) bool {
 
 // suits is mayUse but for holds.
 func (l *lane) suits(a *agent, newGroups bool) bool {
-	return a.partition == l.version.partition && a.drain == nil && l.allows(a, newGroups)
+	return a.partition == l.version.partition && a.drain == nil && !l.job.blames.shuns(a) && l.allows(a, newGroups)
 }
 
 // rank places the lane among those of its queue.
@@ -112,8 +115,12 @@ func (l *lane) waiting() int {
 	switch {
 	case j.record.Paused && !j.service():
 		return 0
+	case l.gang() && j.readyGang() != nil:
+		return l.unit()
+	case l.gang():
+		return 0
 	case l != j.mover && (l == j.fallback || j.fallback == nil):
-		return l.readyCount + j.fresh()
+		return min(l.readyCount+j.fresh(), j.room())
 	}
 	return l.readyCount
 }

@@ -13,7 +13,7 @@ func (c *Core) launch(in *instance, v *version, m *offers.Merged, match offers.M
 	t := &task{
 		Task: tasks.Task{
 			ID: tasks.ID{Job: j.name(), Instance: in.number, Epoch: c.config.Epoch, Seq: seq}.String(), Seq: seq,
-			Job: j.name(), Version: v.number, Fingerprint: v.fingerprint, Run: j.run(), Instance: in.number, Attempt: in.attempts + 1,
+			Job: j.name(), Version: v.number, Fingerprint: v.fingerprint, Run: in.runNumber(), Instance: in.number, Attempt: in.attempts + 1,
 			AgentID: a.id, Hostname: a.hostname, Checked: v.spec.Health != nil, Resources: match.Scalars, Ports: make([]tasks.Port, len(match.Ports)),
 			// Room for STARTING and RUNNING.
 			History: append(make([]tasks.Step, 0, 3), tasks.Step{State: tasks.Launched, Time: c.wall}),
@@ -26,15 +26,16 @@ func (c *Core) launch(in *instance, v *version, m *offers.Merged, match offers.M
 	c.admit(t)
 	c.changed(t)
 	c.settle(in)
-	if !j.service() {
-		c.runLaunched(j)
+	l := launch{template: c.templateOf(v)}
+	if r := in.run; r != nil {
+		c.runLaunched(j, r)
+		if r.base != l.template {
+			r.base, r.template = l.template, l.template.with(r.variables())
+		}
+		l.template = r.template
 	}
 	c.storeAgent(a)
-	if v.template == nil || v.secrets != c.secrets.generation && len(v.spec.Secrets) > 0 {
-		v.template, v.secrets = c.newTemplate(v), c.secrets.generation
-	}
 	open := c.placer.opened(m)
-	l := launch{template: v.template}
 	if match.Reserved {
 		l.reserved = new(match.Resources())
 	}

@@ -147,7 +147,9 @@ func (s *stake) movesTo(v *version) bool {
 }
 
 // runStarted reports whether a batch job keeps its place among the running jobs between two tasks.
-func (j *job) runStarted() bool { return j.record.Run != nil && j.record.Run.State == runRunning }
+func (j *job) runStarted() bool {
+	return slices.ContainsFunc(j.runs, func(r *run) bool { return r.State == runRunning })
+}
 
 // withdraw takes a job out of its queue, which keeps the counters.
 func (c *Core) withdraw(s *stake) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tender/tender/internal/queues"
@@ -40,13 +41,13 @@ func (c *Core) load(stored *protos.Changes) error {
 	}
 	for _, r := range stored.Instances {
 		j := c.jobs[r.Key.Job]
-		if j == nil || r.Key.Run != j.run() {
+		if j == nil || j.service() != (r.Key.Run == 0) || r.Key.Run != 0 && j.runNumbered(r.Key.Run) == nil {
 			return fmt.Errorf("instance %d belongs to run %d of job %q, which is not there", r.Key.Number, r.Key.Run, r.Key.Job)
 		}
-		in := j.addInstance(r.Key.Number)
-		in.attempts, in.crashes, in.failed, in.stored = r.Attempts, r.Crashes, r.Failed, true
+		in := j.addInstance(j.runNumbered(r.Key.Run), r.Key.Number)
+		in.attempts, in.crashes, in.setbacks, in.failed, in.stored = r.Attempts, r.Crashes, r.Setbacks, r.Failed, true
 		// The clock may have been set back since.
-		in.notBefore = c.now.after(min(time.Duration(r.NotBefore-c.wall), backoff(r.Crashes, firstRestartDelay, lastRestartDelay)))
+		in.notBefore = c.now.after(min(time.Duration(r.NotBefore-c.wall), in.delay()))
 		if r.LastTask != "" {
 			in.last = &mishap{r.LastTask, r.LastMessage}
 		}
@@ -84,8 +85,14 @@ func (c *Core) load(stored *protos.Changes) error {
 
 func (c *Core) loadJobs(stored *protos.Changes) error {
 	for _, r := range stored.Jobs {
-		r.Run, r.NextRun = copyRun(r.Run), copyRun(r.NextRun)
-		c.addJob(r)
+		j := c.addJob(r)
+		for _, record := range r.Runs {
+			j.runs = append(j.runs, &run{RunRecord: record})
+		}
+		for _, record := range r.QueuedRuns {
+			j.queued = append(j.queued, &run{RunRecord: record})
+		}
+		j.record.Runs, j.record.QueuedRuns = nil, nil
 	}
 	for _, r := range stored.Versions {
 		var spec jobs.Spec
@@ -112,8 +119,8 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 		j := c.jobs[r.Name]
 		j.newest = j.version(r.Version)
 		active := j.newest
-		if underWay(r.Run) {
-			active = j.version(r.Run.Version)
+		if run := j.current(); run != nil && run.underWay() {
+			active = j.version(run.Version)
 		}
 		if j.newest == nil || active == nil {
 			return fmt.Errorf("a version of job %q is missing", r.Name)
@@ -121,7 +128,14 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 		if err := checkQueue(c.tree, &active.spec); err != nil {
 			return fmt.Errorf("job %q: %w", r.Name, err)
 		}
+		if i := slices.IndexFunc(r.Followed, func(parent protos.Mark) bool { return c.jobs[parent.Job] == nil }); i >= 0 {
+			return fmt.Errorf("job %q runs after job %q, which is not there", r.Name, r.Followed[i].Job)
+		}
 		c.activate(j, active)
+		c.link(j)
+		if err := c.loadSchedule(j); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -144,8 +158,12 @@ func (c *Core) loadTask(r *protos.TaskRecord, previous *task) (*task, error) {
 	if j := c.jobs[r.Job]; j != nil && r.Seq >= j.record.FirstSeq {
 		t.job, t.Job = j, j.name()
 		if !t.Released || t.Stop == "" {
-			if t.instance = j.instances.get(uint64(r.Instance)); t.instance == nil {
-				t.instance = j.addInstance(r.Instance)
+			run := j.runNumbered(r.Run)
+			if run == nil && !j.service() {
+				return nil, fmt.Errorf("task %q belongs to run %d, which is not there", r.ID, r.Run)
+			}
+			if t.instance = j.instances.get(slot(r.Run, r.Instance)); t.instance == nil {
+				t.instance = j.addInstance(run, r.Instance)
 			}
 		}
 	}

@@ -50,11 +50,11 @@ func (s *stage) describeTask(r *protos.TaskRecord) string {
 	return text
 }
 
-func describeRun(r *protos.RunRecord) string {
-	if r == nil {
-		return ""
+func describeRuns(runs []protos.RunRecord) (text string) {
+	for _, r := range runs {
+		text += fmt.Sprintf(" [run %d of v%d %s: %d ok, %d failed of %d]", r.Number, r.Version, r.State, r.Succeeded, r.Failed, r.Instances)
 	}
-	return fmt.Sprintf(" [run %d of v%d %s: %d ok, %d failed of %d]", r.Number, r.Version, r.State, r.Succeeded, r.Failed, r.Instances)
+	return text
 }
 
 func describeJob(j scheduler.JobView) string {
@@ -64,7 +64,7 @@ func describeJob(j scheduler.JobView) string {
 			text += fmt.Sprintf(", %d %s", n, []string{"pending", "starting", "running", "outdated"}[i])
 		}
 	}
-	return text + describeRun(j.Run) + describeRun(j.NextRun)
+	return text + describeRuns(j.Runs)
 }
 
 func (s *stage) sayOutput(out scheduler.Output) {
@@ -128,7 +128,7 @@ func (s *stage) sayChanges(ch *protos.Changes) {
 		news("job "+name, " removed")
 	}
 	for _, j := range ch.Jobs {
-		text := fmt.Sprintf(" v%d%s%s", j.Version, describeRun(j.Run), describeRun(j.NextRun))
+		text := fmt.Sprintf(" v%d%s%s", j.Version, describeRuns(j.Runs), describeRuns(j.QueuedRuns))
 		if j.Deleting {
 			text += " deleting"
 		}
@@ -283,7 +283,7 @@ func (s *stage) showHistory(job string) {
 	runs, err := s.store.EndedRuns(job)
 	s.must(err)
 	for _, run := range runs {
-		s.say("%s by %s", describeRun(&run), run.Trigger)
+		s.say("%s by %s", describeRuns([]protos.RunRecord{run}), run.Trigger)
 	}
 }
 

@@ -37,6 +37,10 @@ func (l *lane) obstacles(a *agent, without *task) []obstacle {
 	if h := a.hold; h != nil && h.lane != l {
 		found = append(found, obstacle{"agent_held_for_other", "held for another job", "the agent is held for job " + h.lane.job.name(), 1})
 	}
+	if l.job.blames.shuns(a) {
+		detail := fmt.Sprintf("%d of the job's tasks in a row have failed there, so it gets none for %s", l.job.blames.agents[a].failures, jobs.Duration(blameLasts))
+		found = append(found, obstacle{"agent_avoided", "avoided, as the job's tasks keep failing there", detail, 1})
+	}
 	for i := range v.rules {
 		r, t := &v.rules[i], l.whereabouts.tallies[i]
 		if without != nil {

@@ -133,11 +133,13 @@ func (c *Core) serve(n *node, budget int, contested bool) int {
 	r := l.queued.role
 	allowed, limiter := l.allowance()
 	wanted := min(l.waiting(), budget, allowed)
-	if (contested || s.lanes > 1) && !l.roomForAll() {
+	if (contested || s.lanes > 1) && !l.gang() && !l.roomForAll() {
 		wanted = min(wanted, 1)
 	}
 	placed, held := 0, l.held > 0
-	if wanted > 0 {
+	if wanted > 0 && l.gang() {
+		placed = c.placeGang(l)
+	} else if wanted > 0 {
 		placed = c.placeLane(l, wanted)
 	}
 	if placed > 0 {
@@ -189,7 +191,11 @@ func (l *lane) roomForAll() bool {
 // allowance gives how many more tasks the queues let a waiting lane have, and which of them sets that limit.
 func (l *lane) allowance() (int, *node) {
 	key := l.queued.shape.key
-	return key.leaf.allowance(l.version.request.Scalars, key.running, l.hasPromise())
+	allowed, limiter := key.leaf.allowance(l.version.request.Scalars, key.running, l.hasPromise())
+	if allowed < l.unit() {
+		allowed = 0
+	}
+	return allowed, limiter
 }
 
 // allowance counts what is promised as taken, unless the one who asks has a promise.

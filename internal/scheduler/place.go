@@ -31,9 +31,9 @@ type placer struct {
 	atVolumes []*offers.Merged
 	// windows has the offers that name a maintenance window.
 	windows []*protos.Offer
-	// idle is whether the pool has only offers that are kept for holds, and launched
-	// whether a task has been placed since starving ones were looked for.
-	idle, launched bool
+	// idle is whether the pool has only offers that are kept for holds, and stirred
+	// whether a task has been placed, or a gang has fitted in part, since starving ones were looked for.
+	idle, stirred bool
 	// keeping is whether offers were kept for a hold, and lookAgain whether they may be of use now.
 	keeping, lookAgain bool
 	// reshaped ends a pass, as a job has moved to a shape that is out of order or not in it.
@@ -90,7 +90,7 @@ func (c *Core) place() moment {
 	}
 	c.requeueTouched()
 	c.trimHolds()
-	p.launched = p.launched || budget < launchesPerFlush
+	p.stirred = p.stirred || budget < launchesPerFlush
 	if p.holdUntil == 0 {
 		p.acceptAt, p.holdUntil = c.now.after(longestFill), c.now.after(longestHold)
 	}

@@ -29,6 +29,8 @@ type JobPlan struct {
 	// Unplaced counts the instances that would be left waiting. Why says what for.
 	Unplaced int
 	Why      Why
+	// Upcoming has the next due times of its schedule.
+	Upcoming []time.Time
 }
 
 // Placement is where a task would go.
@@ -66,7 +68,7 @@ func (c *Core) Draft(now time.Time) *Draft {
 		}
 		for _, in := range j.instances.sorted() {
 			if in.stored {
-				d.stored.Instances = append(d.stored.Instances, c.instanceRecord(protos.InstanceKey{Job: name, Run: j.run(), Number: in.number}, in))
+				d.stored.Instances = append(d.stored.Instances, c.instanceRecord(in))
 			}
 		}
 	}
@@ -136,12 +138,12 @@ func (d *Draft) Plan(specs []jobs.Spec, by string) (Plan, error) {
 	explaining := 0
 	for i, a := range applied {
 		p, j := &plan.Jobs[i], c.jobs[a.Name]
-		p.Name, p.Outcome, p.Version = a.Name, a.Outcome, a.Version
+		p.Name, p.Outcome, p.Version, p.Upcoming = a.Name, a.Outcome, a.Version, j.upcoming()
 		if plan.Partial {
 			continue
 		}
 		// To explain an instance without a place takes a look at every agent and task.
-		if p.Unplaced = j.vacant(); p.Unplaced > 0 {
+		if p.Unplaced = j.wanted(); p.Unplaced > 0 {
 			explaining += offerEffort*len(d.agents) + c.taskList.len()
 		}
 		if explaining < planEffort {
@@ -172,7 +174,7 @@ type rehearsal struct {
 func (r *rehearsal) finished() bool {
 	for ; len(r.unfinished) > 0; r.unfinished = r.unfinished[1:] {
 		j := r.unfinished[0]
-		if j.vacant() > 0 || j.states.live() > j.serving || j.service() && (j.outdated > 0 || j.rollout.done < j.serving) {
+		if j.wanted() > 0 || j.states.live() > j.serving || j.service() && (j.outdated > 0 || j.rollout.done < j.serving) {
 			return false
 		}
 	}

@@ -160,7 +160,8 @@ func (c *Core) entitled(l *lane, o outlook) bool {
 		return patience != nil && since != never && since.after(*patience) <= c.now
 	}
 	forMin, forFair := waited(leaf.belowMin, leaf.queue.PreemptMin), waited(leaf.belowFair, leaf.queue.PreemptFair)
-	if !forMin && !forFair || l.secured >= l.queued.waiting || l.preemptAgainAt > c.now {
+	// Room for a part of a gang is of no use.
+	if !forMin && !forFair || l.gang() || l.secured >= l.queued.waiting || l.preemptAgainAt > c.now {
 		return false
 	}
 	// A constraint between tasks on different agents can be judged for only one task at a time.
@@ -218,7 +219,7 @@ func (c *Core) preemptFor(l *lane, o outlook, surplus [2][]*task) bool {
 	}
 	h := c.holdAgent(best, l, true)
 	o.gain(l.leaf(), l.version.request.Scalars)
-	for _, t := range victims {
+	for _, t := range withMates(victims) {
 		in := t.instance
 		h.victims = append(h.victims, t)
 		o.lose(t.stake.leaf, t.size)

@@ -53,6 +53,7 @@ func (c *Core) hear(t *task) {
 // distrustTasks begins a subscription, before which anything may have happened.
 func (c *Core) distrustTasks() {
 	c.beginRound()
+	c.subscribedAt = c.now
 	c.reconciler.first, c.reconciler.unconfirmed = c.reconciler.round, c.taskList.len()
 }
 

@@ -16,7 +16,7 @@ func (c *Core) save(l, passer *lane) {
 	if allowed > 0 || len(limiter.promised) > 0 || l.leaf().fullOfJobs() != nil && !l.queued.shape.key.running || !limiter.covers(passer.leaf()) {
 		return
 	}
-	lasting := slices.Clone(sum(l.version.request.Scalars))
+	lasting := sum(l.need())
 	for _, name := range c.jobNames {
 		j := c.jobs[name]
 		for _, s := range j.stakes {

@@ -72,7 +72,7 @@ func (c *Core) addInstances(j *job) {
 	if j.fresh() > 0 && j.anyPersistent() {
 		for _, vol := range c.Volumes(j.name()) {
 			if j.fresh() > 0 && vol.State != volumeDestroying && j.instances.get(uint64(vol.Instance)) == nil {
-				c.instanceChanged(j.addInstance(vol.Instance))
+				c.instanceChanged(j.addInstance(nil, vol.Instance))
 			}
 		}
 	}

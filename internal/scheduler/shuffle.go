@@ -178,7 +178,7 @@ func (c *Core) hasRefuge(t *task) bool {
 		return false
 	}
 	return slices.ContainsFunc(c.agents.byNumber, func(a *agent) bool {
-		return a != nil && a.state == agentActive && c.shelters(a, t, need) && a.mayHave(size) && l.mayUse(a, false) && l.fits(a, 1, func(*task) bool { return false })
+		return a != nil && a.state == agentActive && c.shelters(a, t, need) && a.mayHave(size) && l.mayUse(a, false) && l.fits(a, 1, none)
 	})
 }
 

@@ -19,6 +19,9 @@ const (
 	stopDeleted       = "job deleted"
 	stopDuplicate     = "its instance has another task"
 	stopInstanceEnded = "its instance has ended"
+	stopCancelled     = "its run is cancelled"
+	stopTimeout       = "ran for longer than its timeout"
+	stopGang          = "its gang has lost a task"
 	stopLaunchTimeout = "did not start in time"
 	stopGivenUp       = "came back after it was given up"
 )
@@ -63,6 +66,9 @@ func (c *Core) release(t *task) {
 	if !t.Released {
 		t.Released = true
 		c.changed(t)
+		if in := t.instance; in != nil && in.run != nil && t.Stop == "" {
+			c.attemptOver(in, t)
+		}
 	}
 	if t.Stop != "" {
 		c.detach(t)
@@ -81,7 +87,7 @@ func (c *Core) detach(t *task) {
 	if in.job.service() {
 		c.serviceTaskLeft(in, t)
 	} else {
-		c.batchTaskLeft(in, t)
+		c.attemptOver(in, t)
 	}
 }
 
@@ -127,6 +133,8 @@ func (c *Core) review(t *task) {
 	case t.Stop != "":
 	case !in.job.service() && t.agent.overdue():
 		c.stop(t, stopDrained)
+	case !in.job.service() && c.timedOut(t):
+		c.stop(t, stopTimeout)
 	case in.job.service() && t.Healthy():
 		if !t.proven && c.due(t, time.Duration(*in.job.active.spec.Rollout.MinHealthy)) {
 			t.proven = true

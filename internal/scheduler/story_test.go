@@ -141,7 +141,7 @@ func (s *stage) command(c cue) bool {
 	case "kill":
 		err = s.core.Kill(words[0], by, s.now)
 	case "run":
-		_, err = s.core.Run(words[0], by, s.now)
+		_, err = s.core.Run(words[0], scheduler.RunRequest{}, by, s.now)
 	case "restart-job":
 		one(s.core.Restart(words[0], by, s.now))
 	case "rollback":

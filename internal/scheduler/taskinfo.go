@@ -31,6 +31,29 @@ func variable(name, value string) protos.Environment_Variable {
 	return protos.Environment_Variable{Name: name, Value: &value}
 }
 
+// templateOf builds a version's template at its first launch, and again when secrets have changed.
+func (c *Core) templateOf(v *version) *template {
+	if v.template == nil || v.secrets != c.secrets.generation && len(v.spec.Secrets) > 0 {
+		v.template, v.secrets = c.newTemplate(v), c.secrets.generation
+	}
+	return v.template
+}
+
+// with gives a template that has these variables, in place of any of the same name.
+func (shared *template) with(variables []protos.RunVariable) *template {
+	if len(variables) == 0 {
+		return shared
+	}
+	t := *shared
+	t.env = slices.DeleteFunc(slices.Clone(t.env), func(old protos.Environment_Variable) bool {
+		return slices.ContainsFunc(variables, func(v protos.RunVariable) bool { return v.Name == old.Name })
+	})
+	for _, v := range variables {
+		t.env = append(t.env, variable(v.Name, v.Value))
+	}
+	return &t
+}
+
 func (c *Core) newTemplate(v *version) *template {
 	spec, docker := &v.spec, c.usesDocker(&v.spec)
 	t := &template{spec: spec, ports: protos.Resource{Name: "ports", Type: protos.Value_RANGES, AllocationInfo: &protos.Resource_AllocationInfo{Role: &v.role.name}}}

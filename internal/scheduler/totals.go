@@ -105,6 +105,10 @@ func (c *Core) recount(t *task) {
 	j.outdated += difference(was.outdated, is.outdated)
 	j.bulky += difference(was.bulky, is.bulky)
 	if d := difference(was.present, is.present); d != 0 {
+		j.present += d
+		if r := j.runNumbered(t.Run); r != nil {
+			r.present += d
+		}
 		j.locate(t.agent, d)
 		c.allocate(t, d)
 	}

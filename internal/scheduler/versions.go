@@ -117,6 +117,9 @@ func (c *Core) goBack(j *job, to *version, by, cause string) (Applied, error) {
 		return c.install(j.newest), nil
 	}
 	v, err := c.prepare(to.spec, by, cause)
+	if err == nil {
+		err = c.checkPipelines(v)
+	}
 	if err != nil {
 		return Applied{}, err
 	}

@@ -58,7 +58,7 @@ func (c *Core) mayTake(victims []*task, l *lane, o outlook) bool {
 	leaf, size := l.leaf(), l.version.request.Scalars
 	gainers := slices.Collect(leaf.path)
 	losses, disrupted := map[*node]offers.Quantities{}, map[*job]int{}
-	for _, t := range victims {
+	for _, t := range withMates(victims) {
 		if t.job.service() && t.Serving() {
 			disrupted[t.job] += difference(false, t.instance.condition.available)
 			if t.job.rollout.available-disrupted[t.job] < t.job.floor() {

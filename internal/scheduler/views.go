@@ -52,9 +52,14 @@ type JobView struct {
 	// Pending counts the instances that need a task. Starting, Running, Healthy and
 	// Outdated count tasks. Succeeded and Failed count the instances of Run.
 	Pending, Starting, Running, Healthy, Outdated, Succeeded, Failed int
-	// Run is under way or else the last, and is not in the store's history yet.
+	// Run is the newest under way, or else the last to have begun, and NextRun the first that is
+	// queued. Runs has all that are not in the store's history yet, oldest first.
 	Run, NextRun *protos.RunRecord
-	Paused       bool
+	Runs         []protos.RunRecord
+	// Upcoming has the next due times, and Children the jobs that run after this one.
+	Upcoming []time.Time
+	Children []string
+	Paused   bool
 	// Rollout is that of a service's newest version.
 	Rollout *RolloutView
 }
@@ -65,16 +70,23 @@ func (c *Core) Job(name string) (JobView, bool) {
 	if j == nil {
 		return JobView{}, false
 	}
+	return c.jobView(j), true
+}
+
+func (c *Core) jobView(j *job) JobView {
 	view := JobView{
-		Name: name, Version: j.newest.number, Spec: j.newest.spec, State: j.state(),
+		Name: j.name(), Version: j.newest.number, Spec: j.newest.spec, State: j.state(),
 		Created: time.Unix(0, j.record.Created), Updated: time.Unix(0, j.newest.created),
 		Paused: j.record.Paused, Rollout: j.rolloutView(), Pending: j.vacant(), Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning],
-		Healthy: j.serving, Outdated: j.outdated, Run: copyRun(j.record.Run), NextRun: copyRun(j.record.NextRun),
+		Healthy: j.serving, Outdated: j.outdated, Runs: runRecords(slices.Concat(j.runs, j.queued)), Upcoming: j.upcoming(), Children: slices.Clone(c.children[j.name()]),
 	}
-	if view.Run != nil {
-		view.Succeeded, view.Failed = int(view.Run.Succeeded), int(view.Run.Failed)
+	if r := j.current(); r != nil {
+		view.Run, view.Succeeded, view.Failed = new(r.RunRecord), int(r.Succeeded), int(r.Failed)
 	}
-	return view, true
+	if len(j.queued) > 0 {
+		view.NextRun = new(j.queued[0].RunRecord)
+	}
+	return view
 }
 
 func (j *job) starting() int {
@@ -87,8 +99,12 @@ func (j *job) state() string {
 		return "deleting"
 	case j.record.Paused:
 		return "paused"
-	case j.record.Run != nil:
-		return j.record.Run.State
+	case j.runStarted():
+		return runRunning
+	case len(j.queued) > 0:
+		return runWaiting
+	case len(j.runs) > 0:
+		return j.current().State
 	case !j.service():
 		return "idle"
 	case j.active.rollout == rolloutRunning:

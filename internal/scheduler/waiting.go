@@ -97,8 +97,12 @@ func (c *Core) requeueTouched() {
 		if j.mover != nil {
 			c.tendMove(j)
 		}
-		if j.service() && !j.record.Deleting {
+		switch {
+		case j.record.Deleting:
+		case j.service():
 			c.steer(j)
+		default:
+			c.tendBatch(j)
 		}
 		c.requeue(j)
 	}
@@ -114,7 +118,7 @@ type demand struct {
 
 // requeue brings the queues, roles, shapes and totals in line with a job.
 func (c *Core) requeue(j *job) {
-	size, vacant := j.active.request.Scalars, j.vacant()
+	size, vacant := j.active.request.Scalars, j.wanted()
 	c.totals.pending += vacant - j.pending.tasks
 	c.totals.demand.add(j.demand.size, -j.demand.tasks)
 	j.pending, j.demand = demand{size, vacant}, demand{size, vacant + j.states.live()}
@@ -138,7 +142,7 @@ func (c *Core) requeueLane(l *lane, waiting int) {
 	}
 	s := l.job.stakeIn(v.partition)
 	key := shapeKey{fit: v.shape, leaf: s.leaf, running: s.posted.running > 0 && s.leaf.limitsJobs()}
-	if l.held > 0 || l.leaves != nil {
+	if l.held > 0 || l.leaves != nil || len(l.job.blames.agents) > 0 {
 		key.only = l
 	}
 	if q.shape == nil || q.shape.key != key {
@@ -175,8 +179,8 @@ func (l *lane) leaf() *node {
 
 // age orders jobs that are otherwise equal.
 func (j *job) age() int64 {
-	if run := j.record.Run; run != nil {
-		return run.Created
+	if i := slices.IndexFunc(j.runs, (*run).underWay); i >= 0 {
+		return j.runs[i].Created
 	}
 	return j.record.Created
 }

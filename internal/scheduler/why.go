@@ -73,6 +73,7 @@ func (c *Core) why(j *job, now moment) Why {
 	j.whyShuffling(&why)
 	c.whyPinned(j, &why)
 	c.whyInstances(j, &why, now)
+	c.whyRuns(j, &why)
 	c.whyTasks(j, &why)
 	return why
 }
@@ -153,21 +154,17 @@ func (c *Core) whyInstances(j *job, why *Why, now moment) {
 				soonest = in
 			}
 		}
-		message := fmt.Sprintf("%s held back after crashing; instance %d has crashed %s in a row and starts again in %s",
-			counted(j.delayed, "instance"), soonest.number, counted(int(soonest.crashes), "time"),
-			time.Duration(max(0, soonest.notBefore-now)).Round(100*time.Millisecond))
+		wait := time.Duration(max(0, soonest.notBefore-now)).Round(100 * time.Millisecond)
+		code, message := "crash_loop", fmt.Sprintf("%s held back after crashing; instance %d has crashed %s in a row and starts again in %s",
+			counted(j.delayed, "instance"), soonest.number, counted(int(soonest.crashes), "time"), wait)
+		if !j.service() {
+			code, message = "retry_delay", fmt.Sprintf("%s to be tried again; instance %d has used %d of %d retries and starts in %s",
+				counted(j.delayed, "instance"), soonest.number, soonest.failures(), j.active.spec.Retries, wait)
+		}
 		if last := soonest.last; last != nil {
 			message += fmt.Sprintf(" (task %s, %s)", last.taskID, last.message)
 		}
-		why.add("crash_loop", message)
-	}
-	if run := j.record.Run; run != nil && run.Failed > 0 && !j.record.Deleting {
-		instances := j.instances.sorted()
-		in := instances[slices.IndexFunc(instances, func(in *instance) bool { return in.failed })]
-		why.add("failed", fmt.Sprintf("%s of run %d failed, such as instance %d (task %s, %s)", counted(int(run.Failed), "instance"), run.Number, in.number, in.last.taskID, in.last.message))
-	}
-	if next := j.record.NextRun; next != nil {
-		why.add("earlier_run", fmt.Sprintf("run %d starts when run %d has ended", next.Number, j.run()))
+		why.add(code, message)
 	}
 }
 

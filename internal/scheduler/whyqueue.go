@@ -20,10 +20,10 @@ func (c *Core) whyWaiting(l *lane, why *Why) {
 		why.add("agent_held", message)
 	}
 	inLine := l.queued.shape != nil
-	if inLine && whyLimited(l.queued.shape.key.leaf, l.version.request.Scalars, l.queued.shape.key.running, l.hasPromise(), why) {
+	if inLine && whyLimited(l.queued.shape.key.leaf, l.need(), l.queued.shape.key.running, l.hasPromise(), why) {
 		return
 	}
-	if crowded := c.whyUnplaced(l, why); crowded && inLine && i < 0 {
+	if crowded := l.gang() && c.whyGang(l, why) || c.whyUnplaced(l, why); crowded && inLine && i < 0 {
 		c.whyBehind(l, why)
 	}
 }

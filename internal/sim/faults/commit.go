@@ -47,6 +47,7 @@ func (r *run) commit(changes *protos.Changes) {
 			w.succeeded[r.slotOf(t)] = true
 		}
 	}
+	r.checkPreemptionIsFree(changes.Instances)
 	d.apply(changes)
 	r.runMeter(changes)
 	for i, t := range changes.Tasks {
@@ -65,7 +66,6 @@ func (r *run) commit(changes *protos.Changes) {
 	for _, v := range changes.Versions {
 		r.checkVersion(v, was.LastSeq)
 	}
-	r.checkPreemptionIsFree(changes.Instances)
 	for i, t := range changes.Tasks {
 		if preempted(t) && (before[i] == nil || !preempted(before[i])) {
 			r.checkPreemption(t)

@@ -63,8 +63,8 @@ func decode(data []byte) *protos.Changes {
 func (d *disk) apply(ch *protos.Changes) {
 	clear(d.started)
 	for name, j := range d.jobs {
-		if j.Run != nil && j.Run.State == "running" {
-			d.started[runKey{name, j.Run.Number}] = true
+		if run := lastRun(j); run != nil && run.State == "running" {
+			d.started[runKey{name, run.Number}] = true
 		}
 	}
 	for _, j := range ch.Jobs {
@@ -166,7 +166,7 @@ func (d *disk) newest(job string) jobs.Spec { return d.spec(job, d.jobs[job].Ver
 func (d *disk) active(job string) *jobs.Spec {
 	if d.actives[job] == nil {
 		number := d.jobs[job].Version
-		if run := d.jobs[job].Run; run != nil && run.Ended == 0 {
+		if run := lastRun(d.jobs[job]); run != nil && run.Ended == 0 {
 			number = run.Version
 		}
 		d.actives[job] = new(d.spec(job, number))
@@ -201,4 +201,11 @@ func (d *disk) volumeOf(job string, instance uint32) (protos.VolumeRecord, bool)
 		}
 	}
 	return protos.VolumeRecord{}, false
+}
+
+func lastRun(j protos.JobRecord) *protos.RunRecord {
+	if len(j.Runs) == 0 {
+		return nil
+	}
+	return &j.Runs[len(j.Runs)-1]
 }

@@ -46,7 +46,7 @@ func (r *run) holding(job, partition string) (has tally) {
 			has.allocated, has.allocatedTasks = has.allocated.Add(d.sizes[t.Seq]), has.allocatedTasks+1
 		}
 	}
-	if run := d.jobs[job].Run; has.allocatedTasks > 0 || run != nil && run.State == "running" && d.active(job).Partition == partition {
+	if run := lastRun(d.jobs[job]); has.allocatedTasks > 0 || run != nil && run.State == "running" && d.active(job).Partition == partition {
 		has.running = 1
 	}
 	return has
@@ -70,7 +70,7 @@ func (r *run) vacancies(job string) int {
 			filled[t.Instance] = true
 		}
 	}
-	switch spec, run := r.disk.active(job), record.Run; {
+	switch spec, run := r.disk.active(job), lastRun(record); {
 	case record.Deleting:
 	case spec.Kind == jobs.Service:
 		return *spec.Instances - len(filled)

@@ -193,8 +193,8 @@ func (r *run) delete(name string) {
 func (r *run) startRun() {
 	name := oneOf(r, "batch1", "batch2")
 	r.do("run "+name, func(core *scheduler.Core, now time.Time) (func(), error) {
-		run, err := core.Run(name, "ana", now)
-		return func() { r.user.runs[name] = run.Number }, err
+		run, err := core.Run(name, scheduler.RunRequest{}, "ana", now)
+		return func() { r.user.runs[name] = run }, err
 	})
 }
 
@@ -216,7 +216,7 @@ func (r *run) checkConfirmed() {
 	for name, spec := range r.user.specs {
 		if job, found := core.Job(name); !found || !job.Spec.Equal(spec) || job.State == "deleting" {
 			r.violated(1, "job %s is not as it was applied", name)
-		} else if number := r.user.runs[name]; number > 0 && job.Run.Number < number {
+		} else if number := r.user.runs[name]; number > 0 && r.disk.jobs[name].LastRun < number {
 			r.violated(1, "run %d of job %s is lost", number, name)
 		}
 	}

@@ -1,0 +1,252 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/protos"
+)
+
+// successesKept is how many rounds one branch of a pipeline may be ahead of another.
+const successesKept = 20
+
+// checkPipelines refuses new specs that name a parent which is not there, or close a cycle.
+func (c *Core) checkPipelines(versions ...*version) error {
+	specs := make(map[string]*jobs.Spec, len(versions))
+	for _, v := range versions {
+		specs[v.spec.Name] = &v.spec
+	}
+	specOf := func(name string) *jobs.Spec {
+		if j := c.jobs[name]; specs[name] == nil && j != nil && !j.record.Deleting {
+			return &j.newest.spec
+		}
+		return specs[name]
+	}
+	// A job is in visited from when it is met, and true once all above it is known to be sound.
+	visited := map[string]bool{}
+	var path []string
+	var visit func(spec *jobs.Spec) error
+	visit = func(spec *jobs.Spec) error {
+		if sound, met := visited[spec.Name]; sound || len(spec.After) == 0 {
+			return nil
+		} else if met {
+			cycle := strings.Join(path[slices.Index(path, spec.Name):], " runs after ")
+			return refusal{ErrInvalid, fmt.Sprintf("job %s: after: these jobs would wait for each other: %.2000s runs after %[1]s", spec.Name, cycle)}
+		}
+		visited[spec.Name], path = false, append(path, spec.Name)
+		for _, name := range spec.After {
+			switch parent := specOf(name); {
+			case parent == nil:
+				return refusal{ErrInvalid, fmt.Sprintf("job %s: after: there is no job %s; apply it first, or together with this one", spec.Name, name)}
+			case parent.Kind != jobs.Batch:
+				return refusal{ErrInvalid, fmt.Sprintf("job %s: after: %s is a service, and only batch jobs succeed", spec.Name, name)}
+			default:
+				if err := visit(parent); err != nil {
+					return err
+				}
+			}
+		}
+		visited[spec.Name], path = true, path[:len(path)-1]
+		return nil
+	}
+	for _, v := range versions {
+		if err := visit(&v.spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// relink follows a change of a job's parents. Only what a new parent does from now on counts.
+func (c *Core) relink(j *job, before, after []string) {
+	if slices.Equal(before, after) {
+		return
+	}
+	for _, parent := range before {
+		if c.children[parent] = slices.DeleteFunc(c.children[parent], func(name string) bool { return name == j.name() }); len(c.children[parent]) == 0 {
+			delete(c.children, parent)
+		}
+	}
+	var followed []protos.Mark
+	for _, parent := range after {
+		mark := protos.Mark{Job: parent}
+		if i := slices.Index(before, parent); i >= 0 {
+			mark = j.record.Followed[i]
+		} else if p := c.jobs[parent]; p != nil {
+			mark.Success = p.lastSuccess()
+		}
+		followed = append(followed, mark)
+	}
+	j.record.Followed, j.record.Origins = followed, nil
+	c.link(j)
+}
+
+func (c *Core) link(j *job) {
+	for _, parent := range j.record.Followed {
+		i, _ := slices.BinarySearch(c.children[parent.Job], j.name())
+		c.children[parent.Job] = slices.Insert(c.children[parent.Job], i, j.name())
+	}
+	j.mayFollow = len(j.record.Followed) > 0
+	c.touch(j)
+}
+
+func (j *job) lastSuccess() uint64 {
+	if n := len(j.record.Successes); n > 0 {
+		return j.record.Successes[n-1].Number
+	}
+	return 0
+}
+
+// recordSuccess tells a job's children of a run that has succeeded.
+func (c *Core) recordSuccess(j *job, r *run) {
+	children := c.children[j.name()]
+	if len(children) == 0 {
+		return
+	}
+	success := protos.Success{Number: j.lastSuccess() + 1, Run: r.Number, Origins: r.Origins}
+	// Two ways down from a job can meet again only if it has several children.
+	if len(children) > 1 {
+		success.Origins = append(slices.Clip(r.Origins), protos.Mark{Job: j.name(), Success: success.Number})
+	}
+	j.record.Successes = appendCapped(j.record.Successes, success, successesKept)
+	for _, name := range children {
+		c.jobs[name].mayFollow = true
+		c.touch(c.jobs[name])
+	}
+}
+
+// unfollowed gives the successes of a job's nth parent that it has not run for, oldest first.
+func (c *Core) unfollowed(j *job, n int) []protos.Success {
+	mark := j.record.Followed[n]
+	all := c.jobs[mark.Job].record.Successes
+	first, _ := slices.BinarySearchFunc(all, mark.Success+1, func(s protos.Success, number uint64) int { return cmp.Compare(s.Number, number) })
+	return all[first:]
+}
+
+// round finds the newest successes, one of each parent, that come from the same run
+// of every ancestor that they share. If there are none, it names a parent that is behind.
+func (c *Core) round(j *job) (chosen []protos.Success, origins map[string]uint64, behind string) {
+	left := make([][]protos.Success, len(j.record.Followed))
+	for n, parent := range j.record.Followed {
+		if left[n] = c.unfollowed(j, n); len(left[n]) == 0 {
+			return nil, nil, parent.Job
+		}
+	}
+	origins, setBy := map[string]uint64{}, map[string]string{}
+	for agreed := false; !agreed; {
+		agreed, chosen = true, chosen[:0]
+		clear(origins)
+		for n, successes := range left {
+			chosen = append(chosen, successes[len(successes)-1])
+			for _, origin := range chosen[n].Origins {
+				if oldest, found := origins[origin.Job]; !found || origin.Success < oldest {
+					origins[origin.Job], setBy[origin.Job] = origin.Success, j.record.Followed[n].Job
+				}
+			}
+		}
+		// A parent that is ahead goes back a round.
+		for n := range left {
+			if i := slices.IndexFunc(chosen[n].Origins, func(origin protos.Mark) bool { return origin.Success > origins[origin.Job] }); i >= 0 {
+				if agreed, left[n] = false, left[n][:len(left[n])-1]; len(left[n]) == 0 {
+					return nil, nil, setBy[chosen[n].Origins[i].Job]
+				}
+			}
+		}
+	}
+	return chosen, origins, ""
+}
+
+// follow starts a run if the job's parents have a new round for it. If its overlap
+// policy allows none now, that is done later, for the newest round by then.
+func (c *Core) follow(j *job) {
+	if !j.mayFollow || j.refusesRun() != "" {
+		return
+	}
+	j.mayFollow = false
+	chosen, origins, behind := c.round(j)
+	if behind != "" {
+		return
+	}
+	j.record.Followed, j.record.Origins = slices.Clone(j.record.Followed), nil
+	runs := make([]string, len(chosen))
+	for n, success := range chosen {
+		j.record.Followed[n].Success = success.Number
+		runs[n] = fmt.Sprintf("run %d of %s", success.Run, j.record.Followed[n].Job)
+	}
+	for _, name := range slices.Sorted(maps.Keys(origins)) {
+		j.record.Origins = append(j.record.Origins, protos.Mark{Job: name, Success: origins[name]})
+	}
+	c.addRun(j, protos.RunRecord{Trigger: triggerAfter, Origins: j.record.Origins, Message: "after " + strings.Join(runs, ", ")})
+}
+
+// holdsUp finds a job above this one whose last run has failed or was cancelled, so that
+// no success is on its way. It keeps its answers in known.
+func (c *Core) holdsUp(j *job, known map[*job]*job) *job {
+	if found, asked := known[j]; asked || len(j.open()) > 0 {
+		return found
+	}
+	known[j] = nil
+	_, _, behind := c.round(j)
+	for n, mark := range j.record.Followed {
+		parent := c.jobs[mark.Job]
+		if len(c.unfollowed(j, n)) > 0 && mark.Job != behind {
+			continue
+		}
+		if known[j] = c.holdsUp(parent, known); known[j] == nil && len(parent.open()) == 0 && parent.current() != nil && parent.current().State != runSucceeded {
+			known[j] = parent
+		}
+		if known[j] != nil {
+			break
+		}
+	}
+	return known[j]
+}
+
+// Stage is one job of a pipeline.
+type Stage struct {
+	JobView
+	// HeldUpBy is a job above it whose last run has failed or was cancelled, or "".
+	HeldUpBy string
+}
+
+// Pipeline gives all jobs that are joined to one by `after`, each behind its parents.
+func (c *Core) Pipeline(name string) ([]Stage, error) {
+	if _, err := c.findJob(name); err != nil {
+		return nil, err
+	}
+	members := map[string]bool{}
+	for next := []string{name}; len(next) > 0; next = next[1:] {
+		if !members[next[0]] {
+			members[next[0]], next = true, append(next, c.children[next[0]]...)
+			for _, parent := range c.jobs[next[0]].record.Followed {
+				next = append(next, parent.Job)
+			}
+		}
+	}
+	var stages []Stage
+	known := map[*job]*job{}
+	var add func(name string)
+	add = func(name string) {
+		j := c.jobs[name]
+		if !members[name] {
+			return
+		}
+		members[name] = false
+		for _, parent := range j.record.Followed {
+			add(parent.Job)
+		}
+		stage := Stage{JobView: c.jobView(j)}
+		if above := c.holdsUp(j, known); above != nil {
+			stage.HeldUpBy = above.name()
+		}
+		stages = append(stages, stage)
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		add(name)
+	}
+	return stages, nil
+}
