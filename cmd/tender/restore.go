@@ -50,8 +50,10 @@ it: 'tender status' lists them, and 'tender kill' stops them.`,
 			c.note("The key for secrets is not in a backup: the server needs the one that it had.")
 		}
 		for _, job := range restored.Live.Jobs {
-			if job.Run != nil && job.Run.Ended == 0 {
-				c.note("Run %d of %s was under way: instances that have ended since the backup will run again.", job.Run.Number, job.Name)
+			for _, run := range job.Runs {
+				if run.Ended == 0 {
+					c.note("Run %d of %s was under way: instances that have ended since the backup will run again.", run.Number, job.Name)
+				}
 			}
 		}
 		return nil

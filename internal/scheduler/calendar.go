@@ -28,10 +28,28 @@ const (
 // looked at. That, unlike a timer, follows the clock when it is set.
 type calendar struct{ heap[*job] }
 
+func sameSchedule(a, b *jobs.Spec) bool {
+	return a.Schedule == b.Schedule && a.Timezone == b.Timezone && a.ScheduleFrom.Equal(b.ScheduleFrom) && a.ScheduleUntil.Equal(b.ScheduleUntil)
+}
+
+// checkSchedule refuses a new schedule whose last time is past. One that has run out can be kept.
+func (c *Core) checkSchedule(spec *jobs.Spec) error {
+	created := c.last
+	if j := c.jobs[spec.Name]; spec.ScheduleUntil.IsZero() || j != nil && sameSchedule(spec, &j.newest.spec) {
+		return nil
+	} else if j != nil {
+		created = time.Unix(0, j.record.Created)
+	}
+	s, err := schedule.Parse(spec.Schedule, spec.Timezone, spec.ScheduleFrom, spec.ScheduleUntil, created)
+	if err == nil && s.Next(c.last).IsZero() {
+		return fmt.Errorf("schedule_until: no time is due from now until %s, so the job would never run; set a later end, or on_demand in place of the schedule", spec.ScheduleUntil.Format(time.RFC3339))
+	}
+	return err
+}
+
 // reschedule follows a new version. A changed schedule has missed nothing.
 func (c *Core) reschedule(j *job, before *jobs.Spec) {
-	spec := &j.newest.spec
-	if spec.Schedule == before.Schedule && spec.Timezone == before.Timezone && spec.ScheduleFrom.Equal(before.ScheduleFrom) && spec.ScheduleUntil.Equal(before.ScheduleUntil) {
+	if sameSchedule(&j.newest.spec, before) {
 		return
 	}
 	j.record.ScheduledUntil = max(j.record.ScheduledUntil, c.wall)
