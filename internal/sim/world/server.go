@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/protos"
 )
 
@@ -28,7 +29,7 @@ func (w *World) Start(stored *protos.Changes) error {
 	s := &w.server
 	s.lives++
 	name := strconv.FormatUint(w.config.Seed, 36) + "x" + strconv.Itoa(s.lives)
-	core, err := scheduler.New(scheduler.Config{Roles: w.config.Roles, Epoch: name, OpenSecret: w.config.OpenSecret}, stored, w.Time())
+	core, err := scheduler.New(scheduler.Config{Roles: w.config.Roles, Epoch: name, OpenSecret: w.config.OpenSecret, Usage: w.config.Usage}, stored, w.Time())
 	if err != nil {
 		return err
 	}
@@ -58,6 +59,19 @@ func (w *World) ListAgents() {
 		w.server.core.AgentsListed(w.agentList(), w.Time())
 		w.flushSoon()
 	}
+}
+
+// Sample gives the scheduler one poll of an agent, which it stamps with the agent's
+// ID and its own clock. It reports false if either of the two is out of reach.
+func (w *World) Sample(agent int, report usage.Report) bool {
+	a := w.master.agents[agent]
+	if w.server.core == nil || a.cutOff {
+		return false
+	}
+	report.AgentID, report.Time = a.id, w.Time()
+	w.server.core.Sampled(report, w.Time())
+	w.flushSoon()
+	return true
 }
 
 // flushSoon has the core flushed once all else that is due now has happened.

@@ -31,6 +31,8 @@ type Config struct {
 	Decided func(launches int, took time.Duration)
 	// OpenSecret is the scheduler's way to decrypt a secret.
 	OpenSecret func(*protos.SecretRecord) ([]byte, error)
+	// Usage says what the scheduler does with the reports of Sample.
+	Usage scheduler.UsageConfig
 	// Trouble, unless it is nil, makes the world unreliable.
 	Trouble Trouble
 }
