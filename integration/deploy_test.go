@@ -1,0 +1,49 @@
+//go:build ci
+
+package integration
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestAlertsAreValidTestedAndOfMetricsThatExist(t *testing.T) {
+	t.Parallel()
+	const rules, tests = "../deploy/alerts.yml", "testdata/alerts_test.yml"
+	for _, args := range [][]string{{"check", "rules", rules}, {"test", "rules", tests}} {
+		if out, err := command(".", "promtool", args...).CombinedOutput(); err != nil {
+			t.Errorf("promtool %s: %v\n%s", args, err, out)
+		}
+	}
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, rules), -1) {
+		for _, file := range []string{tests, "../docs/operations.md"} {
+			if !strings.Contains(readFile(t, file), alert[1]) {
+				t.Errorf("%s is not in %s", alert[1], file)
+			}
+		}
+	}
+
+	dir := t.TempDir()
+	writeFile(t, dir, "secret", webhookSecret)
+	writeFile(t, dir, "hooks.yaml", fmt.Sprintf("webhooks: [{url: 'http://%s', secret_file: %q}]", freeAddress(t), filepath.Join(dir, "secret")))
+	metrics, err := get(startCluster(t, "--webhooks", filepath.Join(dir, "hooks.yaml")).url("/metrics"))
+	check(t, err)
+	for _, series := range regexp.MustCompile(`\b(tender_\w+(\{[^}]*\})?|process_\w+)`).FindAllString(readFile(t, rules), -1) {
+		if !strings.Contains(metrics, "\n"+series+" ") && !strings.Contains(metrics, "\n"+series+"{") {
+			t.Errorf("the server has no %s", series)
+		}
+	}
+}
+
+func TestSystemdTakesTheUnit(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	writeFile(t, dir, "tender.service", strings.ReplaceAll(readFile(t, "../deploy/tender.service"), "/usr/local/bin/tender", built(t, "tender")))
+	// A key that it does not know gives only a line of output.
+	if out, err := command(dir, "systemd-analyze", "verify", "./tender.service").CombinedOutput(); err != nil || strings.Contains(string(out), "tender.service") {
+		t.Errorf("systemd-analyze: %v\n%s", err, out)
+	}
+}
