@@ -2,8 +2,8 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -79,7 +79,7 @@ func (im *importer) pair(h *halves) {
 		h.requests = []*value{h.updated}
 	}
 	if len(h.deploys) == 0 {
-		im.Refusals = append(im.Refusals, h.requests[0].node.Fault("the request "+plainName(h.id)+" does not say what to run; import it together with its deploy"))
+		im.Refusals = append(im.Refusals, h.requests[0].node.Fault(fmt.Sprintf("the request %.130q does not say what to run; import it together with its deploy", h.id)))
 		return
 	}
 	d := deployment{job: newJob(jobs.Service), deploy: definition(h.deploys[0].node), id: h.id}
@@ -87,7 +87,7 @@ func (im *importer) pair(h *halves) {
 	for _, list := range [][]*value{h.requests, h.deploys} {
 		if len(list) > 1 {
 			first := list[0].node.Fault("")
-			d.deploy.fault(list[1].node.Fault("another is at " + first.File + ":" + strconv.Itoa(first.Line) + "; import one request and one deploy for each job"))
+			d.deploy.fault(list[1].node.Fault(fmt.Sprintf("another is at %s:%d; import one request and one deploy for each job", first.File, first.Line)))
 		}
 	}
 	switch {
