@@ -18,11 +18,12 @@ import (
 	"time"
 )
 
-// Client calls one server. It is safe for concurrent use.
+// Client calls one server, or the replicas of a set. It is safe for concurrent use.
 type Client struct {
-	base  string
-	http  *http.Client
-	token string
+	base    string // all addresses, for errors
+	servers *servers
+	http    *http.Client
+	token   string
 }
 
 // Option sets up a Client.
@@ -45,17 +46,16 @@ func WithCA(pool *x509.CertPool) Option {
 
 // New returns a client for the server at addr, such as "http://127.0.0.1:7050".
 // Without a scheme, addr is taken as http. New does not connect.
+//
+// For replicas, addr has several addresses apart by commas. A request then goes
+// to one that answers, but no write that may have had an effect is sent again.
 func New(addr string, options ...Option) (*Client, error) {
-	base := addr
-	if !strings.Contains(base, "://") {
-		base = "http://" + base
-	}
-	u, err := url.Parse(base)
-	if err != nil || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, fmt.Errorf("%q is not a server's address: write it like http://127.0.0.1:7050", addr)
+	bases, err := parseAddresses(addr)
+	if err != nil {
+		return nil, err
 	}
 	c := &Client{
-		base: strings.TrimRight(u.String(), "/"),
+		base: strings.Join(bases, ","), servers: &servers{bases: bases},
 		http: &http.Client{
 			Timeout: 2 * time.Minute,
 			// Following one could turn a write into a read that seems to succeed.
@@ -129,11 +129,15 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	target := c.base + r.path
+	return c.ask(ctx, r, body.Bytes())
+}
+
+func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte) (*http.Response, error) {
+	target := base + r.path
 	if len(r.query) > 0 {
 		target += "?" + r.query.Encode()
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, target, &body)
+	req, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ type remote struct {
 func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error, more ...string) *cobra.Command {
 	formats := append([]string{"table", "json"}, more...)
 	choice := strings.Join(formats, " or ")
-	addr := cmd.Flags().String("addr", "", "the server's `URL` (default $TENDER_ADDR, or "+defaultAddr+")")
+	addr := cmd.Flags().String("addr", "", "the server's `URL`, or those of replicas apart by commas (default $TENDER_ADDR, or "+defaultAddr+")")
 	ca := cmd.Flags().String("ca", "", "PEM `FILE` of the authority to trust for an https address ($TENDER_CA)")
 	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: "+choice)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
