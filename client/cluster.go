@@ -1,7 +1,5 @@
 package client
 
-import "time"
-
 // Status is how a server stands with its master.
 type Status struct {
 	FrameworkID  string        `json:"framework_id"`
@@ -43,63 +41,4 @@ type Agent struct {
 type AgentList struct {
 	Agents []Agent `json:"agents"`
 	Next   string  `json:"next,omitempty" doc:"Pass as ?after= for the next page."`
-}
-
-// Spread is what one task of a job uses, over all samples of all its tasks,
-// beside what it reserves. The first three are absent until measured.
-type Spread struct {
-	Min      *float64 `json:"min,omitempty"`
-	Avg      *float64 `json:"avg,omitempty"`
-	Max      *float64 `json:"max,omitempty"`
-	Reserved float64  `json:"reserved"`
-}
-
-// JobUsage is what a job's tasks use.
-type JobUsage struct {
-	Job            string  `json:"job"`
-	CPUs           Spread  `json:"cpus"`
-	MemBytes       Spread  `json:"mem_bytes"`
-	DiskBytes      Spread  `json:"disk_bytes"`
-	CPUBurstRating float64 `json:"cpu_burst_rating" doc:"The part of the intervals in which a task used more CPU than it reserves."`
-	Samples        int     `json:"samples"`
-}
-
-// Utilization is how much of one resource is used, on an agent or in the cluster.
-// What has not been measured is absent.
-type Utilization struct {
-	Used        *float64 `json:"used,omitempty"`
-	LongRunning *float64 `json:"long_running,omitempty" doc:"The part of used that services and old batch tasks use."`
-	Reserved    *float64 `json:"reserved,omitempty"`
-	Total       *float64 `json:"total,omitempty"`
-}
-
-// AgentUsage is an agent's newest poll.
-type AgentUsage struct {
-	Time      time.Time   `json:"time"`
-	CPUs      Utilization `json:"cpus"`
-	MemBytes  Utilization `json:"mem_bytes"`
-	DiskBytes Utilization `json:"disk_bytes"`
-	Tasks     int         `json:"tasks"`
-	System    SystemUsage `json:"system"`
-}
-
-// SystemUsage is what an agent reports of its whole machine. What it does not report is absent.
-type SystemUsage struct {
-	CPUs           *float64 `json:"cpus,omitempty"`
-	Load1          *float64 `json:"load_1m,omitempty"`
-	Load5          *float64 `json:"load_5m,omitempty"`
-	Load15         *float64 `json:"load_15m,omitempty"`
-	MemTotalBytes  *float64 `json:"mem_total_bytes,omitempty"`
-	MemFreeBytes   *float64 `json:"mem_free_bytes,omitempty"`
-	DiskTotalBytes *float64 `json:"disk_total_bytes,omitempty"`
-	DiskUsedBytes  *float64 `json:"disk_used_bytes,omitempty"`
-}
-
-// ClusterUsage is the sum over all agents.
-type ClusterUsage struct {
-	Agents    int         `json:"agents"`
-	Tasks     int         `json:"tasks"`
-	CPUs      Utilization `json:"cpus"`
-	MemBytes  Utilization `json:"mem_bytes"`
-	DiskBytes Utilization `json:"disk_bytes"`
 }

@@ -70,11 +70,6 @@ func (c *Client) Runs(ctx context.Context, name string) ([]Run, error) {
 	return gather(ctx, c, jobPath(name)+"/runs", url.Values{}, func(l RunList) ([]Run, string) { return l.Runs, l.Next })
 }
 
-// JobUsage returns what a job's tasks use.
-func (c *Client) JobUsage(ctx context.Context, name string) (JobUsage, error) {
-	return call[JobUsage](ctx, c, request{method: http.MethodGet, path: jobPath(name) + "/usage"})
-}
-
 // Task returns one task, with its history.
 func (c *Client) Task(ctx context.Context, id string) (Task, error) {
 	return call[Task](ctx, c, request{method: http.MethodGet, path: taskPath(id)})
@@ -114,11 +109,6 @@ func (c *Client) Logs(ctx context.Context, id string, stream Stream, offset int6
 // Agents returns every agent, by ID.
 func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
 	return gather(ctx, c, "/v1/agents", url.Values{}, func(l AgentList) ([]Agent, string) { return l.Agents, l.Next })
-}
-
-// Usage returns the cluster's totals.
-func (c *Client) Usage(ctx context.Context) (ClusterUsage, error) {
-	return call[ClusterUsage](ctx, c, request{method: http.MethodGet, path: "/v1/usage"})
 }
 
 // Status returns how the server stands with its master.

@@ -66,9 +66,7 @@ func (f *Framework) agentOf(v scheduler.AgentView) client.Agent {
 	for _, attribute := range v.Attributes {
 		agent.Attributes[attribute.Name] = offers.AttributeText(attribute)
 	}
-	if polls := f.core.Usage().Agent(v.ID); len(polls) > 0 {
-		agent.Usage = new(agentUsageOf(polls[len(polls)-1]))
-	}
+	agent.Usage = f.agentUsage(v.ID)
 	return agent
 }
 

@@ -45,6 +45,8 @@ type Config struct {
 	User string
 	// UsageInterval is the time between polls of an agent; the default is a minute.
 	UsageInterval time.Duration
+	// Usage says what is done with the samples.
+	Usage UsageConfig
 	// LaunchTimeout is how long a task may take to start running before it is
 	// killed; the default is 5 minutes.
 	LaunchTimeout time.Duration
@@ -65,6 +67,9 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if min(c.UsageInterval, c.LaunchTimeout, c.ReconcileInterval) < 0 || c.History < 0 {
 		return c, errors.New("the usage interval, launch timeout, reconcile interval and history must not be negative: 0 chooses the default")
+	}
+	if err := c.Usage.check(); err != nil {
+		return c, err
 	}
 	c.Masters, c.Roles = slices.Clone(c.Masters), slices.Clone(c.Roles)
 	if len(c.Roles) == 0 {

@@ -28,7 +28,7 @@ func (a *accountFlags) show(ctx context.Context, r remote) error {
 	if !slices.Contains([]client.Grouping{client.ByOwner, client.ByQueue, client.ByJob}, by) {
 		return usagef("resource-seconds need --by owner, --by queue or --by job")
 	}
-	since, err := a.period()
+	since, err := period("--since", a.since)
 	if err != nil {
 		return err
 	}
@@ -59,15 +59,15 @@ func (a *accountFlags) show(ctx context.Context, r remote) error {
 	})
 }
 
-// period reads --since.
-func (a *accountFlags) period() (time.Duration, error) {
+// period reads a flag that says how far to look back.
+func period(flag, value string) (time.Duration, error) {
 	const century = 100 * 365 * 24 * time.Hour
-	if a.since == "" {
+	if value == "" {
 		return 0, nil
 	}
 	var d jobs.Duration
-	if err := d.UnmarshalText([]byte(a.since)); err != nil || d <= 0 {
-		return 0, usagef("--since: %.60q is not a time above 0; write it like 90m, 12h or 30d", a.since)
+	if err := d.UnmarshalText([]byte(value)); err != nil || d <= 0 {
+		return 0, usagef("%s: %.60q is not a time above 0; write it like 90m, 12h or 30d", flag, value)
 	}
 	return min(time.Duration(d), century), nil
 }

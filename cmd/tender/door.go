@@ -31,10 +31,7 @@ func (s *doorSettings) ownerMetricsSetting() setting {
 	return setting{
 		flag: "no-owner-metrics", help: "leave the series of each owner out of /metrics", yesNo: true,
 		inFile: func(f configFile) yamlfile.Node { return f.NoOwnerMetrics },
-		set: func(text string) (err error) {
-			s.noOwnerMetrics, err = yamlfile.ParseBool(text)
-			return err
-		},
+		set:    yesNoIn(&s.noOwnerMetrics),
 	}
 }
 

@@ -50,6 +50,14 @@ type configFile struct {
 	Webhooks       yamlfile.Node `json:"webhooks"`
 	NoOwnerMetrics yamlfile.Node `json:"no_owner_metrics"`
 
+	Shuffle        yamlfile.Node `json:"shuffle"`
+	ShuffleAge     yamlfile.Node `json:"shuffle_age"`
+	PlaceByUsage   yamlfile.Node `json:"place_by_usage"`
+	LoadWindow     yamlfile.Node `json:"load_window"`
+	OverloadLoad   yamlfile.Node `json:"overload_load"`
+	OverloadMem    yamlfile.Node `json:"overload_mem"`
+	LongRunningAge yamlfile.Node `json:"long_running_age"`
+
 	Name            yamlfile.Node `json:"name"`
 	TaskUser        yamlfile.Node `json:"task_user"`
 	Containerizer   yamlfile.Node `json:"containerizer"`
@@ -74,7 +82,7 @@ type setting struct {
 }
 
 func (s *settings) all() []setting {
-	return []setting{{
+	return append([]setting{{
 		flag: "master", help: "`URL`s of the Mesos masters, apart by commas, or one zk:// URL", list: true,
 		inFile: func(f configFile) yamlfile.Node { return f.Master },
 		set:    func(text string) error { s.framework.Masters = splitList(text); return nil },
@@ -110,7 +118,7 @@ func (s *settings) all() []setting {
 	}, {
 		flag: "insecure-no-auth", help: "listen beyond loopback without tokens, so that anyone there can run commands on every agent", yesNo: true,
 		inFile: func(f configFile) yamlfile.Node { return f.InsecureNoAuth },
-		set:    s.setInsecureNoAuth,
+		set:    yesNoIn(&s.insecureNoAuth),
 	}, {
 		flag: "tls-cert", help: "PEM `FILE` with the API's certificate and its chain",
 		inFile: func(f configFile) yamlfile.Node { return f.TLSCert },
@@ -163,16 +171,15 @@ func (s *settings) all() []setting {
 		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
 		set:    keepIn(&s.mesosCAFile),
-	}, s.ownerMetricsSetting()}
+	}, s.ownerMetricsSetting()}, s.usageSettings()...)
 }
 
 func keepIn(field *string) func(string) error {
 	return func(text string) error { *field = text; return nil }
 }
 
-func (s *settings) setInsecureNoAuth(text string) (err error) {
-	s.insecureNoAuth, err = yamlfile.ParseBool(text)
-	return err
+func yesNoIn(field *bool) func(string) error {
+	return func(text string) (err error) { *field, err = yamlfile.ParseBool(text); return err }
 }
 
 func (s *settings) setContainerizer(text string) error {

@@ -1,102 +1,118 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	"strconv"
+	"io"
+	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
-
-	"github.com/tender/tender/client"
 )
+
+// usageFlags choose what "usage" shows, but for resource-seconds.
+type usageFlags struct {
+	tasks, agents, hours, watch, recommend, apply bool
+	agent, minData                                string
+}
+
+// usageView shows something of a job, or with "" of all.
+type usageView = func(ctx context.Context, r remote, job string) error
 
 func newUsage() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "usage [JOB | --by owner|queue|job]",
-		Short: "Show what is really used, beside what is reserved, or resource-seconds",
-		Long: `Show what is really used, beside what is reserved: in the cluster and on each
-agent, or by one task of a job, over all samples of all its tasks.
+		Use:   "usage [JOB] [--tasks | --agents | --hours | --recommend | --by owner|queue|job]",
+		Short: "Show what is really used beside what is reserved, propose sizes, or show resource-seconds",
+		Long: `Show what is really used, beside what is reserved: in the cluster, on each agent
+and by each job; or by one task of a job, over the newest samples of all its tasks.
+
+With --recommend, propose cpus and mem from up to two weeks of samples. --apply
+rolls the proposals out. It does not change your job files.
 
 With --by, show resource-seconds: what running and ended tasks have reserved,
 times for how long. These also come as CSV.`,
-		Example: `  tender usage
+		Example: `  tender usage --watch
   tender usage web
+  tender usage --agent a1
+  tender usage --recommend
+  tender usage web --apply --min-data 1h
   tender usage --by owner --since 30d -o csv`,
 		Args: takes(0, 1),
 	}
-	accounts := addAccountFlags(cmd)
+	accounts, u, flags := addAccountFlags(cmd), &usageFlags{}, cmd.Flags()
+	flags.BoolVar(&u.tasks, "tasks", false, "show each live task, or those of JOB")
+	flags.StringVar(&u.agent, "agent", "", "show the tasks on the `AGENT` with that ID or hostname")
+	flags.BoolVar(&u.agents, "agents", false, "show all figures of each agent")
+	flags.BoolVar(&u.hours, "hours", false, "show each hour of the last two weeks, of the cluster or of JOB")
+	flags.BoolVarP(&u.watch, "watch", "w", false, "show it again every 2 seconds")
+	flags.BoolVar(&u.recommend, "recommend", false, "propose cpus and mem for each job, or for JOB")
+	flags.BoolVar(&u.apply, "apply", false, "roll out what --recommend proposes")
+	flags.StringVar(&u.minData, "min-data", "24h", "the `time` that a job's samples must span for a proposal")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
-		if cmd.Flags().Changed("by") || cmd.Flags().Changed("since") || r.csv {
-			if len(args) > 0 {
-				return usagef("--by, --since and -o csv take no JOB: write 'tender usage --by job'")
-			}
-			return accounts.show(ctx, r)
-		}
+		job := ""
 		if len(args) == 1 {
-			usage, err := r.JobUsage(ctx, args[0])
-			if err != nil {
-				return err
+			job = args[0]
+		}
+		seconds, sizing := flags.Changed("by") || flags.Changed("since") || r.csv, u.recommend || u.apply
+		view, views := showOverview, 0
+		if job != "" {
+			view = showJobUsage
+		}
+		choose := func(asked bool, chosen usageView) {
+			if asked {
+				view, views = chosen, views+1
 			}
-			return r.show(usage, func() { r.jobUsage(usage) })
 		}
-		usage, err := r.Usage(ctx)
-		if err != nil {
-			return err
+		choose(seconds, func(ctx context.Context, r remote, _ string) error { return accounts.show(ctx, r) })
+		choose(sizing, func(ctx context.Context, r remote, job string) error {
+			return r.recommend(ctx, job, u.minData, u.apply)
+		})
+		choose(u.tasks || u.agent != "", func(ctx context.Context, r remote, job string) error { return showTaskUsage(ctx, r, job, u.agent) })
+		choose(u.hours, showHours)
+		choose(u.agents, showAgentUsage)
+		switch {
+		case views > 1:
+			return usagef("choose one of: --tasks or --agent; --agents; --hours; --recommend or --apply; --by, which alone has -o csv")
+		case seconds && job != "":
+			return usagef("--by, --since and -o csv take no JOB: write 'tender usage --by job'")
+		case u.agents && job != "":
+			return usagef("--agents takes no JOB: for the tasks on one agent, write 'tender usage --agent AGENT'")
+		case flags.Changed("min-data") && !sizing:
+			return usagef("--min-data goes with --recommend or --apply")
+		case u.watch && u.apply:
+			return usagef("--apply is done once, and cannot be watched")
+		case u.watch:
+			return r.watch(ctx, view, job)
 		}
-		agents, err := r.Agents(ctx)
-		if err != nil {
-			return err
-		}
-		return r.show(usage, func() { r.clusterUsage(usage, agents) })
+		return view(ctx, r, job)
 	}, "csv")
 }
 
-// measured shows a figure that may be absent.
-func measured(n *float64, text func(float64) string) string {
-	if n == nil {
-		return ""
-	}
-	return text(*n)
-}
-
-func (c console) jobUsage(usage client.JobUsage) {
-	row := func(name string, s client.Spread, text func(float64) string) []string {
-		return []string{name, measured(s.Min, text), measured(s.Avg, text), measured(s.Max, text), text(s.Reserved)}
-	}
-	c.table([][]string{
-		{"PER-TASK", "MIN", "AVG", "MAX", "RESERVED"},
-		row("cpus", usage.CPUs, number),
-		row("mem", usage.MemBytes, units.BytesSize),
-		row("disk", usage.DiskBytes, units.BytesSize),
-	})
-	c.say("")
-	if usage.Samples == 0 {
-		c.say("No samples yet: a task is measured once it has run through a poll of its agent.")
-		return
-	}
-	c.say("%s; CPU burst rating %s.", count(usage.Samples, "sample"), number(usage.CPUBurstRating))
-}
-
-func (c console) clusterUsage(usage client.ClusterUsage, agents []client.Agent) {
-	row := func(name string, u client.Utilization, text func(float64) string) []string {
-		return []string{name, measured(u.Used, text), measured(u.Reserved, text), measured(u.Total, text)}
-	}
-	c.table([][]string{
-		{"CLUSTER", "USED", "RESERVED", "TOTAL"},
-		row("cpus", usage.CPUs, number),
-		row("mem", usage.MemBytes, units.BytesSize),
-		row("disk", usage.DiskBytes, units.BytesSize),
-	})
-	rows := [][]string{{"HOST", "TASKS", "CPUS-USED", "CPUS-RESERVED", "MEM-USED", "MEM-RESERVED", "LOAD-5M", "SAMPLED"}}
-	for _, agent := range agents {
-		row := []string{agent.Hostname, strconv.Itoa(agent.Tasks), "", number(agent.Allocated["cpus"]), "", amount("mem", agent.Allocated["mem"]), "", ""}
-		if u := agent.Usage; u != nil {
-			row[2], row[4], row[6], row[7] = measured(u.CPUs.Used, number), measured(u.MemBytes.Used, units.BytesSize), measured(u.System.Load5, number), age(u.Time)
+// watch shows a view again and again: on a terminal in place, and otherwise one after another.
+func (r remote) watch(ctx context.Context, view usageView, job string) error {
+	const every = 2 * time.Second
+	var shown time.Time
+	err := r.pollPatiently(ctx, func() (bool, error) {
+		if time.Since(shown) < every {
+			return false, nil
 		}
-		rows = append(rows, row)
+		// A whole frame at once does not flicker.
+		var frame bytes.Buffer
+		c := r
+		if c.out = &frame; r.colour {
+			frame.WriteString("\x1b[H\x1b[2J")
+			c.err = &frame
+		} else if !shown.IsZero() && !r.json {
+			frame.WriteByte('\n')
+		}
+		if err := view(ctx, c, job); err != nil {
+			return false, err
+		}
+		shown = time.Now()
+		_, err := io.Copy(r.out, &frame)
+		return false, err
+	})
+	if ctx.Err() != nil {
+		return nil // Ctrl-C is how a watch ends
 	}
-	if len(agents) > 0 {
-		c.say("")
-		c.table(rows)
-	}
+	return err
 }

@@ -41,6 +41,16 @@ var rules = map[string]rule{
 	"GET /v1/queues/config": {level: client.Read},
 	"PUT /v1/queues":        {level: client.Admin},
 
+	"GET /v1/usage/history":               {level: client.Read},
+	"GET /v1/usage/agents":                {level: client.Read},
+	"GET /v1/usage/jobs":                  {level: client.Read},
+	"GET /v1/usage/tasks":                 {level: client.Read},
+	"GET /v1/usage/recommendations":       {level: client.Read},
+	"GET /v1/tasks/{id}/usage":            {level: client.Read},
+	"GET /v1/jobs/{name}/usage/history":   {level: client.Read},
+	"GET /v1/jobs/{name}/recommendation":  {level: client.Read},
+	"POST /v1/jobs/{name}/recommendation": {level: client.Submit},
+
 	"GET /v1/discovery/prometheus": {level: client.Read},
 	"GET /v1/discovery/traefik":    {level: client.Read},
 

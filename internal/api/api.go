@@ -54,6 +54,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.jobs()
 	r.tasks()
 	r.cluster()
+	r.usage()
 	r.secrets()
 	r.rollouts()
 	r.volumes()

@@ -40,10 +40,6 @@ func (r routes) cluster() {
 		func(_ context.Context, in *Page) (*reply[client.AgentList], error) {
 			return answer(r.framework.Agents(in.After, in.Limit))
 		})
-	huma.Register(r.api, operation("get-usage", http.MethodGet, "/v1/usage", "Get the cluster's usage"),
-		func(context.Context, *struct{}) (*reply[client.ClusterUsage], error) {
-			return answer(r.framework.Usage())
-		})
 	huma.Register(r.api, operation("get-status", http.MethodGet, "/v1/status", "Get how the server stands with its master"),
 		func(context.Context, *struct{}) (*reply[client.Status], error) {
 			status, err := r.framework.Status()

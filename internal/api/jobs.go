@@ -88,10 +88,6 @@ func (r routes) jobs() {
 		func(_ context.Context, in *JobName) (*reply[client.Why], error) {
 			return answer(r.framework.Why(in.Name))
 		})
-	huma.Register(r.api, operation("get-job-usage", http.MethodGet, one+"/usage", "Get what a job's tasks use"),
-		func(_ context.Context, in *JobName) (*reply[client.JobUsage], error) {
-			return answer(r.framework.JobUsage(in.Name))
-		})
 	huma.Register(r.api, operation("list-runs", http.MethodGet, one+"/runs", "List a batch job's runs, oldest first"),
 		func(_ context.Context, in *runsRequest) (*reply[client.RunList], error) {
 			return answer(r.framework.Runs(in.Name, in.After, in.Limit))

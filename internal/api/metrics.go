@@ -22,7 +22,7 @@ func newMetrics(f *framework.Framework, config Config) (http.Handler, func(http.
 	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(requests, build, totals{f}, shares{f, !config.NoOwnerMetrics},
+	registry.MustRegister(requests, build, totals{f}, used{f}, shares{f, !config.NoOwnerMetrics},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(config.Metrics...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), func(next http.Handler) http.Handler {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -48,10 +47,10 @@ func (r routes) queues() {
 		})
 	huma.Register(r.api, strict(operation("list-resource-seconds", http.MethodGet, "/v1/usage/seconds", "List resource-seconds by owner, queue or job")),
 		func(_ context.Context, in *secondsRequest) (*reply[client.AccountList], error) {
-			var since yamlfile.Duration
-			if err := since.UnmarshalText([]byte(in.Since)); err != nil {
-				return nil, newProblem(http.StatusUnprocessableEntity, "since: "+err.Error())
+			since, err := durationOf("since", in.Since)
+			if err != nil {
+				return nil, err
 			}
-			return answer(r.framework.ResourceSeconds(in.By, time.Duration(since), in.After, in.Limit))
+			return answer(r.framework.ResourceSeconds(in.By, since, in.After, in.Limit))
 		})
 }

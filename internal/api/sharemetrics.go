@@ -13,6 +13,8 @@ import (
 
 const meteredResources = 8
 
+var leftOut = describe("metrics_omitted", "How many are left out of these metrics, as there are too many.", "kind")
+
 // amount is one of the figures that have a series for each resource.
 type amount struct {
 	name, help string
@@ -65,11 +67,10 @@ func (s shares) Collect(out chan<- prometheus.Metric) {
 			write(a.of(&job.Shares), job.Partition, job.Queue, job.Name)
 		}
 	}
-	omitted := describe("metrics_omitted", "How many are left out of these metrics, as there are too many.", "kind")
 	for kind, n := range map[string]int{
 		"partitions": m.OmittedPartitions, "queues": m.OmittedQueues, "owners": m.OmittedOwners, "jobs": m.OmittedJobs, "resources": omittedResources,
 	} {
-		out <- prometheus.MustNewConstMetric(omitted, prometheus.GaugeValue, float64(n), kind)
+		out <- prometheus.MustNewConstMetric(leftOut, prometheus.GaugeValue, float64(n), kind)
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// With these two, a poll of 10,000 agents of which 500 hang takes under a minute.
+	// With these two, 10,000 agents are polled in a minute even if one in ten hangs.
 	agentTimeout    = 10 * time.Second
-	concurrentPolls = 128
+	concurrentPolls = 256
 
 	maxAgentReply = 16 << 20
 )

@@ -20,7 +20,8 @@ const statistics = `[
 	{"framework_id": "fw", "executor_id": "full", "statistics": {"timestamp": 10.5, "cpus_user_time_secs": 2, "cpus_system_time_secs": 1, "mem_rss_bytes": 100, "disk_used_bytes": 0}},
 	{"framework_id": "fw", "executor_id": "bare", "statistics": {"timestamp": 11, "mem_rss_bytes": -1}},
 	{"framework_id": "fw", "executor_id": "timeless", "statistics": {"mem_rss_bytes": 1}},
-	{"framework_id": "other", "executor_id": "theirs", "statistics": {"timestamp": 12}}]`
+	{"framework_id": "other", "executor_id": "theirs", "statistics": {"timestamp": 12, "mem_rss_bytes": 30}},
+	{"framework_id": "third", "executor_id": "theirs", "statistics": {"mem_rss_bytes": 4}}]`
 
 func agentSaying(t *testing.T, id, statistics, snapshot string) Agent {
 	return Agent{ID: id, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -54,6 +55,7 @@ func TestPoll(t *testing.T) {
 	if got.err != nil || !slices.Equal(got.report.Tasks, want) {
 		t.Fatalf("got %+v, %v", got.report, got.err)
 	}
+	equal(t, "other frameworks' memory", got.report.OthersMemBytes, usage.Of(34))
 	equal(t, "total", got.report.Total, usage.Amounts{CPUs: usage.Of(4), MemBytes: usage.Of(2 << 20)})
 	equal(t, "system", got.report.System, usage.System{Load5: usage.Of(0)})
 

@@ -68,6 +68,11 @@ func (c *AgentClient) poll(ctx context.Context, frameworkID string, agent Agent)
 		return nil, err
 	}
 	report := &usage.Report{AgentID: agent.ID, Time: time.Now(), Tasks: samples(executors, frameworkID)}
+	for _, e := range executors {
+		if e.FrameworkID != frameworkID {
+			report.OthersMemBytes = report.OthersMemBytes.Plus(reading(e.Statistics.MemBytes, 1))
+		}
+	}
 	m, err := getJSON[metricsSnapshot](ctx, c, agent, "/metrics/snapshot")
 	report.Total = usage.Amounts{
 		CPUs: reading(m.CPUs, 1), MemBytes: reading(m.MemMiB, usage.MiB), DiskBytes: reading(m.DiskMiB, usage.MiB),
