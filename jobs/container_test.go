@@ -25,29 +25,30 @@ func TestContainerKeys(t *testing.T) {
 	}
 	checkNormal(t, spec)
 	for keys, want := range map[string]string{
-		"force_pull: true":                              "force_pull: is only for a job with an image",
-		"image: i, image_args: [a]":                     "image_args: go to the image's entrypoint",
-		"image: i, docker_options: [-v /:/host]":        "docker_options[0]: \"-v /:/host\" must be a long option",
-		"image: i, docker_options: [name=a]":            "would lose this one",
-		"image: i, network_name: 'container:a'":         "must name a network",
-		"image: i, network_name: host":                  "must name a network",
-		"image: i, network_name: a, network: host":      "cannot go with network: host",
-		"ports: [{protocol: sctp}]":                     "ports[0].protocol",
-		"fetch: [{uri: /a, output: ../b}]":              `must not hold ".."`,
-		"fetch: [{uri: /a, output: /b}]":                "must name a file in the sandbox",
-		"health: {tcp: true, tls: true}":                "health.tls: is only for an http check",
-		"health: {tcp: true, port: a, port_number: 1}":  "cannot go with port",
-		"task_env: {A: $HOST}":                          "write $$",
-		"task_env: {A: '${HOST'}":                       "write $$",
-		"task_env: {A: '${PORT0}'}":                     `"PORT0" is not a variable that Tender sets`,
-		"task_env: {A: '${TENDER_RUN}'}":                "is not a variable that Tender sets",
-		"task_env: {A: '${B}'}, secrets: {B: password}": "is not a variable that Tender sets",
-		"task_env: {A: '${HOST+1}'}":                    "HOST is not a number",
-		"task_env: {TENDER_JOB: a}":                     "Tender sets this variable itself",
-		"task_env: {A: a}, env: {A: b}":                 "sets this variable too",
+		"force_pull: true":                                         "force_pull: is only for a job with an image",
+		"image: i, image_args: [a]":                                "image_args: go to the image's entrypoint",
+		"image: i, docker_options: [-v /:/host]":                   "docker_options[0]: \"-v /:/host\" must be a long option",
+		"image: i, docker_options: [name=a]":                       "would lose this one",
+		"image: i, network_name: 'container:a'":                    "must name a network",
+		"image: i, network_name: host":                             "must name a network",
+		"image: i, network_name: a, network: host":                 "cannot go with network: host",
+		"ports: [{protocol: sctp}]":                                "ports[0].protocol",
+		"fetch: [{uri: /a, output: ../b}]":                         `must not hold ".."`,
+		"fetch: [{uri: /a, output: /b}]":                           "must name a file in the sandbox",
+		"health: {tcp: true, tls: true}":                           "health.tls: is only for an http check",
+		"health: {tcp: true, port: a, port_number: 1}":             "cannot go with port",
+		"task_env: {A: $HOST}":                                     "write $$",
+		"task_env: {A: '${HOST'}":                                  "write $$",
+		"task_env: {A: '${PORT0}'}":                                `"PORT0" is not a variable that Tender sets`,
+		"task_env: {A: '${TENDER_RUN}'}":                           "is not a variable that Tender sets",
+		"task_env: {A: '${B}'}, secrets: {B: password}":            "is not a variable that Tender sets",
+		"task_env: {A: '${HOST+1}'}":                               "HOST is not a number",
+		"task_env: {A: '" + strings.Repeat("${HOST}", 5001) + "'}": "more than 5000 times",
+		"task_env: {TENDER_JOB: a}":                                "Tender sets this variable itself",
+		"task_env: {A: a}, env: {A: b}":                            "sets this variable too",
 	} {
 		if _, err := jobs.Read("f", []byte("{name: j, command: x, "+keys+"}")); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", keys, err, want)
+			t.Errorf("%.80s: got %v, want %q", keys, err, want)
 		}
 	}
 }

@@ -62,7 +62,9 @@ func (c *checker) taskEnv(s Spec) map[string]Template {
 	if len(s.TaskEnv) == 0 {
 		return nil
 	}
-	ofPorts := portVariables(s.Ports)
+	// Each use is work at every launch, and can stand for far more text than it takes.
+	const mostUses = 5000
+	ofPorts, uses := portVariables(s.Ports), 0
 	for _, name := range slices.Sorted(maps.Keys(s.TaskEnv)) {
 		key := yamlfile.Key("task_env", name)
 		_, inEnv := s.Env[name]
@@ -74,7 +76,9 @@ func (c *checker) taskEnv(s Spec) map[string]Template {
 		}
 		c.text(key, string(s.TaskEnv[name]))
 		_, ok := s.TaskEnv[name].expand(func(used string, add int64) string {
-			switch {
+			switch uses++; {
+			case uses == mostUses+1:
+				c.fail("task_env", "uses variables more than %d times; do such work in the command", mostUses)
 			case used == "LAUNCH_MS":
 			case !ofPorts[used] && !slices.Contains(ownVariables, used) || used == "TENDER_RUN" && s.Kind != Batch:
 				c.fail(key, "%.60q is not a variable that Tender sets for this job, such as HOST, TENDER_INSTANCE or those of its ports", used)

@@ -17,6 +17,8 @@ type template struct {
 	info    protos.TaskInfo
 	command protos.CommandInfo
 	env     []protos.Environment_Variable
+	// taskEnv has the names of the spec's task_env, in order.
+	taskEnv []string
 	// portVariables has, for each port, the names that it goes by.
 	portVariables [][]string
 	// checkedPort is the index of the port that an HTTP or TCP check goes to.
@@ -80,8 +82,13 @@ func (c *Core) newTemplate(v *version) *template {
 		t.command.User = &spec.User
 	}
 	for _, f := range spec.Fetch {
-		t.command.URIs = append(t.command.URIs, protos.CommandInfo_URI{Value: f.URI, Extract: f.Extract, Executable: &f.Executable, Cache: &f.Cache})
+		uri := protos.CommandInfo_URI{Value: f.URI, Extract: f.Extract, Executable: &f.Executable, Cache: &f.Cache}
+		if f.Output != "" {
+			uri.OutputFile = &f.Output
+		}
+		t.command.URIs = append(t.command.URIs, uri)
 	}
+	t.taskEnv = slices.Sorted(maps.Keys(spec.TaskEnv))
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
 		t.env = append(t.env, variable(name, spec.Env[name]))
 	}
@@ -114,6 +121,7 @@ type workshop struct {
 	infos     slab[protos.TaskInfo]
 	owns      slab[own]
 	variables slab[protos.Environment_Variable]
+	values    slab[string]
 	resources slab[protos.Resource]
 	ranges    slab[protos.Value_Range]
 	wiring    wiring
@@ -123,6 +131,7 @@ func (w *workshop) reset() {
 	w.infos.reset()
 	w.owns.reset()
 	w.variables.reset()
+	w.values.reset()
 	w.resources.reset()
 	w.ranges.reset()
 	w.wiring.reset()
@@ -135,7 +144,10 @@ func (w *workshop) taskInfos(a *acceptance) []protos.TaskInfo {
 		shared, info, own := a.launches[i].template, &infos[i], &owns[i]
 		*info, own.command = shared.info, shared.command
 		info.TaskID.Value, info.AgentID.Value, info.Command, own.command.Environment = t.ID, t.AgentID, &own.command, &own.environment
-		own.environment.Variables = shared.appendEnv(w.variables.take(len(shared.env) + 5 + 2*len(t.Ports))[:0], t, own)
+		own.environment.Variables = shared.appendEnv(w.variables.take(len(shared.env) + 5 + 2*len(t.Ports) + len(shared.taskEnv))[:0], t, own)
+		if len(shared.taskEnv) > 0 {
+			own.environment.Variables = shared.appendTaskEnv(own.environment.Variables, t, w.values.take(len(shared.taskEnv)))
+		}
 		if len(t.Ports) > 0 {
 			w.wiring.wire(info, shared, t.Ports)
 		}
