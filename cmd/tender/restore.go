@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os/user"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -50,9 +51,9 @@ it: 'tender status' lists them, and 'tender kill' stops them.`,
 			c.note("The key for secrets is not in a backup: the server needs the one that it had.")
 		}
 		for _, job := range restored.Live.Jobs {
-			for _, run := range job.Runs {
+			for _, run := range slices.Concat(job.Runs, job.QueuedRuns) {
 				if run.Ended == 0 {
-					c.note("Run %d of %s was under way: instances that have ended since the backup will run again.", run.Number, job.Name)
+					c.note("Run %d of %s had not ended at the backup: instances that have run since will run again.", run.Number, job.Name)
 				}
 			}
 		}

@@ -77,9 +77,16 @@ func leap(live *protos.Changes, by string, now time.Time) *protos.Changes {
 	// Watchers and webhooks know events by number, and may have seen any that follow the
 	// backup's. No server makes one each microsecond, and JSON's numbers hold these exactly.
 	framework.LastEvent = max(framework.LastEvent+1, uint64(now.UnixMicro()))
-	return &protos.Changes{Framework: &framework, Events: []protos.EventRecord{{
+	changes := &protos.Changes{Framework: &framework, Events: []protos.EventRecord{{
 		Seq: framework.LastEvent, Time: now.UnixNano(), Type: client.EventsMissed, By: by, Message: "the store was restored from a backup",
 	}}}
+	for _, job := range live.Jobs {
+		if job.ScheduledUntil != 0 {
+			job.ScheduledUntil = max(job.ScheduledUntil, now.UnixNano())
+			changes.Jobs = append(changes.Jobs, job)
+		}
+	}
+	return changes
 }
 
 // ForgetFramework has the next server on dir subscribe as a new framework, if the
