@@ -2,13 +2,10 @@ package framework
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"strconv"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -67,7 +64,12 @@ func (f *Framework) firstTasks(q client.TaskQuery, seq uint64, n int) ([]tasks.T
 	if q.Live {
 		return found, nil
 	}
-	ended, err := f.store.EndedTasks(q.Job, seq, n)
+	return f.withEnded(found, q.Job, seq, n)
+}
+
+// withEnded appends the first n tasks after seq in the history.
+func (f *Framework) withEnded(found []tasks.Task, job string, seq uint64, n int) ([]tasks.Task, error) {
+	ended, err := f.store.EndedTasks(job, seq, n)
 	if err != nil {
 		return nil, err
 	}
@@ -101,47 +103,3 @@ func taskOf(t tasks.Task) client.Task {
 }
 
 func portOf(p tasks.Port) client.TaskPort { return client.TaskPort{Name: p.Name, Host: int(p.Host)} }
-
-// Logs reads a task's output from its agent: at most limit bytes from offset on,
-// or with limit 0 as many as the agent gives at once. The chunk is empty if the
-// task has written no more, or has not started yet. Output may hold secrets, so
-// only the job's owner and admins get it.
-func (f *Framework) Logs(ctx context.Context, by client.Caller, taskID string, stream client.Stream, offset int64, limit int) (client.LogChunk, error) {
-	if err := needs(by, client.Read); err != nil {
-		return client.LogChunk{}, err
-	}
-	if stream != client.Stdout && stream != client.Stderr {
-		return client.LogChunk{}, errorf(ErrInvalid, "stream %.40q is neither stdout nor stderr", stream)
-	}
-	if offset < 0 || limit < 0 {
-		return client.LogChunk{}, errorf(ErrInvalid, "the offset and limit of a log must not be negative")
-	}
-	var task tasks.Task
-	file, err := read(f, func() (file mesos.SandboxFile, err error) {
-		if task, err = f.findTask(taskID); err != nil {
-			return file, err
-		}
-		if err := f.ownsTask(by, task); err != nil {
-			return file, err
-		}
-		agent, known := f.core.Agent(task.AgentID)
-		if !known || agent.URL == "" {
-			return file, errorf(ErrNotFound, "the output of task %s was on agent %s (%s), which has left the cluster", task.ID, task.AgentID, task.Hostname)
-		}
-		return mesos.SandboxFile{
-			Agent:       mesos.Agent{ID: agent.ID, URL: agent.URL, Hostname: agent.Hostname},
-			FrameworkID: f.core.Status().FrameworkID, TaskID: task.ID, Name: string(stream),
-		}, nil
-	})
-	if err != nil {
-		return client.LogChunk{}, err
-	}
-	data, size, err := f.agents.ReadFile(ctx, file, offset, limit)
-	switch noFile := errors.Is(err, mesos.ErrNoFile); {
-	case noFile && !task.State().Live():
-		return client.LogChunk{}, errorf(ErrNotFound, "task %s has no %s on %s: it never started, or the agent has removed its sandbox", task.ID, stream, task.Hostname)
-	case err != nil && !noFile:
-		return client.LogChunk{}, errorf(ErrUnavailable, "cannot read the %s of task %s: %w", stream, task.ID, err)
-	}
-	return client.LogChunk{Offset: offset, Data: append([]byte{}, data...), Size: size}, nil
-}

@@ -18,7 +18,7 @@ const maxRead = 1 << 20
 // ErrNoFile means that the agent has not made the file yet, or has removed it.
 var ErrNoFile = errors.New("no such file")
 
-// SandboxFile names a file at the top of a command task's sandbox.
+// SandboxFile names a file or directory by its path in a command task's sandbox.
 type SandboxFile struct {
 	Agent                     Agent
 	FrameworkID, TaskID, Name string
@@ -49,14 +49,31 @@ type filePart struct {
 }
 
 func (c *AgentClient) readAt(ctx context.Context, file SandboxFile, query url.Values) (filePart, error) {
+	return askFiles[filePart](ctx, c, "read", file, query)
+}
+
+// FileInfo is an entry of a directory. For a symbolic link, Mesos describes what that leads to.
+type FileInfo struct {
+	Path     string  `json:"path"`
+	Mode     string  `json:"mode"` // as ls -l writes it
+	Size     int64   `json:"size"`
+	Modified float64 `json:"mtime"` // Unix seconds
+}
+
+// Browse lists a directory, by name.
+func (c *AgentClient) Browse(ctx context.Context, directory SandboxFile) ([]FileInfo, error) {
+	return askFiles[[]FileInfo](ctx, c, "browse", directory, url.Values{})
+}
+
+func askFiles[T any](ctx context.Context, c *AgentClient, endpoint string, file SandboxFile, query url.Values) (T, error) {
 	// This virtual path needs neither the agent's work directory nor the
 	// container's ID, and lasts until the agent collects the sandbox.
 	query.Set("path", "/frameworks/"+file.FrameworkID+"/executors/"+file.TaskID+"/runs/latest/"+file.Name)
-	part, err := getJSON[filePart](ctx, c, file.Agent, "/files/read?"+query.Encode())
+	reply, err := getJSON[T](ctx, c, file.Agent, "/files/"+endpoint+"?"+query.Encode())
 	if r, ok := errors.AsType[*refusal](err); ok && r.status == http.StatusNotFound {
 		err = fmt.Errorf("%w: %w", ErrNoFile, err)
 	}
-	return part, err
+	return reply, err
 }
 
 // rawBytes is a JSON string as Mesos writes a file's content: bytes from 0x80 up

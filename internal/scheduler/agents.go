@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +23,7 @@ const (
 // agents are known from the master's list and, where that is not to be had, from offers.
 type agents struct {
 	byID map[string]*agent
+	ids  []string // sorted
 	// byNumber has a gap for each of spare.
 	byNumber []*agent
 	spare    []int
@@ -83,7 +83,8 @@ func (c *Core) agentWithID(id string) *agent {
 	} else {
 		as.byNumber = append(as.byNumber, nil)
 	}
-	as.byID[id], as.byNumber[a.number] = a, a
+	i, _ := slices.BinarySearch(as.ids, id)
+	as.byID[id], as.byNumber[a.number], as.ids = a, a, slices.Insert(as.ids, i, id)
 	return a
 }
 
@@ -256,6 +257,8 @@ func (c *Core) forgetAgents() {
 		if a.idle() && as.byID[a.id] == a {
 			c.endDrain(a, "")
 			delete(as.byID, a.id)
+			i, _ := slices.BinarySearch(as.ids, a.id)
+			as.ids = slices.Delete(as.ids, i, i+1)
 			as.byNumber[a.number], as.spare = nil, append(as.spare, a.number)
 			c.usage.ForgetAgent(a.id)
 			c.agentChanged(a)
@@ -264,4 +267,4 @@ func (c *Core) forgetAgents() {
 	as.leaving = nil
 }
 
-func (as *agents) sortedIDs() []string { return slices.Sorted(maps.Keys(as.byID)) }
+func (as *agents) sortedIDs() []string { return as.ids }
