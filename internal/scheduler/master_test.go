@@ -125,7 +125,7 @@ func (s *stage) tell(verb, id string) {
 		c.words[0] = "UNREACHABLE"
 	case command == "hang":
 		c.verb, c.words[0] = "master", "STAGING"
-	case command == "crash":
+	case command == "crash" || slices.ContainsFunc(s.agents[info.AgentID.Value].Attributes, func(a protos.Attribute) bool { return a.Name == "broken" }):
 		c.words[0], c.text = "FAILED", "Command exited with status 1"
 	case info.HealthCheck != nil && command != "sick":
 		c.options["healthy"] = "true"
@@ -176,10 +176,14 @@ func (s *stage) pass(d time.Duration) {
 			s.offer(s.reachable(), s.roles[0], "")
 			continue
 		}
-		if s.wake.IsZero() || s.wake.After(end) {
+		finished, next := s.finishSleepers()
+		if s.mayOffer = s.mayOffer || finished; finished || s.pollIfDue() {
+			continue
+		}
+		if next = earliest(next, s.wake, s.meters.pollAt); next.IsZero() || next.After(end) {
 			break
 		}
-		s.now = s.wake
+		s.now = next
 	}
 	s.now, s.stamp, s.outline = end, "", false
 	for _, name := range slices.Sorted(maps.Keys(s.extremes)) {
@@ -205,6 +209,8 @@ func (s *stage) sayOutline(changes *protos.Changes, calls []*protos.Call) {
 	for _, e := range changes.Events {
 		if e.Type == "task.stopping" {
 			words = append(words, fmt.Sprintf("%s leaves (%s)", e.TaskID, e.Message))
+		} else if strings.HasPrefix(e.Type, "shuffle.") {
+			words = append(words, strings.TrimSuffix(fmt.Sprintf("%s %s (%s)", e.Type, e.TaskID, e.Message), " ()"))
 		} else if e.TaskID == "" {
 			words = append(words, describeEvent(e))
 		}

@@ -44,6 +44,7 @@ type stage struct {
 	held     []scheduler.Call
 
 	principal string
+	usage     scheduler.UsageConfig
 	keyLost   bool
 	refused   string // the operation, or ACCEPT, that has no effect
 	cutOff    map[string]bool
@@ -54,6 +55,7 @@ type stage struct {
 	unanswered                    []*protos.Call
 	suppressed, mayOffer, outline bool
 	extremes                      map[string]extremes
+	meters                        meters
 
 	out   strings.Builder
 	stamp string            // the time, to be printed before the next line
@@ -101,7 +103,7 @@ func (s *stage) load() *protos.Changes {
 }
 
 func (s *stage) rebuild() *scheduler.Core {
-	core, err := scheduler.New(scheduler.Config{Roles: s.roles, Epoch: string(rune('a' + s.lives)), Principal: s.principal, OpenSecret: s.openSecret}, s.load(), s.now)
+	core, err := scheduler.New(scheduler.Config{Roles: s.roles, Epoch: string(rune('a' + s.lives)), Principal: s.principal, OpenSecret: s.openSecret, Usage: s.usage}, s.load(), s.now)
 	s.must(err)
 	return core
 }
@@ -128,7 +130,7 @@ func (s *stage) start() {
 func (s *stage) checkStore() {
 	describe := func(c *scheduler.Core) (lines []string) {
 		for _, j := range c.Jobs("", 1000) {
-			lines = append(append(lines, describeJob(j)), s.describeVersions(c, j.Name)...)
+			lines = append(append(lines, describeJob(j), fmt.Sprint(j.Upcoming, j.Children)), s.describeVersions(c, j.Name)...)
 		}
 		for _, v := range c.Volumes("") {
 			lines = append(lines, v.String())

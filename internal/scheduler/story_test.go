@@ -23,7 +23,9 @@ import (
 //
 // What users do:
 //
-//	apply (with a job file below it), scale JOB N, delete JOB, kill TASK, run JOB
+//	apply (with a job file below it), scale JOB N, delete JOB, kill TASK
+//	run JOB [key=KEY] [rerun=RUN] (with NAME=VALUE below it), cancel JOB [RUN]
+//	runs JOB, upcoming JOB, pipeline JOB, env TASK PREFIX…
 //	restart-job JOB, rollback JOB [VERSION], promote JOB, pause JOB, resume JOB
 //	drain AGENT [deadline=1h], undrain AGENT, destroy JOB INSTANCE [forget]
 //	set-secret OWNER NAME VALUE, delete-secret OWNER NAME; each command takes by=USER
@@ -48,12 +50,15 @@ import (
 //	cut AGENT…, heal AGENT… makes agents and their tasks unreachable, and brings them back
 //	window AGENT [in=DURATION [for=DURATION]], ask-back AGENT ID, rescind-inverse ID
 //	pass DURATION           offers, starts, kills and reconciles by itself, and tells only the outline.
-//	                        Tasks run and are healthy, unless their command is crash, sick or hang
+//	                        Tasks run and are healthy, unless their command is crash, sick, hang or
+//	                        "sleep DURATION", or their agent has the attribute broken
+//	uses                    lines of "TASK|JOB|AGENT CPUS MIB" (an agent's are other frameworks'), "AGENT silent"
+//	                        or "AGENT bare" (of figures). From then on, pass polls the agents each minute
 //
 // What else happens:
 //
-//	wait DURATION, jump DURATION (of the clock, either way)
-//	backup, restart [roles=(A,B)] [store=empty|backup] [after=DURATION] [key=lost]
+//	wait DURATION, jump DURATION (of the clock, either way), clock TIME
+//	backup, restart [roles=(A,B)] [store=empty|backup] [after=DURATION] [key=lost] [usage=(place,shuffle|dry-run)]
 //
 // With "quietly", a step that only sets the scene prints nothing. With
 // "one-turn", the next step comes before the core is at rest. In place of tasks,
@@ -98,7 +103,7 @@ func newCue(d *datadriven.TestData) cue {
 }
 
 func (s *stage) play(c cue) {
-	if !s.show(c) && !s.share(c) && !s.command(c) && !s.happen(c) {
+	if !s.show(c) && !s.share(c) && !s.batch(c) && !s.command(c) && !s.happen(c) {
 		s.t.Fatalf("there is no step %q", c.verb)
 	}
 	if slices.Contains(c.flags, "one-turn") {
@@ -140,8 +145,6 @@ func (s *stage) command(c cue) bool {
 		err = s.core.Delete(words[0], by, s.now)
 	case "kill":
 		err = s.core.Kill(words[0], by, s.now)
-	case "run":
-		_, err = s.core.Run(words[0], scheduler.RunRequest{}, by, s.now)
 	case "restart-job":
 		one(s.core.Restart(words[0], by, s.now))
 	case "rollback":
@@ -221,6 +224,12 @@ func (s *stage) happen(c cue) bool {
 		s.wait(s.duration(c.words[0]))
 	case "jump":
 		s.now = s.now.Add(s.duration(c.words[0]))
+	case "clock":
+		var err error
+		s.now, err = time.Parse(time.RFC3339, c.words[0])
+		s.must(err)
+	case "uses":
+		s.setUses(c.text)
 	case "backup":
 		s.backup = s.load()
 	case "restart":
@@ -230,6 +239,9 @@ func (s *stage) happen(c cue) bool {
 		s.roles = strings.Split(cmp.Or(c.options["roles"], strings.Join(s.roles, ",")), ",")
 		s.now = s.now.Add(s.duration(cmp.Or(c.options["after"], "0s")))
 		s.keyLost = c.options["key"] == "lost"
+		if words := c.options["usage"]; words != "" {
+			s.usage = usageConfig(words)
+		}
 		s.start()
 	default:
 		return false
