@@ -118,6 +118,17 @@ linters:
           deny:
             - pkg: github.com/tender/tender/internal/localcluster
             - pkg: github.com/tender/tender/internal/sim
+        replica:
+          files: ["**/internal/replica/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/store
+            - github.com/tender/tender/client
+            - github.com/tender/tender/framework
+            - github.com/tender/tender/internal/secrets
+            - github.com/tender/tender/internal/webhook
         localcluster:
           files: ["**/internal/localcluster/**", "!$test"]
           list-mode: lax

@@ -34,7 +34,9 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
   tender dev --agents agents.yaml --listen 127.0.0.1:7051 --data-dir /tmp/tender`,
 	}
 	addServerFlags(cmd, map[string]string{"data-dir": ".tender", "usage-interval": "5s", "log-level": "warn"})
-	cmd.Flags().Lookup("master").Hidden = true // known only to be refused with the reason
+	for _, name := range []string{"master", "raft", "peers", "raft-listen", "raft-key"} {
+		cmd.Flags().Lookup(name).Hidden = true // known only to be refused with the reason
+	}
 	agentsPath := addAgentsFlag(cmd)
 	queuesPath := cmd.Flags().String("queues", "", "queues `FILE` to apply before the jobs")
 	files := addJobFilesFlag(cmd)
@@ -45,6 +47,8 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
 			return err
 		case len(s.framework.Masters) > 0:
 			return usagef("dev starts its own master: unset --master, TENDER_MASTER or the key master, or use 'tender server'")
+		case s.replica.Address != "":
+			return usagef("dev is a single server: unset --raft, TENDER_RAFT or the key raft, or use 'tender local-cluster' and 'tender server'")
 		case s.framework.DataDir == "":
 			return usagef("no data directory: set --data-dir")
 		}

@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 	group("Act:", newPlan(), newApply(), newRun(), newScale(), newKill(), newDelete())
 	group("Roll out:", newRestart(), newPromote(), newRollback(), newPause(), newResume())
 	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newHistory(), newEvents(), newAgents(), newUsage())
-	group("Operate:", newDrain(), newUndrain(), newQueues(), newVolume())
+	group("Operate:", newDrain(), newUndrain(), newQueues(), newVolume(), newReplicas())
 	group("Guard:", newToken(), newSecret())
 	group("Keep safe:", newBackup(), newRestore(), newStore())
 	group("Simulate:", newSim())

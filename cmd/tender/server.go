@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -24,7 +26,8 @@ SIGHUP reads the tokens, the TLS certificate and the webhooks again.
 A flag wins over its variable, and that over the --config file.`,
 		Example: `  tender server --master http://m1:5050,http://m2:5050 --data-dir /var/lib/tender
   tender server --config tender.yaml --roles '*,prod'
-  tender server --config tender.yaml --listen :7050 --tokens tokens.txt --tls-cert cert.pem --tls-key key.pem`,
+  tender server --config tender.yaml --listen :7050 --tokens tokens.txt --tls-cert cert.pem --tls-key key.pem
+  tender server --config tender.yaml --raft a:7051 --peers a:7051,b:7051,c:7051 --raft-key raft.key`,
 		Args: takes(0, 0),
 		RunE: runServer,
 	}
@@ -48,6 +51,9 @@ func runServer(cmd *cobra.Command, _ []string) error {
 	}
 	ctx, stop := d.watch(cmd.Context())
 	defer stop()
+	if s.replica.Address != "" {
+		return serveReplica(ctx, d, s)
+	}
 	// The store comes before the port: of two clashes with another server, it is the one that matters.
 	f, err := framework.Open(s.framework)
 	if err != nil {
@@ -62,18 +68,24 @@ func runServer(cmd *cobra.Command, _ []string) error {
 }
 
 // serve runs the framework, its API and the webhooks until ctx ends or one of them fails.
-func serve(ctx context.Context, d *door, f *framework.Framework, config framework.Config, listener net.Listener) (err error) {
-	apiConfig := d.apiConfig()
+func serve(ctx context.Context, d *door, f *framework.Framework, config framework.Config, listener net.Listener) error {
+	return runFramework(ctx, d, f, config, d.apiConfig(), func(ctx context.Context, handler http.Handler) error {
+		return api.Serve(ctx, listener, d.tlsConfig(), handler, d.log)
+	})
+}
+
+// runFramework is serve with any way to offer the API.
+func runFramework(ctx context.Context, d *door, f *framework.Framework, config framework.Config, apiConfig api.Config, offer func(context.Context, http.Handler) error) (err error) {
 	if d.webhooksFile != "" {
 		dispatcher, startErr := d.webhooks.start(f, config)
 		if startErr != nil {
 			return startErr
 		}
-		defer func() { err = errors.Join(err, dispatcher.Close()) }()
-		apiConfig.Metrics = append(apiConfig.Metrics, dispatcher)
+		defer func() { err = errors.Join(err, d.webhooks.stop()) }()
+		apiConfig.Metrics = append(slices.Clip(apiConfig.Metrics), dispatcher)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.Run(ctx) })
-	group.Go(func() error { return api.Serve(ctx, listener, d.tlsConfig(), api.New(f, apiConfig), d.log) })
+	group.Go(func() error { return offer(ctx, api.New(f, apiConfig)) })
 	return group.Wait()
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/api"
+	"github.com/tender/tender/internal/replica"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -28,6 +29,7 @@ import (
 type settings struct {
 	framework framework.Config
 	doorSettings
+	replica  replica.Settings
 	logLevel slog.Level
 	// These name the files from which parts of framework are read.
 	mesosSecretFile, agentSecretFile, mesosCAFile string
@@ -67,6 +69,11 @@ type configFile struct {
 	AgentSecretFile yamlfile.Node `json:"agent_secret_file"`
 	AgentScheme     yamlfile.Node `json:"agent_scheme"`
 	MesosCA         yamlfile.Node `json:"mesos_ca"`
+
+	Raft       yamlfile.Node `json:"raft"`
+	Peers      yamlfile.Node `json:"peers"`
+	RaftListen yamlfile.Node `json:"raft_listen"`
+	RaftKey    yamlfile.Node `json:"raft_key"`
 }
 
 // setting is one of the settings, as a flag's value.
@@ -82,7 +89,7 @@ type setting struct {
 }
 
 func (s *settings) all() []setting {
-	return append([]setting{{
+	return slices.Concat([]setting{{
 		flag: "master", help: "`URL`s of the Mesos masters, apart by commas, or one zk:// URL", list: true,
 		inFile: func(f configFile) yamlfile.Node { return f.Master },
 		set:    func(text string) error { s.framework.Masters = splitList(text); return nil },
@@ -171,7 +178,7 @@ func (s *settings) all() []setting {
 		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
 		set:    keepIn(&s.mesosCAFile),
-	}, s.ownerMetricsSetting()}, s.usageSettings()...)
+	}, s.ownerMetricsSetting()}, s.usageSettings(), s.replicaSettings())
 }
 
 func keepIn(field *string) func(string) error {
@@ -294,6 +301,9 @@ func readSettings(cmd *cobra.Command) (*settings, error) {
 	}
 	if err := s.check(); err != nil {
 		return nil, err
+	}
+	if err := s.replica.Check(); err != nil {
+		return nil, usageError{err}
 	}
 	if err := s.readCredentials(); err != nil {
 		return nil, err

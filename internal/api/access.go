@@ -78,6 +78,11 @@ var rules = map[string]rule{
 	"POST /v1/jobs/{name}/pause":    {level: client.Submit},
 	"POST /v1/jobs/{name}/resume":   {level: client.Submit},
 
+	"GET /v1/replicas":              {level: client.Read},
+	"PUT /v1/replicas/{address}":    {level: client.Admin},
+	"DELETE /v1/replicas/{address}": {level: client.Admin},
+	"POST /v1/replicas/handover":    {level: client.Admin},
+
 	"GET /v1/volumes":                      {level: client.Read},
 	"DELETE /v1/volumes/{name}/{instance}": {level: client.Submit},
 

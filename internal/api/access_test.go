@@ -88,6 +88,10 @@ var table = map[string]struct{ who, query, body string }{
 	"POST /v1/jobs/{name}/promote":         {who: owningChangers},
 	"POST /v1/jobs/{name}/pause":           {who: owningChangers},
 	"POST /v1/jobs/{name}/resume":          {who: owningChangers},
+	"GET /v1/replicas":                     {who: readers},
+	"PUT /v1/replicas/{address}":           {who: admins},
+	"DELETE /v1/replicas/{address}":        {who: admins},
+	"POST /v1/replicas/handover":           {who: admins},
 	"GET /v1/volumes":                      {who: readers},
 	"DELETE /v1/volumes/{name}/{instance}": {who: owningChangers},
 	"GET /v1/secrets":                      {who: owningReaders, query: "?owner=ana"},
@@ -122,7 +126,7 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 			s.expect(201, "PUT /v1/jobs/it", `{command: x, owner: ana, user: nobody, role: prod, persistent: {path: data, size: 8}}`)
 			s.await("GET /v1/jobs/it", `"running":1`)
 			task := decode[client.TaskList](t, s.expect(200, "GET /v1/tasks", "")).Tasks[0]
-			request := strings.NewReplacer("{$}", "", "{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0").Replace(route) + row.query
+			request := strings.NewReplacer("{$}", "", "{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0", "{address}", "127.0.0.1:1").Replace(route) + row.query
 			state := func(s server) string {
 				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
 					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()

@@ -37,6 +37,10 @@ type Config struct {
 	NoOwnerMetrics bool
 	// Metrics are served at /metrics beside the framework's.
 	Metrics []prometheus.Collector
+	// Replica is nil for a single server. See NewFront.
+	Replica Replica
+
+	requests *prometheus.CounterVec // set if a front counts them
 }
 
 // New returns the whole API.
@@ -60,6 +64,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.volumes()
 	r.queues()
 	r.discovery()
+	r.replicas(settings.Replica)
 	r.events(mux)
 	settings.Metrics = append(slices.Clip(settings.Metrics), r.backup())
 
@@ -73,11 +78,14 @@ func New(f *framework.Framework, settings Config) http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(data) // fails only if the caller has left
 	})
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", alive)
 	mux.HandleFunc("GET /readyz", r.ready)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, index, version) })
 	metrics, countRequests := newMetrics(f, settings)
 	mux.HandleFunc("GET /metrics", metrics.ServeHTTP)
+	if settings.requests != nil {
+		return guard(settings, withProblems(mux.mux))
+	}
 	return countRequests(guard(settings, withProblems(mux.mux)))
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,20 +15,26 @@ import (
 // newMetrics returns the handler of /metrics, and a wrapper that counts requests.
 // No label holds text from a request, and those that name jobs, queues and owners are capped.
 func newMetrics(f *framework.Framework, config Config) (http.Handler, func(http.Handler) http.Handler) {
-	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "tender_http_requests_total", Help: "Requests to the API.",
-	}, []string{"method", "code"})
+	requests := cmp.Or(config.requests, newRequestCounter())
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "tender_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": config.Version},
 	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(requests, build, totals{f}, used{f}, shares{f, !config.NoOwnerMetrics},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(requests, build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if f != nil { // a follower has none
+		registry.MustRegister(totals{f}, used{f}, shares{f, !config.NoOwnerMetrics})
+	}
 	registry.MustRegister(config.Metrics...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), func(next http.Handler) http.Handler {
 		return promhttp.InstrumentHandlerCounter(requests, next)
 	}
+}
+
+func newRequestCounter() *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "tender_http_requests_total", Help: "Requests to the API.",
+	}, []string{"method", "code"})
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {

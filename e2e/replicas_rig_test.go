@@ -1,0 +1,175 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
+)
+
+// Replicas must know their ports before they start. These come from 28000-29999, beside those of writeAgents.
+var usedPorts atomic.Int32
+
+func freeAddress(t *testing.T) string {
+	t.Helper()
+	for range 2000 {
+		address := fmt.Sprint("127.0.0.1:", 28000+(5*firstBlock+int(usedPorts.Add(1)))%2000)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			check(t, listener.Close())
+			return address
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
+
+// replica is a "tender server --raft" that may be stopped and started again.
+type replica struct {
+	*server
+	cluster
+	raft, api, state string
+	flags            []string
+}
+
+// set is replicas of one set. Its server has a client for all of them.
+type set struct {
+	*server
+	members []*replica
+}
+
+func (c cluster) newReplica(flags ...string) *replica {
+	raft := freeAddress(c.t)
+	return &replica{cluster: c, raft: raft, api: freeAddress(c.t), state: "state-" + raft[len("127.0.0.1:"):], flags: flags}
+}
+
+// newSet starts none of its three replicas, which are by address.
+func (c cluster) newSet(flags ...string) *set {
+	members := []*replica{c.newReplica(), c.newReplica(), c.newReplica()}
+	slices.SortFunc(members, func(a, b *replica) int { return strings.Compare(a.raft, b.raft) })
+	var peers, apis []string
+	for _, r := range members {
+		peers, apis = append(peers, r.raft), append(apis, r.api)
+	}
+	for _, r := range members {
+		r.flags = append([]string{"--peers", strings.Join(peers, ",")}, flags...)
+	}
+	all, err := client.New(strings.Join(apis, ","))
+	check(c.t, err)
+	return &set{&server{process: &process{t: c.t, cmd: command(c.t, c.dir)}, Client: all, addr: strings.Join(apis, ",")}, members}
+}
+
+func (r *replica) launch() *process {
+	args := []string{"server", "--master", r.master, "--data-dir", r.state, "--listen", r.api, "--raft", r.raft}
+	return start(r.cluster.t, command(r.cluster.t, r.dir, append(args, r.flags...)...))
+}
+
+func (r *replica) start() { r.server = connect(r.launch(), `api=(http://\S+) `) }
+
+func (r *replica) wipe() {
+	r.stop(syscall.SIGKILL)
+	check(r.cluster.t, os.RemoveAll(filepath.Join(r.dir, r.state)))
+}
+
+func (r *replica) signal(signal syscall.Signal) { check(r.cluster.t, r.cmd.Process.Signal(signal)) }
+
+// start starts those that do not run, and waits until all are ready.
+func (s *set) start() {
+	s.t.Helper()
+	for _, r := range s.members {
+		if r.server == nil || r.ended() {
+			r.start()
+		}
+	}
+	for _, r := range s.members {
+		r.awaitReady()
+	}
+}
+
+// leader waits until one of the members that run, but for those named, leads and has reconciled.
+func (s *set) leader(but ...*replica) (leader *replica) {
+	s.t.Helper()
+	eventually(s.t, func() error {
+		for _, leader = range s.others(but...) {
+			if status := leader.status(); status.Leader && status.Reconciled {
+				return nil
+			}
+		}
+		return errors.New("no replica leads")
+	})
+	return leader
+}
+
+// others returns the members that run, but for those named.
+func (s *set) others(but ...*replica) []*replica {
+	return slices.DeleteFunc(slices.Clone(s.members), func(r *replica) bool { return r.ended() || slices.Contains(but, r) })
+}
+
+// handTo moves the lead. A busy machine can make one attempt fail.
+func (s *set) handTo(r *replica) {
+	s.t.Helper()
+	eventually(s.t, func() error {
+		if _, err := s.HandOver(s.t.Context(), r.raft); err != nil || s.leader() == r {
+			return err
+		}
+		return errors.New("another has been elected")
+	})
+}
+
+// insist makes a call that is safe to repeat. On a busy machine the lead can change at any time.
+func (s *set) insist(call func() error) {
+	s.t.Helper()
+	eventually(s.t, func() error {
+		err := call()
+		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status < http.StatusServiceUnavailable {
+			s.t.Fatal(err)
+		}
+		return err
+	})
+}
+
+func (s *set) apply(format string, args ...any) {
+	s.t.Helper()
+	specs, err := jobs.Read("", fmt.Appendf(nil, format, args...))
+	check(s.t, err)
+	s.insist(func() error { _, err := s.Apply(s.t.Context(), specs...); return err })
+}
+
+// awaitLines waits until a file that tasks write to has so many lines, and fails at more.
+func (c cluster) awaitLines(name string, want int) {
+	c.t.Helper()
+	eventually(c.t, func() error {
+		text := readFile(c.t, filepath.Join(c.dir, name))
+		switch got := strings.Count(text, "\n"); {
+		case got > want:
+			c.t.Fatalf("%s has more than %d lines:\n%s", name, want, text)
+		case got < want:
+			return fmt.Errorf("%s has %d of %d lines", name, got, want)
+		}
+		return nil
+	})
+}
+
+// sending waits until requests that are made with its ctx have been written.
+type sending struct {
+	*sync.WaitGroup
+	ctx context.Context
+}
+
+func awaitSent(t *testing.T, requests int) sending {
+	sent := new(sync.WaitGroup)
+	sent.Add(requests)
+	return sending{sent, httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent.Done() }})}
+}

@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
+)
+
+// Marathon 1063, Marathon 1553 and Chronos 371.
+func TestReplicaThatLeadsAgainWorksFromTheStore(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	s := c.newSet()
+	s.start()
+	a := s.leader()
+	b, frameworkID := s.others(a)[0], a.status().FrameworkID
+	s.apply(`{name: web, command: "echo $$ >> '%s/starts'; exec sleep 1000", %s}`, c.dir, brisk)
+	first := s.awaitState("web", client.Healthy)[0]
+	c.awaitLines("starts", 1)
+
+	s.handTo(b)
+	s.insist(func() error { return a.Kill(t.Context(), first.ID) })
+	c.awaitLines("starts", 2)
+	before := s.awaitState("web", client.Healthy)
+
+	s.handTo(a)
+	s.apply(`{name: after, kind: batch, command: "true"}`)
+	s.awaitState("after", client.Succeeded)
+	after := s.awaitState("web", client.Healthy)
+	if len(after) != 2 || after[1].ID != before[1].ID || after[1].Stop != "" {
+		t.Errorf("the tasks were %+v, and are %+v", before, after)
+	}
+	c.awaitLines("starts", 2)
+	for _, r := range s.members {
+		if status := r.status(); status.FrameworkID != frameworkID || len(status.UnknownTasks) > 0 {
+			t.Errorf("the framework was %s, and %s says %+v", frameworkID, r.raft, status)
+		}
+	}
+	contains(t, s.leader().get("/metrics"), "tender_kills_total 0\n")
+	follower := s.others(s.leader())[0].get("/metrics")
+	if contains(t, follower, "tender_replica_leader 0\n"); strings.Contains(follower, "tender_jobs") {
+		t.Errorf("a follower has the leader's metrics:\n%s", follower)
+	}
+}
+
+// Chronos 411.
+func TestRunThatOutlastsItsLeaderIsNotOverlapped(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	s := c.newSet()
+	s.start()
+	s.apply(`{name: long, schedule: "@every 1s", overlap: skip, command: "echo $$ >> '%s/starts'; exec sleep 1000"}`, c.dir)
+	c.awaitLines("starts", 1)
+	s.leader().stop(syscall.SIGKILL)
+
+	seen := s.leader().status().LastEvent
+	eventually(t, func() error {
+		if !slices.ContainsFunc(s.eventsAfter(seen), func(e client.Event) bool { return e.State == "skipped" }) {
+			return errors.New("no due time has been skipped")
+		}
+		return nil
+	})
+	if tasks := s.awaitState("long", client.Running); len(tasks) != 1 {
+		t.Errorf("the tasks are %+v", tasks)
+	}
+	c.awaitLines("starts", 1)
+}
+
+func TestThawedLeaderServesNothingStale(t *testing.T) {
+	t.Parallel()
+	s := startCluster(t, "cpus:1;mem:1024").newSet()
+	s.start()
+	spec := func(command string) jobs.Spec { return jobs.Spec{Name: "it", Command: command, OnDemand: true} }
+	s.apply(`{name: it, command: one, on_demand: true}`)
+	frozen := s.leader()
+	frozen.signal(syscall.SIGSTOP)
+	defer frozen.signal(syscall.SIGCONT)
+	s.leader(frozen)
+	s.apply(`[{name: it, command: two, on_demand: true}, {name: new, command: x, on_demand: true}]`)
+
+	// These wait in the frozen process's sockets. From its memory they would be a 404, a 412 and no change.
+	outcomes := make(chan error, 3)
+	sent := awaitSent(t, 3)
+	go func() { _, err := frozen.Job(sent.ctx, "new"); outcomes <- err }()
+	go func() {
+		_, err := frozen.Update(sent.ctx, jobs.Spec{Name: "new", Command: "y", OnDemand: true}, 1)
+		outcomes <- err
+	}()
+	go func() { _, err := frozen.Apply(sent.ctx, spec("one")); outcomes <- err }()
+	sent.Wait()
+	frozen.signal(syscall.SIGCONT)
+	for range 3 {
+		check(t, <-outcomes)
+	}
+	if job, err := s.Job(t.Context(), "it"); err != nil || job.Version != 3 {
+		t.Errorf("the job is %+v, %v", job, err)
+	}
+	s.start()
+}
+
+func TestRollingRestartFailsNoWrite(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	c.offline(0, "Wrote raft.key", "replicas", "key", "raft.key")
+	s := c.newSet("--raft-key", "raft.key")
+	s.start()
+	undisturbed := c.sleeper(s.server, "web")
+	stop, confirmed := make(chan struct{}), make(chan []string)
+	go func() {
+		var names []string
+		for {
+			select {
+			case <-stop:
+				confirmed <- names
+				return
+			default:
+			}
+			name := fmt.Sprint("job", len(names))
+			if _, err := s.Apply(t.Context(), jobs.Spec{Name: name, Command: "x", OnDemand: true}); err == nil {
+				names = append(names, name)
+			} else {
+				t.Log(err)
+			}
+		}
+	}()
+	for range 2 {
+		leader := s.leader()
+		if status := leader.stop(syscall.SIGTERM); status != 0 {
+			t.Errorf("exit status %d", status)
+		}
+		s.start()
+	}
+	close(stop)
+	s.expectJobs(<-confirmed...)
+	undisturbed(s.leader().server)
+}
+
+func TestFromOneServerToASetAndBackFromALostQuorum(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	single := c.startServer()
+	undisturbed := c.sleeper(single, "web")
+	_, err := single.SetSecret(t.Context(), "", "word", []byte("sesame"))
+	check(t, err)
+	single.stop(syscall.SIGTERM)
+
+	// The one with the data has the last address, and starts last.
+	s := c.newSet()
+	old, wiped := s.members[2], s.members[0]
+	old.state = "state"
+	for _, r := range s.members[:2] {
+		r.start()
+	}
+	wiped.await("a new set needs all of its --peers")
+	s.start()
+	s.handTo(wiped)
+	wiped.wipe()
+	s.start()
+	s.handTo(wiped)
+	undisturbed(wiped.server)
+	s.apply(`{name: tell, kind: batch, secrets: {WORD: word}, command: "echo $WORD >> '%s/told'"}`, c.dir)
+	s.awaitState("tell", client.Succeeded)
+	contains(t, readFile(t, filepath.Join(c.dir, "told")), "sesame")
+
+	s.apply(`{name: last, command: x, on_demand: true}`)
+	survivor := s.leader()
+	lost := s.others(survivor)
+	for _, step := range []func(*replica){(*replica).wipe, (*replica).start} {
+		step(lost[0])
+		step(lost[1])
+	}
+	_, err = survivor.Jobs(t.Context())
+	if problem, ok := errors.AsType[*client.Problem](err); !ok || problem.Status != http.StatusServiceUnavailable {
+		t.Fatalf("without a quorum: %v", err)
+	}
+	contains(t, survivor.tender("replicas"), "unreachable")
+	survivor.stop(syscall.SIGTERM)
+	c.offline(1, "tender replicas recover", "server", "--master", c.master, "--data-dir", survivor.state, "--listen", "127.0.0.1:0")
+	c.offline(0, "is now a single server's", "replicas", "recover", "--data-dir", survivor.state)
+	s.start()
+	s.expectJobs("last")
+	undisturbed(survivor.server)
+	c.awaitLines("told", 1)
+}

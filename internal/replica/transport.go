@@ -1,0 +1,119 @@
+package replica
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	callTimeout = 5 * time.Second
+	pooledConns = 2 // for heartbeats and for entries
+)
+
+// server is how Raft knows a member. Its address holds the ID too, as that is all that Dial is told.
+func server(id, address string) raft.Server {
+	return raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id + "@" + address)}
+}
+
+func addressOf(s raft.ServerAddress) string {
+	_, address, _ := strings.Cut(string(s), "@")
+	return address
+}
+
+type streams struct {
+	*inbox
+	network *network
+}
+
+func (s streams) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	id, address, _ := strings.Cut(string(target), "@")
+	return s.network.dial(s.network.ctx, address, id)
+}
+
+// transport makes up for what Raft does badly when a member has been away.
+type transport struct {
+	*raft.NetworkTransport
+	node *Node
+}
+
+func (n *Node) newTransport(log hclog.Logger) transport {
+	return transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streams{n.raftInbox, n.network}, Logger: log, Timeout: callTimeout, MaxPool: pooledConns,
+		MaxRPCsInFlight: 1, // the framework commits one batch at a time
+	}), n}
+}
+
+func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	err := t.NetworkTransport.AppendEntries(id, target, req, resp)
+	if heartbeat := req.PrevLogEntry == 0; err != nil && !heartbeat {
+		t.awaitReturn(id, target, req.Term)
+	}
+	return err
+}
+
+// InstallSnapshot sends the store as it is now. See snapshots.
+func (t transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, _ io.Reader) error {
+	image, size, err := t.node.machine.image()
+	if err == nil {
+		defer image.Close()
+		t.node.log.Info("sending the store", "to", addressOf(target), "bytes", size)
+		req.Size = size
+		err = t.NetworkTransport.InstallSnapshot(id, target, req, resp, image)
+	}
+	if err != nil && t.node.network.ctx.Err() == nil {
+		t.node.log.Warn("cannot send the store", "to", addressOf(target), "error", err)
+		t.awaitReturn(id, target, req.Term)
+	}
+	return err
+}
+
+// awaitReturn holds a failure back until the member answers again. Raft pauses
+// longer after each, up to 10 s, and in a rolling restart no commit could be made meanwhile.
+func (t transport) awaitReturn(id raft.ServerID, target raft.ServerAddress, term uint64) {
+	n := t.node
+	for n.leads(term) && slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return s.ID == id }) {
+		if found, err := n.ask(n.network.ctx, addressOf(target)); err == nil && found.ID == string(id) || !pause(n.network.ctx, beat) {
+			return
+		}
+	}
+}
+
+func (t transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	return pastThePool(func() error { return t.NetworkTransport.RequestPreVote(id, target, req, resp) })
+}
+
+func (t transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	return pastThePool(func() error { return t.NetworkTransport.RequestVote(id, target, req, resp) })
+}
+
+// pastThePool repeats a call that found a connection from before the other's
+// restart. Each of those would cost a round of the election.
+func pastThePool(call func() error) (err error) {
+	for range pooledConns + 1 {
+		if err = call(); err == nil || timedOut(err) {
+			break
+		}
+	}
+	return err
+}
+
+// raftLog logs at the level debug: Raft repeats itself several times a second, and the node says what matters.
+type raftLog struct{ log *slog.Logger }
+
+func (l raftLog) Accept(_ string, _ hclog.Level, message string, args ...any) {
+	l.log.Log(context.Background(), slog.LevelDebug, "raft: "+message, args...)
+}
+
+func newRaftLog(log *slog.Logger) hclog.Logger {
+	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard})
+	logger.RegisterSink(raftLog{log})
+	return logger
+}
