@@ -73,11 +73,11 @@ func New(addr string, options ...Option) (*Client, error) {
 
 // request is one call of the API.
 type request struct {
-	method, path string
-	query        url.Values
-	ifMatch      string
-	body         any    // sent as JSON
-	raw          []byte // or else sent as it is
+	method, path            string
+	query                   url.Values
+	ifMatch, idempotencyKey string
+	body                    any    // sent as JSON
+	raw                     []byte // or else sent as it is
 }
 
 // call sends r and decodes the reply as a T.
@@ -145,6 +145,9 @@ func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte
 		req.Header.Set("Content-Type", "application/json")
 	} else if r.raw != nil {
 		req.Header.Set("Content-Type", "application/octet-stream")
+	}
+	if r.idempotencyKey != "" {
+		req.Header.Set("Idempotency-Key", r.idempotencyKey)
 	}
 	if r.ifMatch != "" {
 		req.Header.Set("If-Match", r.ifMatch)

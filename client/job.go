@@ -17,15 +17,6 @@ const (
 	Deleting  = "deleting"
 )
 
-// The states of a run.
-const (
-	Waiting   = "waiting"
-	Running   = "running"
-	Succeeded = "succeeded"
-	Failed    = "failed"
-	Cancelled = "cancelled"
-)
-
 // Job is a job's current spec, and how its instances are doing.
 type Job struct {
 	Name    string    `json:"name"`
@@ -47,6 +38,9 @@ type Job struct {
 	Rollout *Progress `json:"rollout,omitempty" doc:"That of a service's newest version."`
 	Run     *Run      `json:"run,omitempty" doc:"The run under way, or else the last."`
 	NextRun *Run      `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
+
+	Upcoming []time.Time `json:"upcoming,omitempty" doc:"The next times of its schedule, with the offset of its time zone."`
+	Children []string    `json:"children,omitempty" doc:"The jobs that run after this one."`
 }
 
 // JobList is one page of jobs, by name.
@@ -78,32 +72,6 @@ type AppliedList struct {
 // Scale asks for a number of instances.
 type Scale struct {
 	Instances int `json:"instances" minimum:"0"`
-}
-
-// Run is one pass of a batch job over all its instances.
-type Run struct {
-	ID           uint64    `json:"id" doc:"Counts from 1 for each job."`
-	Job          string    `json:"job"`
-	Version      uint64    `json:"version"`
-	State        string    `json:"state" enum:"waiting,running,succeeded,failed,cancelled"`
-	Trigger      string    `json:"trigger" doc:"What started it: apply or manual."`
-	By           string    `json:"by,omitempty" doc:"The user who started it."`
-	ScheduledFor time.Time `json:"scheduled_for" doc:"When it became due."`
-	Created      time.Time `json:"created"`
-	Started      time.Time `json:"started,omitzero"`
-	Ended        time.Time `json:"ended,omitzero"`
-	Instances    int       `json:"instances"`
-	Succeeded    int       `json:"succeeded"`
-	Failed       int       `json:"failed"`
-}
-
-// Done reports whether the run has ended.
-func (r Run) Done() bool { return r.State != Waiting && r.State != Running }
-
-// RunList is one page of a job's runs, oldest first.
-type RunList struct {
-	Runs []Run  `json:"runs"`
-	Next string `json:"next,omitempty" doc:"Pass as ?after= for the next page."`
 }
 
 // Why says what keeps a job's instances waiting. It has no reasons if none waits.

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/tender/tender/jobs"
 )
@@ -25,6 +26,7 @@ type JobPlan struct {
 	Placements []Placement   `json:"placements" doc:"Where tasks would start. Capped for a large job."`
 	Unplaced   int           `json:"unplaced" doc:"Instances that would wait."`
 	Why        Why           `json:"why" doc:"What would keep them waiting."`
+	Upcoming   []time.Time   `json:"upcoming,omitempty" doc:"The next times of its schedule, with the offset of its time zone."`
 }
 
 // Placement is where the task of an instance would start.

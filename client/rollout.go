@@ -46,6 +46,7 @@ type History struct {
 // Rollback asks for an earlier version.
 type Rollback struct {
 	Version uint64 `json:"version,omitempty" doc:"The default is the last that worked."`
+	Force   bool   `json:"force,omitempty" doc:"Accept a task that is larger than every agent."`
 }
 
 // History returns the versions of a job that the server still keeps, oldest first.
@@ -62,6 +63,11 @@ func (c *Client) Restart(ctx context.Context, name string) (Applied, error) {
 // Rollback makes a new version from an earlier one, or with 0 from the last that worked.
 func (c *Client) Rollback(ctx context.Context, name string, version uint64) (Applied, error) {
 	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/rollback", body: Rollback{Version: version}})
+}
+
+// ForceRollback is Rollback that lets a task wait for a larger agent than there is.
+func (c *Client) ForceRollback(ctx context.Context, name string, version uint64) (Applied, error) {
+	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/rollback", body: Rollback{Version: version, Force: true}})
 }
 
 // Promote lets a rollout go on beyond its canaries.

@@ -60,16 +60,6 @@ func (c *Client) Why(ctx context.Context, name string) (Why, error) {
 	return call[Why](ctx, c, request{method: http.MethodGet, path: jobPath(name) + "/why"})
 }
 
-// Run starts a run of a batch job.
-func (c *Client) Run(ctx context.Context, name string) (Run, error) {
-	return call[Run](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/runs"})
-}
-
-// Runs returns the runs of a job that the server still keeps, oldest first.
-func (c *Client) Runs(ctx context.Context, name string) ([]Run, error) {
-	return gather(ctx, c, jobPath(name)+"/runs", url.Values{}, func(l RunList) ([]Run, string) { return l.Runs, l.Next })
-}
-
 // Task returns one task, with its history.
 func (c *Client) Task(ctx context.Context, id string) (Task, error) {
 	return call[Task](ctx, c, request{method: http.MethodGet, path: taskPath(id)})

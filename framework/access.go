@@ -145,7 +145,7 @@ func (f *Framework) mayReturnTo(by client.Caller, v scheduler.VersionView) error
 	if privilege := f.privilege(v.Spec); privilege != "" {
 		return errorf(ErrForbidden, "version %d of job %s %s, so only an admin may go back to it", v.Version, v.Spec.Name, privilege)
 	}
-	return nil
+	return f.mayFollow(by, v.Spec)
 }
 
 // admit returns normalized specs with their owners and users settled, if the caller may apply them all.
@@ -160,13 +160,13 @@ func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, err
 		if confined && spec.User == "" && f.mayBeRoot(*spec) {
 			spec.User = unprivileged
 		}
-		if by.Level == client.Admin {
-			continue
-		}
 		if exists {
-			if err := f.mayStart(by, spec.Name); err != nil {
+			if err := cmp.Or(f.mayStart(by, spec.Name), suitsWaitingRuns(present, *spec)); err != nil {
 				return nil, err
 			}
+		}
+		if by.Level == client.Admin {
+			continue
 		}
 		if spec.Owner != by.User {
 			return nil, errorf(ErrForbidden, "job %s names the owner %s, and only an admin may name another than %s", spec.Name, spec.Owner, by.User)
@@ -174,8 +174,23 @@ func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, err
 		if privilege := f.privilege(*spec); privilege != "" {
 			return nil, errorf(ErrForbidden, "job %s %s, which only an admin may ask for", spec.Name, privilege)
 		}
+		if err := f.mayFollow(by, *spec); err != nil {
+			return nil, err
+		}
 	}
 	return specs, nil
+}
+
+// mayFollow lets a job take on only parents of the caller's, as it keeps them from being
+// deleted. One that an admin has given it may stay.
+func (f *Framework) mayFollow(by client.Caller, spec jobs.Spec) error {
+	for _, name := range spec.After {
+		if parent, exists := f.core.Job(name); exists && parent.Spec.Owner != by.User && !slices.Contains(parent.Children, spec.Name) {
+			return errorf(ErrForbidden, "job %s: after: %s belongs to %s, and only an admin may have a job run after another user's",
+				spec.Name, name, cmp.Or(parent.Spec.Owner, "no user"))
+		}
+	}
+	return nil
 }
 
 // Mesos gives a task's variables to its executor too, and for an image that runs
@@ -204,18 +219,12 @@ func (f *Framework) privilege(spec jobs.Spec) string {
 	case spec.NetworkName != "":
 		return fmt.Sprintf("joins the network %.60q (which may be meant to keep others out)", spec.NetworkName)
 	}
-	if spec.Image != "" {
-		// The executor runs the check itself, in the task's mounts but not as its user. Docker's goes through docker exec.
-		if spec.Health != nil && spec.Health.Command != "" && f.config.Containerizer == "mesos" {
-			return "has an image and health.command (which the mesos containerizer runs as root; use an http or tcp check instead)"
-		}
-		checksHTTP := spec.Health != nil && spec.Health.HTTP != ""
-		for _, name := range slices.Concat(slices.Sorted(maps.Keys(spec.Env)), slices.Sorted(maps.Keys(spec.Secrets)), slices.Sorted(maps.Keys(spec.TaskEnv))) {
-			// MESOS_TASK_ID is a custom of frameworks. No part of Mesos reads it.
-			if steersExecutor.MatchString(name) && name != "MESOS_TASK_ID" || checksHTTP && steersCheck.MatchString(name) {
-				return fmt.Sprintf("has an image and sets %.60s (which also reaches Mesos's executor, run as root; set it in the command instead)", name)
-			}
-		}
+	// The executor runs the check itself, in the task's mounts but not as its user. Docker's goes through docker exec.
+	if spec.Image != "" && spec.Health != nil && spec.Health.Command != "" && f.config.Containerizer == "mesos" {
+		return "has an image and health.command (which the mesos containerizer runs as root; use an http or tcp check instead)"
+	}
+	if privilege := cmp.Or(privilegedVariable(spec, spec.Env), privilegedVariable(spec, spec.Secrets), privilegedVariable(spec, spec.TaskEnv)); privilege != "" {
+		return privilege
 	}
 	switch {
 	case !f.mayBeRoot(spec):
@@ -225,6 +234,21 @@ func (f *Framework) privilege(spec jobs.Spec) string {
 	default:
 		return fmt.Sprintf("runs as %.60q (root, or not plainly another user)", spec.User)
 	}
+}
+
+// privilegedVariable is privilege for variables of a job's tasks.
+func privilegedVariable[Value any](spec jobs.Spec, set map[string]Value) string {
+	if spec.Image == "" {
+		return ""
+	}
+	checksHTTP := spec.Health != nil && spec.Health.HTTP != ""
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		// MESOS_TASK_ID is a custom of frameworks. No part of Mesos reads it.
+		if steersExecutor.MatchString(name) && name != "MESOS_TASK_ID" || checksHTTP && steersCheck.MatchString(name) {
+			return fmt.Sprintf("has an image and sets %.60s (which also reaches Mesos's executor, run as root; set it in the command instead)", name)
+		}
+	}
+	return ""
 }
 
 func (f *Framework) mayBeRoot(spec jobs.Spec) bool {

@@ -83,11 +83,11 @@ func TestWhatAnAdminAllowedIsNotTheOwnersToVary(t *testing.T) {
 	check(t, r.applyAs(operator, `[{name: web, command: x, owner: ana, user: root, secrets: {S: s}}, {name: fix, command: x, owner: ana, user: root, on_demand: true}]`))
 	for _, err := range []error{
 		r.applyAs(ana, "{name: web, command: y, user: root}"), r.applyAs(ana, "{name: web, command: y}"),
-		second(r.Scale(ctx, ana, "web", 9, 0)), second(r.StartRun(ctx, ana, "fix")), second(r.SetSecret(ctx, ana, "", "s", []byte("two"))),
+		second(r.Scale(ctx, ana, "web", 9, 0)), second(r.StartRun(ctx, ana, "fix", client.RunRequest{})), second(r.SetSecret(ctx, ana, "", "s", []byte("two"))),
 	} {
 		wantError(t, err, ErrForbidden, "only an admin")
 	}
-	run, err := r.StartRun(ctx, operator, "fix")
+	run, err := r.StartRun(ctx, operator, "fix", client.RunRequest{})
 	check(t, err)
 	equal(t, "who started the run", run.By, "op")
 	check(t, r.Delete(ctx, ana, "web", 0))

@@ -55,7 +55,7 @@ func TestRequestsWhileTheMasterIsAway(t *testing.T) {
 	for _, err := range []error{
 		second(f.Job("fresh")), second(f.Why("fresh")), second(f.JobUsage("fresh")), second(f.Runs("fresh", "", 0)),
 		second(f.Tasks(client.TaskQuery{Job: "fresh"})), second(f.Task("fresh")), second(f.Logs(ctx, operator, "fresh", client.Stdout, 0, 0)),
-		second(f.Scale(ctx, operator, "fresh", 1, 0)), second(f.StartRun(ctx, operator, "fresh")), f.Delete(ctx, operator, "fresh", 0), f.Kill(ctx, operator, "fresh"),
+		second(f.Scale(ctx, operator, "fresh", 1, 0)), second(f.StartRun(ctx, operator, "fresh", client.RunRequest{})), f.Delete(ctx, operator, "fresh", 0), f.Kill(ctx, operator, "fresh"),
 	} {
 		wantError(t, err, ErrNotFound, "fresh")
 	}
@@ -169,7 +169,7 @@ func TestBatchRunsAndLogs(t *testing.T) {
 	check(t, err)
 	equal(t, "stderr has the line", strings.Contains(string(chunk.Data), "oops\n"), true)
 
-	run, err := f.StartRun(ctx, operator, "say")
+	run, err := f.StartRun(ctx, operator, "say", client.RunRequest{})
 	check(t, err)
 	equal(t, "the run", fmt.Sprint(run.ID, run.Trigger), "2manual")
 	await(t, func() (client.Job, error) { return f.Job("say") }, func(j client.Job) bool { return j.Run.ID == 2 && j.Run.Done() })
@@ -191,7 +191,7 @@ func TestUsageOfRealProcesses(t *testing.T) {
 	check(t, err)
 	equal(t, "memory before any sample", u.MemBytes, client.Spread{Reserved: 32 << 20})
 
-	check(t, second(f.StartRun(t.Context(), operator, "nap")))
+	check(t, second(f.StartRun(t.Context(), operator, "nap", client.RunRequest{})))
 	u = await(t, jobUsage, func(u client.JobUsage) bool { return u.CPUs.Avg != nil && u.MemBytes.Max != nil && *u.MemBytes.Max > 0 })
 	equal(t, "reserved cpus", u.CPUs.Reserved, 0.5)
 	total := await(t, f.Usage, func(c client.ClusterUsage) bool { return c.Agents == 2 && c.Tasks == 1 })

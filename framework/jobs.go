@@ -1,14 +1,10 @@
 package framework
 
 import (
-	"cmp"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/protos"
 )
 
 func (f *Framework) findJob(name string) (scheduler.JobView, error) {
@@ -50,29 +46,6 @@ func (f *Framework) Jobs(after string, limit int) (client.JobList, error) {
 	})
 }
 
-// Runs returns a page of a job's runs, oldest first.
-func (f *Framework) Runs(name, after string, limit int) (client.RunList, error) {
-	number, size, err := numberedPage(after, limit)
-	if err != nil {
-		return client.RunList{}, err
-	}
-	return read(f, func() (client.RunList, error) {
-		job, err := f.findJob(name)
-		if err != nil {
-			return client.RunList{}, err
-		}
-		runs, err := f.store.EndedRuns(name)
-		if err != nil {
-			return client.RunList{}, err
-		}
-		runs = append(runs, job.Runs...)
-		runs = slices.DeleteFunc(runs, func(r protos.RunRecord) bool { return r.Number <= number })
-		slices.SortFunc(runs, func(a, b protos.RunRecord) int { return cmp.Compare(a.Number, b.Number) })
-		page, next := cutPage(runs, size, func(r protos.RunRecord) string { return strconv.FormatUint(r.Number, 10) })
-		return client.RunList{Runs: convert(page, runOf), Next: next}, nil
-	})
-}
-
 // Why says what keeps a job's instances waiting.
 func (f *Framework) Why(name string) (client.Why, error) {
 	return read(f, func() (client.Why, error) {
@@ -100,25 +73,12 @@ func jobOf(v scheduler.JobView) client.Job {
 		Name: v.Name, Version: v.Version, Spec: v.Spec, State: v.State, Created: v.Created.UTC(), Updated: v.Updated.UTC(),
 		Pending: v.Pending, Starting: v.Starting, Running: v.Running, Healthy: v.Healthy,
 		Outdated: v.Outdated, Succeeded: v.Succeeded, Failed: v.Failed,
+		Run: runIn(v, v.Run), NextRun: runIn(v, v.NextRun), Upcoming: v.Upcoming, Children: v.Children,
 	}
 	if r := v.Rollout; r != nil {
 		job.Rollout = &client.Progress{
 			State: r.State, Message: r.Message, Done: r.Done, Canaries: r.Canaries, AwaitsPromotion: r.AwaitsPromotion, Stable: r.Stable,
 		}
 	}
-	if v.Run != nil {
-		job.Run = new(runOf(*v.Run))
-	}
-	if v.NextRun != nil {
-		job.NextRun = new(runOf(*v.NextRun))
-	}
 	return job
-}
-
-func runOf(r protos.RunRecord) client.Run {
-	return client.Run{
-		ID: r.Number, Job: r.Job, Version: r.Version, State: r.State, Trigger: r.Trigger, By: r.By,
-		ScheduledFor: timeOf(r.Created), Created: timeOf(r.Created), Started: timeOf(r.Started), Ended: timeOf(r.Ended),
-		Instances: int(r.Instances), Succeeded: int(r.Succeeded), Failed: int(r.Failed),
-	}
 }

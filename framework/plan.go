@@ -66,7 +66,7 @@ func (f *Framework) Plan(ctx context.Context, by client.Caller, specs []jobs.Spe
 func jobPlanOf(p scheduler.JobPlan) client.JobPlan {
 	return client.JobPlan{
 		Name: p.Name, Outcome: p.Outcome, Version: p.Version, Changes: append([]jobs.Change{}, p.Changes...),
-		Start: p.Start, Stop: p.Stop, Unplaced: p.Unplaced, Why: whyOf(p.Why),
+		Start: p.Start, Stop: p.Stop, Unplaced: p.Unplaced, Why: whyOf(p.Why), Upcoming: p.Upcoming,
 		Placements: convert(p.Placements, func(at scheduler.Placement) client.Placement {
 			return client.Placement{Instance: int(at.Instance), AgentID: at.AgentID, Hostname: at.Hostname, Ports: convert(at.Ports, portOf)}
 		}),

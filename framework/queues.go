@@ -110,12 +110,6 @@ func (f *Framework) maySubmit(by client.Caller, specs ...jobs.Spec) error {
 	return nil
 }
 
-// maySubmitMore is maySubmit for a job that is there already.
-func (f *Framework) maySubmitMore(by client.Caller, name string) error {
-	job, _ := f.core.Job(name)
-	return f.maySubmit(by, job.Spec)
-}
-
 // oversized gives, for each spec, why only a forced apply takes it, or nil. It needs
 // the loop's own lock, as the core keeps the size of the largest agent once asked.
 func (f *Framework) oversized(specs []jobs.Spec) []error {

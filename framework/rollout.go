@@ -35,7 +35,7 @@ func (f *Framework) History(name string) (client.History, error) {
 // version unless that is 0.
 func (f *Framework) Restart(ctx context.Context, by client.Caller, name string, version uint64) (client.Applied, error) {
 	var applied scheduler.Applied
-	err := f.steer(ctx, by, name, version, func(now time.Time) (err error) {
+	err := f.launch(ctx, by, name, version, func(now time.Time) (err error) {
 		applied, err = f.core.Restart(name, by.User, now)
 		return err
 	})
@@ -50,7 +50,11 @@ func (f *Framework) Rollback(ctx context.Context, by client.Caller, name string,
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(f.mayReturnTo(by, target), f.maySubmit(by, target.Spec)); err != nil {
+		job, _ := f.core.Job(name)
+		if err := cmp.Or(f.mayReturnTo(by, target), f.maySubmit(by, target.Spec), suitsWaitingRuns(job, target.Spec)); err != nil {
+			return err
+		}
+		if err := f.core.CheckSize(&target.Spec); err != nil && !to.Force {
 			return err
 		}
 		applied, err = f.core.Rollback(name, target.Version, by.User, now)
@@ -61,7 +65,7 @@ func (f *Framework) Rollback(ctx context.Context, by client.Caller, name string,
 
 // Promote lets a rollout go on beyond its canaries, and returns the job.
 func (f *Framework) Promote(ctx context.Context, by client.Caller, name string, version uint64) (client.Job, error) {
-	if err := f.steer(ctx, by, name, version, func(now time.Time) error { return f.core.Promote(name, by.User, now) }); err != nil {
+	if err := f.launch(ctx, by, name, version, func(now time.Time) error { return f.core.Promote(name, by.User, now) }); err != nil {
 		return client.Job{}, err
 	}
 	return f.Job(name)
@@ -70,7 +74,11 @@ func (f *Framework) Promote(ctx context.Context, by client.Caller, name string, 
 // Pause pauses or resumes a job, and returns it. A paused service keeps its
 // instances filled, but its rollout stands still. A paused batch job starts no task.
 func (f *Framework) Pause(ctx context.Context, by client.Caller, name string, paused bool, version uint64) (client.Job, error) {
-	if err := f.steer(ctx, by, name, version, func(now time.Time) error { return f.core.Pause(name, paused, by.User, now) }); err != nil {
+	command := f.launch
+	if paused {
+		command = f.steer
+	}
+	if err := command(ctx, by, name, version, func(now time.Time) error { return f.core.Pause(name, paused, by.User, now) }); err != nil {
 		return client.Job{}, err
 	}
 	return f.Job(name)
@@ -80,6 +88,17 @@ func (f *Framework) Pause(ctx context.Context, by client.Caller, name string, pa
 func (f *Framework) steer(ctx context.Context, by client.Caller, name string, version uint64, command func(now time.Time) error) error {
 	return f.write(ctx, by, func(now time.Time) error {
 		if err := cmp.Or(f.mayStart(by, name), f.expect(name, version)); err != nil {
+			return err
+		}
+		return command(now)
+	})
+}
+
+// launch is steer for a command that starts more tasks in the job's queue.
+func (f *Framework) launch(ctx context.Context, by client.Caller, name string, version uint64, command func(now time.Time) error) error {
+	return f.steer(ctx, by, name, version, func(now time.Time) error {
+		job, _ := f.core.Job(name)
+		if err := f.maySubmit(by, job.Spec); err != nil {
 			return err
 		}
 		return command(now)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 )
 
@@ -112,12 +111,7 @@ func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 // Scale sets the number of a job's instances, and returns the job. Unless
 // version is 0, the job must be at it.
 func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, instances int, version uint64) (client.Job, error) {
-	err := f.steer(ctx, by, name, version, func(now time.Time) error {
-		if err := f.maySubmitMore(by, name); err != nil {
-			return err
-		}
-		return f.core.Scale(name, instances, by.User, now)
-	})
+	err := f.launch(ctx, by, name, version, func(now time.Time) error { return f.core.Scale(name, instances, by.User, now) })
 	if err != nil {
 		return client.Job{}, err
 	}
@@ -150,22 +144,4 @@ func (f *Framework) Kill(ctx context.Context, by client.Caller, taskID string) e
 		}
 		return f.core.Kill(taskID, by.User, now)
 	})
-}
-
-// StartRun starts a run of a batch job.
-func (f *Framework) StartRun(ctx context.Context, by client.Caller, name string) (client.Run, error) {
-	var run client.Run
-	err := f.write(ctx, by, func(now time.Time) error {
-		if err := cmp.Or(f.mayStart(by, name), f.maySubmitMore(by, name)); err != nil {
-			return err
-		}
-		number, err := f.core.Run(name, scheduler.RunRequest{}, by.User, now)
-		record, _ := f.core.FindRun(name, number)
-		run = runOf(record)
-		return err
-	})
-	if err != nil {
-		return client.Run{}, err
-	}
-	return run, nil
 }

@@ -120,12 +120,12 @@ func (b bucket) checkCount(tx *bolt.Tx, listed int) error {
 // checkOrder calls visit for each entry of each job's history, and counts them.
 func (b bucket) checkOrder(tx *bolt.Tx, visit func(job string, number uint64) error) (count int, err error) {
 	err = b.in(tx).ForEach(func(key, value []byte) error {
-		job, failures := bytes.CutSuffix(key, []byte{0})
+		job, marked := bytes.CutSuffix(key, []byte{0})
 		var list numbers
 		if err := cmp.Or(b.decode(key, value, &list), jobs.get(tx, job, opaque{})); err != nil {
 			return err
 		}
-		if !failures {
+		if !marked {
 			count += len(list)
 		}
 		for _, number := range list {
@@ -154,8 +154,9 @@ func checkEndedTasks(tx *bolt.Tx) error {
 }
 
 func checkEndedRuns(tx *bolt.Tx) error {
+	orphan := runFailures.in(tx).ForEach(func(key, _ []byte) error { return endedRuns.get(tx, key, opaque{}) })
 	count, err := runOrder.checkOrder(tx, func(job string, number uint64) error {
 		return endedRuns.get(tx, jobKey(job, number), new(protos.RunRecord))
 	})
-	return cmp.Or(err, endedRuns.checkCount(tx, count))
+	return cmp.Or(err, orphan, endedRuns.checkCount(tx, count))
 }

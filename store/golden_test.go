@@ -36,6 +36,7 @@ func goldenRun(number uint64, state string) protos.RunRecord {
 		Instances: 10, Next: 9, Succeeded: 7, Failed: 1, By: "ana", ScheduledFor: 2000, Message: "late", RerunOf: 1,
 		Env: []protos.RunVariable{{Name: "DAY", Value: "1"}}, Origins: []protos.Mark{{Job: "root", Success: 7}},
 		Failures: []protos.Failure{{First: 2, Last: 3, Failed: true, Message: "exited"}}, FailuresCut: true,
+		After: []protos.ParentRun{{Job: "parent", Run: 9}},
 	}
 }
 
@@ -45,7 +46,7 @@ func goldenLive() *protos.Changes {
 		Jobs: []protos.JobRecord{{
 			Name: "web", Version: 2, Created: 3001, FirstSeq: 3, Deleting: true, Paused: true, Stable: 1, CanariesBelow: 6, ChargedUntil: 3004,
 			Runs: []protos.RunRecord{goldenRun(4, "running")}, QueuedRuns: []protos.RunRecord{goldenRun(5, "waiting")}, LastRun: 5,
-			ScheduledUntil: 3006, RunKeys: []protos.RunKey{{Key: 11, Request: 12, Run: 4}},
+			SucceededAt: 3007, LastResult: "failed", ScheduledUntil: 3006, RunKeys: []protos.RunKey{{Key: 11, Request: 12, Run: 4}},
 			Successes: []protos.Success{{Number: 2, Run: 3, Origins: []protos.Mark{{Job: "root", Success: 6}}}},
 			Followed:  []protos.Mark{{Job: "parent", Success: 8}}, Origins: []protos.Mark{{Job: "root", Success: 7}},
 			Shuffle: &protos.ShuffleRecord{Task: 301, Started: 3005},
@@ -102,13 +103,13 @@ func goldenUsage() *protos.UsageChanges {
 func TestFormat1IsStillRead(t *testing.T) {
 	// In each pair, the one with the higher number ended first.
 	old, young := goldenTask("old", 7), goldenTask("young", 300)
-	runs := []protos.RunRecord{goldenRun(1, "failed"), goldenRun(2, "cancelled"), goldenRun(3, "succeeded")}
+	runs := []protos.RunRecord{goldenRun(1, "failed"), goldenRun(2, "cancelled"), goldenRun(3, "succeeded"), goldenRun(6, "skipped")}
 	events := []protos.EventRecord{goldenEvent(1), goldenEvent(2), goldenEvent(3)}
 	if *writeGolden {
 		var packed bytes.Buffer
 		zip := gzip.NewWriter(&packed)
 		must(zip.Write(storeFile(t, goldenLive(), &protos.Changes{
-			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[1], runs[0]}, Events: events[:2], Usage: goldenUsage(),
+			EndedTasks: []*protos.TaskRecord{young, old}, EndedRuns: []protos.RunRecord{runs[3], runs[1], runs[0]}, Events: events[:2], Usage: goldenUsage(),
 			Charges: []protos.Charge{charge("web", -100*day, time.Minute, 1), charge("fix", 0, time.Second, -1)},
 		})))
 		same(t, "write", errors.Join(zip.Close(), os.WriteFile(goldenFile, packed.Bytes(), 0o644)), nil)
@@ -127,7 +128,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 	same(t, "all ended tasks", must(s.EndedTasks("", 0, 10)), []*protos.TaskRecord{old, young})
 	same(t, "the job's ended tasks", must(s.EndedTasks("web", 0, 10)), []*protos.TaskRecord{old, young})
 	same(t, "an ended task", must(s.EndedTask("young")), young)
-	same(t, "ended runs", must(s.EndedRuns("web")), runs[:2])
+	same(t, "ended runs", wholeRuns(t, s, "web"), []protos.RunRecord{runs[0], runs[1], runs[3]})
 	same(t, "events", must(s.Events(0, 10)), events[:2])
 	same(t, "charges", must(s.Charges(noon.Add(-70*day), noon)), []store.Usage{used("web", 70*day)})
 
@@ -136,13 +137,13 @@ func TestFormat1IsStillRead(t *testing.T) {
 		RemovedVersions:  []protos.VersionKey{goldenLive().Versions[0].Key},
 		RemovedInstances: []protos.InstanceKey{goldenLive().Instances[0].Key},
 		RemovedAgents:    []string{"S1"}, RemovedTasks: []uint64{301},
-		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:], Events: events[2:], Usage: &protos.UsageChanges{FirstRound: 4},
+		EndedTasks: goldenLive().Tasks, EndedRuns: runs[2:3], Events: events[2:], Usage: &protos.UsageChanges{FirstRound: 4},
 		RemovedSecrets: []protos.SecretKey{goldenLive().Secrets[0].Key}, RemovedVolumes: []string{"V1"},
 		Charges: []protos.Charge{charge("web", time.Minute, 3*day, 1), charge("fix", 0, time.Second, 3)},
 	})
 	same(t, "live state", must(s.Load()), &protos.Changes{Framework: goldenLive().Framework, Jobs: goldenLive().Jobs, Queues: goldenLive().Queues})
 	same(t, "charges", must(s.Charges(time.Time{}, noon.Add(3*day))), []store.Usage{used("fix", 2*time.Second), used("web", 103*day)})
 	same(t, "ended tasks", seqs(must(s.EndedTasks("", 0, 10))), []uint64{7, 301})
-	same(t, "ended runs", must(s.EndedRuns("web")), []protos.RunRecord{runs[0], runs[2]})
+	same(t, "ended runs", wholeRuns(t, s, "web"), []protos.RunRecord{runs[0], runs[2], runs[3]})
 	same(t, "events", must(s.Events(1, 10)), events[1:])
 }

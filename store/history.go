@@ -12,8 +12,10 @@ import (
 type historyOf[R any] struct {
 	order    bucket
 	identify func(R) (job string, number uint64)
-	failed   func(R) bool
-	drop     func(job string, number uint64) error
+	// choose says which entries stay, and can tell those apart that are marked.
+	marked func(R) bool
+	choose func(newestFirst []entry[R], room int)
+	drop   func(job string, number uint64) error
 }
 
 // add puts ended records at the end of their jobs' lists, and cuts each list to
@@ -33,8 +35,8 @@ func (h historyOf[R]) add(b *batch, ended []R) (kept []R, err error) {
 		if err != nil {
 			return nil, err
 		}
-		choose(entries, b.history)
-		var list, failures numbers
+		h.choose(entries, b.history)
+		var list, marked numbers
 		for _, e := range slices.Backward(entries) {
 			if e.record == nil && !e.stays {
 				if err := h.drop(job, e.number); err != nil {
@@ -44,66 +46,66 @@ func (h historyOf[R]) add(b *batch, ended []R) (kept []R, err error) {
 			if !e.stays {
 				continue
 			}
-			if list = append(list, e.number); e.failed {
-				failures = append(failures, e.number)
+			if list = append(list, e.number); e.marked {
+				marked = append(marked, e.number)
 			}
 			if e.record != nil {
 				kept = append(kept, *e.record)
 			}
 		}
 		b.put(h.order, []byte(job), &list)
-		if len(failures) > 0 {
-			b.put(h.order, failuresKey(job), &failures)
+		if len(marked) > 0 {
+			b.put(h.order, markedKey(job), &marked)
 		} else {
-			b.delete(h.order, failuresKey(job))
+			b.delete(h.order, markedKey(job))
 		}
 	}
 	return kept, nil
 }
 
-// failuresKey has, beside a job's list, the part of it that failed, so that no
+// markedKey has, beside a job's list, the part of it that is marked, so that no
 // record need be read to cut the list.
-func failuresKey(job string) []byte { return jobPrefix(job) }
+func markedKey(job string) []byte { return jobPrefix(job) }
 
 type entry[R any] struct {
 	number uint64
 	record *R // nil if it is stored already
 	// superseded is a stored record that has ended again, and counts from then.
-	failed, superseded, stays bool
+	marked, superseded, stays bool
 }
 
 func (h historyOf[R]) newestFirst(b *batch, job string, records []R) ([]entry[R], error) {
-	var stored, failures numbers
+	var stored, marked numbers
 	if _, err := h.order.find(b.tx, []byte(job), &stored); err != nil {
 		return nil, err
 	}
-	if _, err := h.order.find(b.tx, failuresKey(job), &failures); err != nil {
+	if _, err := h.order.find(b.tx, markedKey(job), &marked); err != nil {
 		return nil, err
 	}
-	slices.Sort(failures)
+	slices.Sort(marked)
 	entries := make([]entry[R], 0, len(records)+len(stored))
 	fresh := make(map[uint64]bool, len(records))
 	for i, r := range slices.Backward(records) {
 		if _, number := h.identify(r); !fresh[number] {
 			fresh[number] = true
-			entries = append(entries, entry[R]{number: number, record: &records[i], failed: h.failed(r)})
+			entries = append(entries, entry[R]{number: number, record: &records[i], marked: h.marked(r)})
 		}
 	}
 	for _, number := range slices.Backward(stored) {
-		_, failed := slices.BinarySearch(failures, number)
-		entries = append(entries, entry[R]{number: number, failed: failed, superseded: fresh[number]})
+		_, found := slices.BinarySearch(marked, number)
+		entries = append(entries, entry[R]{number: number, marked: found, superseded: fresh[number]})
 	}
 	return entries, nil
 }
 
-// choose marks the entries that stay: the newest failures, in at most half of
+// favourFailures keeps the newest failures, in at most half of
 // the room, and then the newest of any kind. So a rare failure outlasts any
 // number of successes, and old failures never crowd out what is recent.
-func choose[R any](newestFirst []entry[R], room int) {
+func favourFailures[R any](newestFirst []entry[R], room int) {
 	taken := 0
 	take := func(upTo int, onlyFailures bool) {
 		for i := 0; i < len(newestFirst) && taken < upTo; i++ {
-			if e := &newestFirst[i]; !e.stays && !e.superseded && (e.failed || !onlyFailures) {
+			if e := &newestFirst[i]; !e.stays && !e.superseded && (e.marked || !onlyFailures) {
 				e.stays = true
 				taken++
 			}
@@ -111,6 +113,18 @@ func choose[R any](newestFirst []entry[R], room int) {
 	}
 	take(room/2, true)
 	take(room, false)
+}
+
+// keepApart gives the marked entries and the others each the whole room, so that
+// due times that did not run never push out those that did.
+func keepApart[R any](newestFirst []entry[R], room int) {
+	taken := map[bool]int{}
+	for i := range newestFirst {
+		if e := &newestFirst[i]; !e.superseded && taken[e.marked] < room {
+			e.stays = true
+			taken[e.marked]++
+		}
+	}
 }
 
 // taskFailed is true of any end but success, a launch that Mesos never started,
@@ -133,7 +147,8 @@ func (b *batch) endTasks(changes *protos.Changes) error {
 	kept, err := historyOf[*protos.TaskRecord]{
 		order:    taskOrder,
 		identify: func(task *protos.TaskRecord) (string, uint64) { return task.Job, task.Seq },
-		failed:   taskFailed,
+		marked:   taskFailed,
+		choose:   favourFailures[*protos.TaskRecord],
 		drop:     func(_ string, seq uint64) error { return b.dropTask(seq) },
 	}.add(b, changes.EndedTasks)
 	for _, task := range kept {
@@ -157,11 +172,23 @@ func (b *batch) endRuns(changes *protos.Changes) error {
 	kept, err := historyOf[protos.RunRecord]{
 		order:    runOrder,
 		identify: func(run protos.RunRecord) (string, uint64) { return run.Job, run.Number },
-		failed:   func(protos.RunRecord) bool { return false }, // runs are kept without gaps
-		drop:     func(job string, number uint64) error { b.delete(endedRuns, jobKey(job, number)); return nil },
+		marked:   func(run protos.RunRecord) bool { return run.State == "skipped" || run.State == "missed" },
+		choose:   keepApart[protos.RunRecord],
+		drop: func(job string, number uint64) error {
+			b.delete(endedRuns, jobKey(job, number))
+			b.delete(runFailures, jobKey(job, number))
+			return nil
+		},
 	}.add(b, changes.EndedRuns)
-	for i, run := range kept {
-		b.put(endedRuns, jobKey(run.Job, run.Number), &kept[i])
+	for _, run := range kept {
+		key := jobKey(run.Job, run.Number)
+		if len(run.Failures) > 0 {
+			b.put(runFailures, key, &protos.RunRecord{Failures: run.Failures})
+		} else {
+			b.delete(runFailures, key)
+		}
+		run.Failures = nil
+		b.put(endedRuns, key, &run)
 	}
 	return err
 }
@@ -177,9 +204,11 @@ func (b *batch) removeHistory(job string) error {
 		}
 	}
 	b.delete(taskOrder, []byte(job))
-	b.delete(taskOrder, failuresKey(job))
+	b.delete(taskOrder, markedKey(job))
 	b.delete(runOrder, []byte(job))
+	b.delete(runOrder, markedKey(job))
 	b.deletePrefix(endedRuns, jobPrefix(job))
+	b.deletePrefix(runFailures, jobPrefix(job))
 	return nil
 }
 

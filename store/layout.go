@@ -29,13 +29,14 @@ const (
 	volumes   bucket = "volumes"   // ID: VolumeRecord
 	queues    bucket = "queues"    // "queues": QueuesRecord
 
-	endedTasks bucket = "ended_tasks" // seq: TaskRecord
-	endedIDs   bucket = "ended_ids"   // task ID: seq, as numbers
-	taskOrder  bucket = "task_order"  // job: its ended tasks' seqs in the order of ending, as numbers; job, zero byte: those that failed
-	endedRuns  bucket = "ended_runs"  // job, number: RunRecord
-	runOrder   bucket = "run_order"   // job: its ended runs' numbers in the order of ending, as numbers
-	events     bucket = "events"      // the last one's seq: Changes with only a chunk of events
-	charges    bucket = "charges"     // tier as a byte, start of the period, job, queue, zero byte, owner: tally
+	endedTasks  bucket = "ended_tasks"  // seq: TaskRecord
+	endedIDs    bucket = "ended_ids"    // task ID: seq, as numbers
+	taskOrder   bucket = "task_order"   // job: its ended tasks' seqs in the order of ending, as numbers; job, zero byte: those that failed
+	endedRuns   bucket = "ended_runs"   // job, number: RunRecord without its failures
+	runFailures bucket = "run_failures" // job, number: RunRecord with only its failures, if it has any
+	runOrder    bucket = "run_order"    // job: its ended runs' numbers in the order of ending, as numbers; job, zero byte: those skipped or missed
+	events      bucket = "events"       // the last one's seq: Changes with only a chunk of events
+	charges     bucket = "charges"      // tier as a byte, start of the period, job, queue, zero byte, owner: tally
 
 	polls         bucket = "polls"          // round, agent ID: PollRecord
 	jobHours      bucket = "job_hours"      // start, job: HourRecord
@@ -49,7 +50,7 @@ var (
 	loadedBuckets = append([]bucket{polls}, liveBuckets...)
 	// usageBuckets can do without a record that is damaged.
 	usageBuckets = []bucket{polls, jobHours, clusterRounds, clusterHours, memoryKills}
-	buckets      = slices.Concat([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runOrder, events, charges}, usageBuckets, liveBuckets)
+	buckets      = slices.Concat([]bucket{endedTasks, endedIDs, taskOrder, endedRuns, runFailures, runOrder, events, charges}, usageBuckets, liveBuckets)
 
 	formatKey    = []byte("format")
 	markKey      = []byte("mark")

@@ -97,9 +97,19 @@ func (m *model) commit(c *protos.Changes) {
 		m.tasks[job] = list
 	}
 	for _, run := range c.EndedRuns {
-		if list := with(m.runs[run.Job], runNumber, run); stored(run.Job) {
-			m.runs[run.Job] = list[max(0, len(list)-m.history):]
+		if stored(run.Job) {
+			m.runs[run.Job] = with(m.runs[run.Job], runNumber, run)
 		}
+	}
+	for job, list := range m.runs {
+		newer := map[bool]int{}
+		for i := len(list) - 1; i >= 0; i-- {
+			passed := list[i].State != "failed"
+			if newer[passed]++; newer[passed] > m.history {
+				list = slices.Delete(list, i, i+1)
+			}
+		}
+		m.runs[job] = list
 	}
 	for _, e := range c.Epilogues {
 		for _, task := range m.tasks[e.Job] {
@@ -153,7 +163,12 @@ func drawChanges(t *rapid.T) *protos.Changes {
 		RemovedVolumes:   some(t, 1, job),
 		Volumes:          some(t, 2, func() protos.VolumeRecord { return protos.VolumeRecord{ID: job(), Job: job()} }),
 		EndedTasks:       some(t, 8, task),
-		EndedRuns:        some(t, 8, func() protos.RunRecord { return protos.RunRecord{Job: job(), Number: number(), State: text()} }),
+		EndedRuns: some(t, 8, func() protos.RunRecord {
+			return protos.RunRecord{
+				Job: job(), Number: number(), State: rapid.SampledFrom([]string{"failed", "skipped", "missed"}).Draw(t, "result"),
+				Failures: some(t, 1, func() protos.Failure { return protos.Failure{Message: text()} }),
+			}
+		}),
 		Epilogues: some(t, 6, func() protos.Epilogue {
 			return protos.Epilogue{Job: job(), TaskID: fmt.Sprint("t", number()), State: state(), Reason: text(), Message: text()}
 		}),
@@ -180,6 +195,16 @@ func same[T any](t rapid.TB, what string, got, want T) {
 	}
 }
 
+// wholeRuns lists a job's runs, and then fetches each with its failures.
+func wholeRuns(t rapid.TB, s *store.Store, job string) []protos.RunRecord {
+	runs := must(s.EndedRuns(job))
+	for i := range runs {
+		same(t, "failures in a list", runs[i].Failures, nil)
+		runs[i] = *must(s.EndedRun(job, runs[i].Number))
+	}
+	return runs
+}
+
 func (m *model) check(t *rapid.T, s *store.Store) {
 	same(t, "live state", must(s.Load()), &m.live)
 	all := slices.Concat(slices.Collect(maps.Values(m.tasks))...)
@@ -195,7 +220,7 @@ func (m *model) check(t *rapid.T, s *store.Store) {
 			after = page[len(page)-1].Seq
 		}
 		same(t, "past the last page of "+job, must(s.EndedTasks(job, after, limit)), nil)
-		same(t, "ended runs of "+job, must(s.EndedRuns(job)), sorted(m.runs[job], runNumber))
+		same(t, "ended runs of "+job, wholeRuns(t, s, job), sorted(m.runs[job], runNumber))
 	}
 	for _, seq := range someNumbers {
 		var want *protos.TaskRecord
@@ -210,7 +235,16 @@ func (m *model) check(t *rapid.T, s *store.Store) {
 	for _, list := range m.tasks {
 		lists += 1 + min(1, countFailed(list))
 	}
-	for name, want := range map[string]int{"ended_ids": len(all), "task_order": lists, "run_order": len(m.runs)} {
+	runLists, failures := len(m.runs), 0
+	for _, list := range m.runs {
+		if slices.ContainsFunc(list, func(run protos.RunRecord) bool { return run.State != "failed" }) {
+			runLists++
+		}
+		for _, run := range list {
+			failures += len(run.Failures)
+		}
+	}
+	for name, want := range map[string]int{"ended_ids": len(all), "task_order": lists, "run_order": runLists, "run_failures": failures} {
 		same(t, "keys in "+name, countKeys(tx, name), want)
 	}
 }

@@ -107,7 +107,7 @@ func endedTask(tx *bolt.Tx, id string) (*protos.TaskRecord, error) {
 	return task, nil
 }
 
-// EndedRuns returns the job's ended runs by ascending number.
+// EndedRuns returns the job's ended runs by ascending number, without their Failures.
 func (s *Store) EndedRuns(job string) ([]protos.RunRecord, error) {
 	var runs []protos.RunRecord
 	err := s.view(func(tx *bolt.Tx) error {
@@ -123,4 +123,21 @@ func (s *Store) EndedRuns(job string) ([]protos.RunRecord, error) {
 		return nil, err
 	}
 	return runs, nil
+}
+
+// EndedRun returns one run from the history, with its Failures, or nil.
+func (s *Store) EndedRun(job string, number uint64) (*protos.RunRecord, error) {
+	var run, rest protos.RunRecord
+	var found bool
+	err := s.view(func(tx *bolt.Tx) (err error) {
+		if found, err = endedRuns.find(tx, jobKey(job, number), &run); err == nil {
+			_, err = runFailures.find(tx, jobKey(job, number), &rest)
+		}
+		return err
+	})
+	if err != nil || !found {
+		return nil, err
+	}
+	run.Failures = rest.Failures
+	return &run, nil
 }

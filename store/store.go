@@ -43,7 +43,8 @@ type Options struct {
 	// History is how many ended tasks, and how many ended runs, are kept for
 	// each job. 0 means 100. A lower number than before takes effect for a job
 	// when its history next grows. Up to half of the tasks' places go to the
-	// newest that failed, however many others have ended since.
+	// newest that failed, however many others have ended since. As many runs
+	// again are kept of those that were skipped or missed.
 	History int
 }
 

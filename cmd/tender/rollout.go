@@ -42,6 +42,7 @@ that still run that version stay. 'tender history JOB' lists the versions.`,
 		Args: takes(1, 2),
 	}
 	wait := addWaitFlags(cmd, waitForRollout)
+	force := cmd.Flags().Bool("force", false, "accept a task that is larger than every agent, and let it wait")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) (err error) {
 		var version uint64
 		if len(args) == 2 {
@@ -49,7 +50,11 @@ that still run that version stay. 'tender history JOB' lists the versions.`,
 				return usagef("%q is not a version: write a number from 'tender history %s'", args[1], args[0])
 			}
 		}
-		applied, err := r.Rollback(ctx, args[0], version)
+		rollback := r.Rollback
+		if *force {
+			rollback = r.ForceRollback
+		}
+		applied, err := rollback(ctx, args[0], version)
 		if err != nil {
 			return err
 		}

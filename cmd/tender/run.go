@@ -45,7 +45,7 @@ job is deleted afterwards, and on Ctrl-C.`,
 				return usagef("--%s is for 'tender run -- COMMAND'; a job has its settings in its file", flag)
 			}
 		}
-		run, err := r.Run(ctx, args[0])
+		run, err := r.StartRun(ctx, args[0], client.RunRequest{})
 		if err != nil {
 			return err
 		}

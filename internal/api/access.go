@@ -71,6 +71,12 @@ var rules = map[string]rule{
 	"POST /v1/jobs/{name}/runs":  {level: client.Submit},
 	"POST /v1/plan":              {level: client.Submit},
 
+	"GET /v1/jobs/{name}/pipeline":             {level: client.Read},
+	"GET /v1/jobs/{name}/runs/{run}":           {level: client.Read},
+	"GET /v1/jobs/{name}/runs/{run}/instances": {level: client.Read},
+	"POST /v1/jobs/{name}/runs/{run}/cancel":   {level: client.Submit},
+	"POST /v1/jobs/{name}/cancel":              {level: client.Submit},
+
 	"GET /v1/jobs/{name}/history":   {level: client.Read},
 	"POST /v1/jobs/{name}/restart":  {level: client.Submit},
 	"POST /v1/jobs/{name}/rollback": {level: client.Submit},

@@ -97,6 +97,12 @@ var table = map[string]struct{ who, query, body string }{
 	"GET /v1/secrets":                      {who: owningReaders, query: "?owner=ana"},
 	"PUT /v1/secrets/{name}":               {who: owningChangers, query: "?owner=ana", body: "new"},
 	"DELETE /v1/secrets/{name}":            {who: owningChangers, query: "?owner=ana"},
+
+	"GET /v1/jobs/{name}/pipeline":             {who: readers},
+	"GET /v1/jobs/{name}/runs/{run}":           {who: readers},
+	"GET /v1/jobs/{name}/runs/{run}/instances": {who: readers},
+	"POST /v1/jobs/{name}/runs/{run}/cancel":   {who: owningChangers},
+	"POST /v1/jobs/{name}/cancel":              {who: owningChangers},
 }
 
 // guarded makes s take tokens, and returns each caller's Authorization header.
@@ -126,7 +132,7 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 			s.expect(201, "PUT /v1/jobs/it", `{command: x, owner: ana, user: nobody, role: prod, persistent: {path: data, size: 8}}`)
 			s.await("GET /v1/jobs/it", `"running":1`)
 			task := decode[client.TaskList](t, s.expect(200, "GET /v1/tasks", "")).Tasks[0]
-			request := strings.NewReplacer("{$}", "", "{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0", "{address}", "127.0.0.1:1").Replace(route) + row.query
+			request := strings.NewReplacer("{$}", "", "{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0", "{run}", "1", "{address}", "127.0.0.1:1").Replace(route) + row.query
 			state := func(s server) string {
 				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
 					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()

@@ -56,6 +56,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	mux := router{mux: http.NewServeMux(), config: settings, capacity: newCapacity()}
 	r := routes{framework: f, version: version, api: humago.New(mux, config)}
 	r.jobs()
+	r.runs()
 	r.tasks()
 	r.cluster()
 	r.usage()

@@ -52,11 +52,6 @@ type scaleRequest struct {
 	Body client.Scale
 }
 
-type runsRequest struct {
-	JobName
-	Page
-}
-
 type jobReply struct {
 	Status int
 	ETag   string `header:"ETag" doc:"The job's version in quotes."`
@@ -87,14 +82,6 @@ func (r routes) jobs() {
 	huma.Register(r.api, operation("get-why", http.MethodGet, one+"/why", "Say why a job's instances wait"),
 		func(_ context.Context, in *JobName) (*reply[client.Why], error) {
 			return answer(r.framework.Why(in.Name))
-		})
-	huma.Register(r.api, operation("list-runs", http.MethodGet, one+"/runs", "List a batch job's runs, oldest first"),
-		func(_ context.Context, in *runsRequest) (*reply[client.RunList], error) {
-			return answer(r.framework.Runs(in.Name, in.After, in.Limit))
-		})
-	huma.Register(r.api, answering(http.StatusCreated, operation("start-run", http.MethodPost, one+"/runs", "Start a run of a batch job")),
-		func(ctx context.Context, in *JobName) (*reply[client.Run], error) {
-			return answer(r.framework.StartRun(ctx, callerOf(ctx), in.Name))
 		})
 }
 

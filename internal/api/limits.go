@@ -28,7 +28,7 @@ const (
 // need more than a read token, and none of them is a stream.
 var takesBody = map[string]bool{
 	"POST /v1/jobs": true, "PUT /v1/jobs/{name}": true, "POST /v1/plan": true,
-	"POST /v1/jobs/{name}/scale": true, "POST /v1/jobs/{name}/rollback": true,
+	"POST /v1/jobs/{name}/scale": true, "POST /v1/jobs/{name}/rollback": true, "POST /v1/jobs/{name}/runs": true,
 	"POST /v1/agents/{id}/drain": true, "PUT /v1/secrets/{name}": true, "PUT /v1/queues": true,
 }
 

@@ -23,7 +23,7 @@ func newMetrics(f *framework.Framework, config Config) (http.Handler, func(http.
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(requests, build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if f != nil { // a follower has none
-		registry.MustRegister(totals{f}, used{f}, shares{f, !config.NoOwnerMetrics})
+		registry.MustRegister(totals{f}, runFigures{f}, used{f}, shares{f, !config.NoOwnerMetrics})
 	}
 	registry.MustRegister(config.Metrics...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), func(next http.Handler) http.Handler {

@@ -172,15 +172,16 @@ func (c *Core) follow(j *job) {
 		return
 	}
 	j.record.Followed, j.record.Origins = slices.Clone(j.record.Followed), nil
-	runs := make([]string, len(chosen))
+	runs, after := make([]string, len(chosen)), make([]protos.ParentRun, len(chosen))
 	for n, success := range chosen {
 		j.record.Followed[n].Success = success.Number
-		runs[n] = fmt.Sprintf("run %d of %s", success.Run, j.record.Followed[n].Job)
+		after[n] = protos.ParentRun{Job: j.record.Followed[n].Job, Run: success.Run}
+		runs[n] = fmt.Sprintf("run %d of %s", success.Run, after[n].Job)
 	}
 	for _, name := range slices.Sorted(maps.Keys(origins)) {
 		j.record.Origins = append(j.record.Origins, protos.Mark{Job: name, Success: origins[name]})
 	}
-	c.addRun(j, protos.RunRecord{Trigger: triggerAfter, Origins: j.record.Origins, Message: "after " + strings.Join(runs, ", ")})
+	c.addRun(j, protos.RunRecord{Trigger: triggerAfter, Origins: j.record.Origins, After: after, Message: "after " + strings.Join(runs, ", ")})
 }
 
 // holdsUp finds a job above this one whose last run has failed or was cancelled, so that

@@ -231,6 +231,12 @@ func (j *job) failuresOf(r *run) (failures []protos.Failure) {
 
 func (c *Core) endRun(j *job, r *run, state, by string) {
 	r.State, r.Ended = state, c.wall
+	if state != runSkipped && state != runMissed {
+		j.record.LastResult = state
+	}
+	if state == runSucceeded {
+		j.record.SucceededAt = c.wall
+	}
 	c.runEvent(r, by)
 	c.jobChanged(j)
 	c.touch(j)

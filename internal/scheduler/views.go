@@ -56,6 +56,8 @@ type JobView struct {
 	// queued. Runs has all that are not in the store's history yet, oldest first.
 	Run, NextRun *protos.RunRecord
 	Runs         []protos.RunRecord
+	// RunTasks counts the tasks of each run that is under way and has any.
+	RunTasks map[uint64]int
 	// Upcoming has the next due times, and Children the jobs that run after this one.
 	Upcoming []time.Time
 	Children []string
@@ -82,6 +84,14 @@ func (c *Core) jobView(j *job) JobView {
 	}
 	if r := j.current(); r != nil {
 		view.Run, view.Succeeded, view.Failed = new(r.RunRecord), int(r.Succeeded), int(r.Failed)
+	}
+	for _, r := range j.runs {
+		if r.underWay() && r.present > 0 {
+			if view.RunTasks == nil {
+				view.RunTasks = map[uint64]int{}
+			}
+			view.RunTasks[r.Number] = r.present
+		}
 	}
 	if len(j.queued) > 0 {
 		view.NextRun = new(j.queued[0].RunRecord)
@@ -132,6 +142,36 @@ func (c *Core) Jobs(after string, limit int) []JobView {
 		views = append(views, view)
 	}
 	return views
+}
+
+// BatchView is what monitoring needs of a batch job.
+type BatchView struct {
+	Name string
+	// Recurs is whether it has a schedule or parents.
+	Recurs, Paused bool
+	// LastResult is the state of the last run to have ended, not counting due times that did not run, or "".
+	LastResult string
+	// These are Unix nanoseconds, or 0. OpenSince is when the oldest open run was made.
+	SucceededAt, DueAt, OpenSince int64
+}
+
+// BatchJobs looks at limit jobs in order of name, and gives the batch jobs and the last name seen.
+func (c *Core) BatchJobs(after string, limit int) (views []BatchView, last string) {
+	for _, last = range page(c.jobNames, after, limit) {
+		j := c.jobs[last]
+		if j.service() || j.record.Deleting {
+			continue
+		}
+		view := BatchView{
+			Name: last, Recurs: j.schedule != nil || len(j.record.Followed) > 0, Paused: j.record.Paused,
+			LastResult: j.record.LastResult, SucceededAt: j.record.SucceededAt, DueAt: j.dueAt,
+		}
+		if open := j.open(); len(open) > 0 {
+			view.OpenSince = open[0].Created
+		}
+		views = append(views, view)
+	}
+	return views, last
 }
 
 // Task gives a task that has not ended.
