@@ -75,7 +75,7 @@ func (f importFlags) run(cmd *cobra.Command, format string, paths []string) erro
 	}
 	switch empty := len(result.Jobs) == 0 && result.Queues == nil; {
 	case empty && len(result.Refusals) > 0:
-		return errors.New("nothing could be imported")
+		return exitStatus(1)
 	case len(result.Refusals) > 0 && !f.partial:
 		return errors.New("nothing was written: mend what was refused, or write the rest with --partial")
 	case len(result.Notes) > 0 && f.strict:

@@ -77,6 +77,7 @@ func TestLimits(t *testing.T) {
 		{"marathon", nested(`{"groups":[`, `]}`), "nested more than 64 deep"},
 		{"marathon", `{"id":"a","cmd":"x","ports":[` + strings.Repeat("0,", 1000) + `0]}`, "more than 1000 ports"},
 		{"singularity", `{"request":{"id":"a"},"activeDeploy":{"requestId":"a","command":"x","resources":{"numPorts":60000}}}`, "more than 1000"},
+		{"chronos", `{"name":"次","command":"x"}`, "needs a letter"},
 		{"chronos", strings.Repeat(" ", 16<<20+1), "larger than 16 MiB"},
 		{"fair-scheduler", strings.Repeat(" ", 16<<20+1), "larger than 16 MiB"},
 		{"fair-scheduler", nested("<queue>", "</queue>"), "more than 64 deep"},

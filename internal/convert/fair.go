@@ -42,7 +42,7 @@ type allocations struct {
 	specs    []queues.Spec
 	// sources has the place of each spec.
 	sources []setting
-	// listed counts the names in all submit lists.
+	// listed counts, for each queue with a list, the users who may submit to it.
 	listed   int
 	preempts bool
 }
@@ -209,7 +209,7 @@ func (a *allocations) queue(q setting, above []queues.Spec, submit []string) {
 	minimum.lowerTo(spec.Min, above)
 	own := q.submitters(access, submit)
 	if !slices.Equal(own, submit) && (submit != nil || own[0] != everyone) {
-		spec.Submit, a.listed = own, a.listed+len(own)
+		spec.Submit = own
 	}
 	if spec.Weight == 1 {
 		spec.Weight = 0
@@ -273,6 +273,7 @@ func (s setting) submitters(lists []setting, above []string) []string {
 		return above
 	}
 	var users []string
+	open := slices.Contains(above, everyone)
 	for _, list := range lists {
 		if list.value() == everyone {
 			users = append(users, everyone)
@@ -286,7 +287,7 @@ func (s setting) submitters(lists []setting, above []string) []string {
 		names, groups, _ := strings.Cut(text, " ")
 		users = slices.AppendSeq(users, strings.FieldsFuncSeq(names, func(r rune) bool { return r == ',' || r <= ' ' }))
 		switch {
-		case slices.Contains(above, everyone):
+		case open:
 			list.note("left out: a queue above, or root by default, lets everyone submit, so in YARN too this keeps nobody out")
 		case strings.TrimSpace(groups) != "":
 			list.note("left out: the groups %.60q, as Tender has none; add their users to submit", strings.TrimSpace(groups))
@@ -295,7 +296,7 @@ func (s setting) submitters(lists []setting, above []string) []string {
 		}
 	}
 	users = slices.DeleteFunc(slices.Concat(users, above), func(user string) bool { return user == nobody })
-	switch {
+	switch s.of.listed += len(users); {
 	case slices.Contains(users, everyone):
 		return []string{everyone}
 	case above == nil && !slices.ContainsFunc(lists, func(list setting) bool { return !isSubmit(list) }):

@@ -9,6 +9,9 @@ import (
 	"github.com/tender/tender/internal/queues"
 )
 
+// maxResources is what a queues file allows.
+const maxResources = 32
+
 const amountForm = `(?P<amount>\d{1,19}(?:\.\d*)?)\s*(?P<percent>%?)`
 
 var (
@@ -42,7 +45,7 @@ func (s setting) resources() queues.Limits {
 		if form == namedAmount {
 			name = cmp.Or(name, part("name"))
 		}
-		if _, twice := limits[name]; twice || name == "" {
+		if _, twice := limits[name]; twice || name == "" || len(limits) == maxResources {
 			return s.noResources()
 		}
 		limits[name], rest = limit, strings.TrimSpace(rest[len(parts[0]):])

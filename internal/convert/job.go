@@ -31,12 +31,14 @@ var notInName = regexp.MustCompile(`[^a-z0-9_.-]+`)
 
 // plainName makes a job's name of one that may have capitals and spaces.
 func plainName(name string) string {
-	return notInName.ReplaceAllString(strings.ToLower(strings.TrimSpace(name)), "-")
+	return strings.Join(strings.Fields(notInName.ReplaceAllString(strings.ToLower(name), " ")), "-")
 }
 
 func (j *job) rename(v *value) {
 	name := v.text()
-	if j.Name = plainName(name); j.Name != name {
+	if j.Name = plainName(name); j.Name == "" && v.given {
+		v.refuse("needs a letter from a to z or a digit, to make a job's name of")
+	} else if j.Name != name {
 		v.note("the job is named %.130s, as Tender's names are lower-case letters, digits, \"-\", \"_\" and \".\"", j.Name)
 	}
 }

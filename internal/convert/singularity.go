@@ -110,12 +110,20 @@ func (im *importer) pair(h *halves) {
 type deployment struct {
 	job
 	request, deploy *value
-	id              string
+	id, deployID    string
 }
+
+const maxID = 128
 
 func (d *deployment) convert(role string) {
 	d.request.ignore("id")
+	d.deployID = d.deploy.get("id").text()
 	d.rename(d.deploy.get("requestId"))
+	// Placeholders multiply them.
+	if len(d.id) > maxID || len(d.deployID) > maxID {
+		d.deploy.refuse("the ID of a request or a deploy has at most %d bytes", maxID)
+		return
+	}
 	d.kind()
 	d.placement(role)
 	d.task()

@@ -74,6 +74,7 @@ func (d *deployment) container() {
 		network.get("portMappings").forbid("the mappings of a named network are not read; take them out, and add them to the job's ports")
 		if d.NetworkName = network.need("name").text(); i > 0 || d.byDocker {
 			network.refuse("a job joins one network")
+			break
 		}
 		for i := range d.Ports {
 			d.Ports[i].Protocol = jobs.TCPAndUDP
@@ -189,12 +190,12 @@ var (
 
 // fillIn replaces the placeholders that are the same for all tasks.
 func (d *deployment) fillIn(text string) string {
-	return strings.NewReplacer("${TASK_REQUEST_ID}", d.id, "${TASK_DEPLOY_ID}", d.deploy.get("id").text()).Replace(text)
+	return strings.ReplaceAll(strings.ReplaceAll(text, "${TASK_REQUEST_ID}", d.id), "${TASK_DEPLOY_ID}", d.deployID)
 }
 
 func (d *deployment) variables() {
 	const noRack = "Tender does not tell a task its agent's rack; have the task look it up by $TASK_HOST"
-	d.Env = map[string]string{"TASK_REQUEST_ID": d.id, "TASK_DEPLOY_ID": d.deploy.get("id").text()}
+	d.Env = map[string]string{"TASK_REQUEST_ID": d.id, "TASK_DEPLOY_ID": d.deployID}
 	d.TaskEnv = map[string]jobs.Template{
 		"INSTANCE_NO": "${TENDER_INSTANCE+1}", "TASK_HOST": "${HOST}", "TASK_ID": "${TENDER_TASK_ID}", "ESTIMATED_INSTANCE_COUNT": "${TENDER_INSTANCES}",
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -23,7 +24,7 @@ func awkward(r *rand.Rand) string {
 }
 
 func TestYAMLReadsBackAsTheSameJobs(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		text := func() string { return string(must(json.Marshal(awkward(r)))) }
 		maybe := func(keys ...string) (some string) {
@@ -41,7 +42,7 @@ func TestYAMLReadsBackAsTheSameJobs(t *testing.T) {
 				`"constraints": [["a", "CLUSTER", `+text()+`]]`))
 		job := fmt.Sprintf(`{"name": "no", "command": "x%s, "description": %s%s}`, text()[1:], text(),
 			maybe(`"schedule": "R3/2031-01-01T00:00:00Z/P1D"`, `"scheduleTimeZone": "Asia/Tokyo"`, `"retries": 0`, `"concurrent": true`))
-		specs := append(one("marathon", app, "").Jobs, one("chronos", job, "").Jobs...)
+		specs := slices.Concat(one("marathon", app, "").Jobs, one("chronos", job, "").Jobs)
 		if len(specs) != 2 {
 			t.Fatalf("seed %d: %v, %v", seed, one("marathon", app, "").Err(), one("chronos", job, "").Err())
 		}

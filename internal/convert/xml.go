@@ -40,14 +40,15 @@ func parseXML(f File) (*element, *Note) {
 		}
 		token, err := decoder.Token()
 		top := open[len(open)-1]
-		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+		switch syntax, isSyntax := errors.AsType[*xml.SyntaxError](err); {
+		case isSyntax:
 			line = syntax.Line
 			return fault("not valid XML: %.120s", syntax.Msg)
-		} else if errors.Is(err, io.EOF) && len(top.children) == 1 {
+		case errors.Is(err, io.EOF) && len(top.children) == 1:
 			return top.children[0], nil
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return fault("not valid XML: there must be one element that holds all others")
-		} else if err != nil {
+		case err != nil:
 			return fault("not valid XML: %.120v", err)
 		}
 		switch token := token.(type) {
