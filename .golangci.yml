@@ -64,6 +64,15 @@ linters:
             - github.com/tender/tender/internal/yamlfile
             - github.com/tender/tender/internal/queues
             - github.com/tender/tender/internal/schedule$
+        convert:
+          files: ["**/internal/convert/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/jobs
+            - github.com/tender/tender/internal/yamlfile
+            - github.com/tender/tender/internal/queues
+            - github.com/tender/tender/internal/schedule
         store:
           files: ["**/store/*.go", "**/client/*.go", "!$test"]
           list-mode: lax
