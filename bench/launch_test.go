@@ -147,7 +147,7 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 	await(func() bool { return len(must(api.Agents(b.Context()))) == launchAgents })
 	quiet, cancel := context.WithTimeout(b.Context(), 5*time.Second)
 	defer cancel()
-	writeP99(quiet, api) // while the first usage poll is under way
+	writeP99(quiet, api) // while the server warms up
 	quiet, cancel = context.WithTimeout(b.Context(), 5*time.Second)
 	defer cancel()
 	idle = writeP99(quiet, api)

@@ -29,7 +29,7 @@ func (r remote) recommend(ctx context.Context, job, minDataText string, apply bo
 	var refusals []error
 	for i, rec := range all {
 		// A job that was named is sent in any case, so that a refusal is the command's failure.
-		if apply && (job != "" || rec.Verdict == client.Resize && rec.Manual == "") {
+		if apply && (job != "" || applicable(rec)) {
 			if applied, err := r.ApplyRecommendation(ctx, rec.Job, minData, rec.Version); err != nil {
 				refusals = append(refusals, err)
 			} else {
@@ -40,11 +40,18 @@ func (r remote) recommend(ctx context.Context, job, minDataText string, apply bo
 	shown := r.show(client.RecommendationList{Recommendations: all}, func() {
 		r.tableOr(recommendationRows(all), "There are no jobs.")
 		r.explainSizes(all, apply)
+		if !apply && slices.ContainsFunc(all, applicable) {
+			r.note("--apply rolls that out.")
+		}
 		if slices.ContainsFunc(all, func(rec client.Recommendation) bool { return rec.Verdict == client.TooLittleData }) && minData > time.Minute {
 			r.note("To judge by less, add a flag such as --min-data 1m.")
 		}
 	})
 	return errors.Join(append(refusals, shown)...)
+}
+
+func applicable(rec client.Recommendation) bool {
+	return rec.Verdict == client.Resize && rec.Manual == ""
 }
 
 func recommendationRows(all []client.Recommendation) [][]string {
@@ -100,7 +107,7 @@ func (c console) explainSizes(all []client.Recommendation, apply bool) {
 	case resizes > 0 && apply:
 		lines = append(lines, fmt.Sprintf("Resizing %s frees %s.", count(resizes, "job"), sum))
 	case resizes > 0:
-		lines = append(lines, fmt.Sprintf("Resizing %s would free %s; --apply rolls it out.", count(resizes, "job"), sum))
+		lines = append(lines, fmt.Sprintf("Resizing %s would free %s.", count(resizes, "job"), sum))
 	case apply:
 		lines = append(lines, "Nothing was changed.")
 	}

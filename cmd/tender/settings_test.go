@@ -7,8 +7,11 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/tender/tender/framework"
 )
 
 // settle reads a server's settings from a config file's text and from flags.
@@ -67,6 +70,11 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 		"listen: [a, b]":            "tender.yaml:1: listen: expected text",
 		"usage_interval: 60":        `tender.yaml:1: usage_interval: "60" is not a duration`,
 		"usage_interval: 0s":        "too short",
+		"shuffle: often":            "no way to shuffle",
+		"shuffle_age: -1m":          "negative",
+		"load_window: 2m":           "use 1m, 5m or 15m",
+		"overload_mem: 82":          "like 82% or 0.82",
+		"overload_load: NaN":        "not a number above 0",
 		"roles: []":                 "at least one role",
 		"roles: [a, a]":             "twice",
 		"roles: [a b]":              "tender.yaml:1: roles: ",
@@ -81,6 +89,17 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 	t.Setenv("TENDER_USAGE_INTERVAL", "often")
 	if _, err := settle(t, ""); err == nil || !strings.HasPrefix(err.Error(), "TENDER_USAGE_INTERVAL: ") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestUsageSettings(t *testing.T) {
+	clearVariables(t)
+	t.Setenv("TENDER_CONFIG", "-")
+	cmd := newServer()
+	cmd.SetIn(strings.NewReader("{shuffle: On, shuffle_age: 0s, place_by_usage: yes, load_window: 60s, overload_load: 1.5, overload_mem: 50 %, long_running_age: 2h}"))
+	want := framework.UsageConfig{Shuffle: "on", ShuffleAge: 1, Place: true, LoadWindow: time.Minute, MaxLoad: 1.5, MaxMem: 0.5, LongRunningAge: 2 * time.Hour}
+	if s, err := readSettings(cmd); err != nil || s.framework.Usage != want {
+		t.Errorf("got %+v, %v", s, err)
 	}
 }
 

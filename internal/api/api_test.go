@@ -32,9 +32,13 @@ type server struct {
 	framework *framework.Framework
 }
 
-func serverOn(t *testing.T, master string) server {
+func serverOn(t *testing.T, master string, changes ...func(*framework.Config)) server {
 	t.Helper()
-	f, err := framework.Open(framework.Config{Masters: []string{master}, DataDir: t.TempDir(), Roles: []string{"*", "prod"}, Logger: quiet})
+	config := framework.Config{Masters: []string{master}, DataDir: t.TempDir(), Roles: []string{"*", "prod"}, Logger: quiet}
+	for _, change := range changes {
+		change(&config)
+	}
+	f, err := framework.Open(config)
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
@@ -61,14 +65,14 @@ func withCluster(t *testing.T) server {
 	return withAgents(t, `agents: [{hostname: a, count: 2, resources: "cpus:2;mem:1024;disk:512;ports:[31000-31009]"}]`)
 }
 
-func withAgents(t *testing.T, file string) server {
+func withAgents(t *testing.T, file string, changes ...func(*framework.Config)) server {
 	t.Helper()
 	agents, err := agentfile.Read("", []byte(file))
 	check(t, err)
 	cluster, err := localcluster.Start(localcluster.Config{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Agents: agents, NoExec: true, Logger: quiet})
 	check(t, err)
 	t.Cleanup(func() { check(t, cluster.Close()) })
-	return serverOn(t, cluster.URL())
+	return serverOn(t, cluster.URL(), changes...)
 }
 
 func check(t *testing.T, err error) {

@@ -15,6 +15,8 @@ const (
 	storedRounds = Kept + 1
 	// hoursPerChange spreads the summaries of a round over the commits of the next.
 	hoursPerChange = 1000
+	// A first interval also has the CPU time of the executor's start. If it is short, that makes a peak that never was.
+	shortestStart = 5 * time.Second
 )
 
 // journal gathers what is to be stored. It counts in rounds: one ends when an agent
@@ -35,7 +37,11 @@ func (j *journal) addPoll(agentID string, at time.Time) {
 	j.lastRound[agentID], j.newest = j.round, at
 }
 
-func (j *journal) addSample(task Task, used, reserved Amounts, at int64) {
+func (j *journal) addSample(task Task, s *series, used Amounts) {
+	at, reserved := s.polled, s.reserved
+	if len(s.samples) == 1 && time.Duration(s.samples[0].Time-s.origin.time) < shortestStart {
+		used.CPUs = Reading{}
+	}
 	hour := j.open[task.Job]
 	if hour == nil {
 		hour = &protos.HourRecord{Job: task.Job, Start: at - at%int64(time.Hour), Rounds: 1}
@@ -165,7 +171,7 @@ func (t *Tracker) Restore(polls []protos.PollRecord, lookup func(seq uint64) (id
 			s := t.seriesOf(id, task)
 			s.add(Sample{sample.Time, Reading{sample.CPUSeconds}, Reading{sample.Mem}, Reading{sample.Disk}}, poll.Time)
 			if poll.Round == polls[len(polls)-1].Round { // the open one, which is in no summary yet
-				t.journal.addSample(task, s.latest(), s.reserved, poll.Time)
+				t.journal.addSample(task, s, s.latest())
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) Agen
 		s.add(sample.Sample, polled)
 		used := s.latest()
 		figures.addTask(task, s, used)
-		t.journal.addSample(task, used, s.reserved, polled)
+		t.journal.addSample(task, s, used)
 		stored = append(stored, sample.record(task.Seq))
 	}
 	figures.fillZeros()
