@@ -1,0 +1,54 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tender/tender/framework"
+)
+
+func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
+	t.Parallel()
+	s := newSet(t)
+	var breaks atomic.Int32
+	for _, r := range s {
+		r.handler = func(w http.ResponseWriter, r *http.Request) {
+			if breaks.Add(-1) >= 0 {
+				panic(http.ErrAbortHandler)
+			}
+			body, _ := io.ReadAll(r.Body)
+			fmt.Fprintf(w, "%s %s %s %s", r.Method, r.Host, r.URL.RequestURI(), body)
+		}
+	}
+	s.start()
+	leader := s.leader()
+	follower := s.but(leader)[0]
+	route := func(method, body string) (string, error) {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://api/a%2Fb?c=d;e", nil)
+		r.Header.Set("Idempotency-Key", "1")
+		err := follower.Route(w, r, []byte(body), false, time.Minute)
+		return w.Body.String(), err
+	}
+	if got, err := route(http.MethodPut, "body"); got != "PUT api /a%2Fb?c=d;e body" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	breaks.Store(1)
+	if got, err := route(http.MethodPost, ""); !errors.Is(err, framework.ErrInDoubt) || breaks.Load() != 0 {
+		t.Errorf("got %q, %v, after %d attempts", got, err, 1-breaks.Load())
+	}
+	breaks.Store(2)
+	if got, err := route(http.MethodGet, ""); got != "GET api /a%2Fb?c=d;e " {
+		t.Errorf("got %q, %v", got, err)
+	}
+
+	// One that was taken for the leader does not pass a request on.
+	if err := leader.forward(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil), false, follower.config.Address); !errors.Is(err, errNotTaken) {
+		t.Errorf("got %v", err)
+	}
+}
