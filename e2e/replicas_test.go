@@ -1,14 +1,20 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/jobs"
@@ -106,7 +112,7 @@ func TestThawedLeaderServesNothingStale(t *testing.T) {
 	s.start()
 }
 
-func TestRollingRestartFailsNoWrite(t *testing.T) {
+func TestRollingRestartHandsOverAndLosesNoWrite(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:1024")
 	c.offline(0, "Wrote raft.key", "replicas", "key", "raft.key")
@@ -116,14 +122,16 @@ func TestRollingRestartFailsNoWrite(t *testing.T) {
 	stop, confirmed := make(chan struct{}), make(chan []string)
 	go func() {
 		var names []string
-		for {
+		for i := 0; ; i++ {
 			select {
 			case <-stop:
 				confirmed <- names
 				return
-			default:
+			case <-t.Context().Done():
+				return
+			case <-time.After(5 * time.Millisecond):
 			}
-			name := fmt.Sprint("job", len(names))
+			name := fmt.Sprint("job", i)
 			if _, err := s.Apply(t.Context(), jobs.Spec{Name: name, Command: "x", OnDemand: true}); err == nil {
 				names = append(names, name)
 			} else {
@@ -131,13 +139,17 @@ func TestRollingRestartFailsNoWrite(t *testing.T) {
 			}
 		}
 	}()
-	for range 2 {
+	eventually(t, func() error {
 		leader := s.leader()
 		if status := leader.stop(syscall.SIGTERM); status != 0 {
 			t.Errorf("exit status %d", status)
 		}
-		s.start()
-	}
+		log := leader.output()
+		if s.start(); !strings.Contains(log, "handed over the lead") {
+			return errors.New("the leader left an election behind")
+		}
+		return nil
+	})
 	close(stop)
 	s.expectJobs(<-confirmed...)
 	undisturbed(s.leader().server)
@@ -189,4 +201,97 @@ func TestFromOneServerToASetAndBackFromALostQuorum(t *testing.T) {
 	s.expectJobs("last")
 	undisturbed(survivor.server)
 	c.awaitLines("told", 1)
+}
+
+func TestFollowerChecksTokensAndForwardsStreams(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	admin, reader := grant(t, c.dir, "op", "admin"), grant(t, c.dir, "bo", "read")
+	s := c.newSet("--tokens", "tokens")
+	s.start()
+	clientOf := func(addr string) *client.Client {
+		api, err := client.New(addr, client.WithToken(strings.TrimPrefix(admin, "TENDER_TOKEN=")))
+		check(t, err)
+		return api
+	}
+	s.Client = clientOf(s.addr)
+	for _, r := range s.members {
+		r.Client = clientOf(r.addr)
+	}
+	follower := s.others(s.leader())[0]
+	contains(t, outcome(t, 1, follower.cli("status")), "needs a token")
+	contains(t, outcome(t, 1, follower.cli("replicas", "handover"), reader), "level admin")
+	contains(t, outcome(t, 0, follower.cli("run", "--", "echo", "through a follower"), admin), "through a follower")
+	contains(t, outcome(t, 0, follower.cli("backup", "saved.gz"), admin), "Wrote")
+	c.offline(0, "No damage", "store", "check", "saved.gz")
+
+	// An event comes while the stream is open, so nothing holds it back.
+	arrived, version := errors.New("arrived"), 0
+	eventually(t, func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		version++
+		err := follower.Events(ctx, client.EventQuery{Follow: true}, func(e client.Event) error {
+			if e.Seq == 1 {
+				s.apply(`{name: news%d, command: x, on_demand: true}`, version)
+			} else if e.Job == fmt.Sprint("news", version) && e.By == "op" {
+				return arrived
+			}
+			return nil
+		})
+		if errors.Is(err, arrived) {
+			return nil
+		}
+		return err
+	})
+}
+
+func TestNewLeaderGoesOnWithTheWebhooks(t *testing.T) {
+	t.Parallel()
+	var (
+		mu       sync.Mutex
+		accepted []string
+		down     = true
+	)
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		name := regexp.MustCompile(`first|second`).Find(body)
+		mu.Lock()
+		defer mu.Unlock()
+		if down && string(name) == "second" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		} else {
+			accepted = append(accepted, string(name))
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	awaitAccepted := func(name string) (times int) {
+		eventually(t, func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			if times = strings.Count(fmt.Sprint(accepted), name); times == 0 {
+				return errors.New(name + " has not come")
+			}
+			return nil
+		})
+		return times
+	}
+	c := startCluster(t, "cpus:1;mem:1024")
+	writeFile(t, c.dir, "secret", "whsec_"+strings.Repeat("A", 32))
+	writeFile(t, c.dir, "hooks.yaml", fmt.Sprintf(`webhooks: [{name: chat, url: "%s", secret_file: secret, events: [job.created]}]`, receiver.URL))
+	s := c.newSet("--webhooks", "hooks.yaml")
+	s.start()
+	s.apply(`[{name: first, command: x, on_demand: true}, {name: second, command: x, on_demand: true}]`)
+	leader := s.leader()
+	leader.await("webhook failed and will be tried again")
+	s.handTo(s.others(leader)[0])
+	before := awaitAccepted("first")
+
+	s.leader().stop(syscall.SIGKILL)
+	mu.Lock()
+	down = false
+	mu.Unlock()
+	if awaitAccepted("second"); awaitAccepted("first") != before {
+		t.Error("a new leader has sent an old event again")
+	}
 }

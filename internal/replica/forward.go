@@ -64,15 +64,52 @@ func (n *Node) serve(w http.ResponseWriter, r *http.Request, lasting bool) error
 	if t.Confirm(r.Context()) != nil {
 		return errNotTaken
 	}
-	t.handler.ServeHTTP(w, r)
+	reply := &termReply{ResponseWriter: w, term: t}
+	if t.handler.ServeHTTP(reply, r); reply.void {
+		return cutOff(r)
+	}
 	return nil
+}
+
+// termReply drops the 503 of a framework that has stopped with its term. That
+// would say that nothing was done, and a write may have been committed just before.
+type termReply struct {
+	http.ResponseWriter
+	term *Term
+	void bool
+}
+
+func (w *termReply) WriteHeader(status int) {
+	if w.void = status == http.StatusServiceUnavailable && (w.term.ended.Err() != nil || w.term.node.serving.Load() != w.term); !w.void {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (w *termReply) Write(p []byte) (int, error) {
+	if w.void {
+		return len(p), nil
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+func (w *termReply) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// cutOff is the fate of a request that a leader had, and did not answer.
+func cutOff(r *http.Request) error {
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		return errNotTaken
+	}
+	return failf(framework.ErrInDoubt, "the change may or may not have been made, so look before you repeat it: the leader was lost before it answered")
 }
 
 // serveForwarded never forwards, so no request can go round.
 func (n *Node) serveForwarded(w http.ResponseWriter, r *http.Request) {
-	if n.serve(w, r, r.Header.Get(lastingHeader) != "") != nil {
+	switch err := n.serve(w, r, r.Header.Get(lastingHeader) != ""); {
+	case errors.Is(err, errNotTaken):
 		_, _ = io.Copy(io.Discard, r.Body) // or the other might see a broken connection, and be in doubt
 		w.WriteHeader(http.StatusMisdirectedRequest)
+	case err != nil:
+		panic(http.ErrAbortHandler)
 	}
 }
 
@@ -117,8 +154,8 @@ func (n *Node) forward(w http.ResponseWriter, r *http.Request, lasting bool, lea
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
-			if err = errNotTaken; sent.Load() && !errors.Is(cause, errNotTaken) && r.Method != http.MethodGet && r.Method != http.MethodHead {
-				err = failf(framework.ErrInDoubt, "the change may or may not have been made, so look before you repeat it: the leader was lost before it answered")
+			if err = errNotTaken; sent.Load() && !errors.Is(cause, errNotTaken) {
+				err = cutOff(r)
 			}
 		},
 	}

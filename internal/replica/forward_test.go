@@ -17,8 +17,13 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 	t.Parallel()
 	s := newSet(t)
 	var breaks atomic.Int32
-	for _, r := range s {
-		r.handler = func(w http.ResponseWriter, r *http.Request) {
+	for _, node := range s {
+		node.handler = func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodDelete {
+				node.serving.Load().end(errLost)
+				http.Error(w, "stopped", http.StatusServiceUnavailable)
+				return
+			}
 			if breaks.Add(-1) >= 0 {
 				panic(http.ErrAbortHandler)
 			}
@@ -27,8 +32,7 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 		}
 	}
 	s.start()
-	leader := s.leader()
-	follower := s.but(leader)[0]
+	follower := s.but(s.leader())[0]
 	route := func(method, body string) (string, error) {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://api/a%2Fb?c=d;e", nil)
 		r.Header.Set("Idempotency-Key", "1")
@@ -47,8 +51,13 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 
-	// One that was taken for the leader does not pass a request on.
-	if err := leader.forward(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil), false, follower.config.Address); !errors.Is(err, errNotTaken) {
-		t.Errorf("got %v", err)
+	// A framework that stops after it has committed a write may still answer 503.
+	if got, err := route(http.MethodDelete, ""); !errors.Is(err, framework.ErrInDoubt) || got != "" {
+		t.Errorf("got %q, %v", got, err)
 	}
+
+	// One that was taken for the leader does not pass a request on.
+	s.leading(func(leader *rig, _ *Term) error {
+		return refusal(leader.forward(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil), false, s.but(leader)[0].config.Address), errNotTaken.Error())
+	})
 }

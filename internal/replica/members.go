@@ -69,7 +69,7 @@ func (n *Node) tend(ctx context.Context) {
 			if answering < quorum(voters) {
 				continue // or an empty replica would be drawn into a set that has ended
 			}
-			if err := n.mend(m); err != nil && ctx.Err() == nil {
+			if err := n.mend(ctx, m); err != nil && ctx.Err() == nil {
 				n.log.Warn("cannot take a replica in", "replica", m.address(), "error", err)
 			}
 		}
@@ -87,7 +87,7 @@ func count(members []roll) (voters, answering int) {
 	return voters, answering
 }
 
-func (n *Node) mend(m roll) error {
+func (n *Node) mend(ctx context.Context, m roll) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	r, servers := n.raft.Load(), n.servers()
@@ -99,14 +99,14 @@ func (n *Node) mend(m roll) error {
 		// In this order, a leader that follows this one still knows the address.
 		if !known {
 			n.log.Info("taking in a replica that has come back empty", "replica", m.address())
-			if err := r.AddNonvoter(found.ID, found.Address, 0, callTimeout).Error(); err != nil {
+			if err := await(ctx, r.AddNonvoter(found.ID, found.Address, 0, callTimeout)); err != nil {
 				return err
 			}
 		}
-		return r.RemoveServer(m.Server.ID, 0, callTimeout).Error()
+		return await(ctx, r.RemoveServer(m.Server.ID, 0, callTimeout))
 	case !replaced && !m.votes() && m.near(n.machine.applied()):
 		n.log.Info("a replica has caught up, and gets a vote", "replica", m.address())
-		return r.AddVoter(found.ID, found.Address, 0, callTimeout).Error()
+		return await(ctx, r.AddVoter(found.ID, found.Address, 0, callTimeout))
 	}
 	return nil
 }
@@ -164,7 +164,7 @@ func (n *Node) Add(ctx context.Context, address string) error {
 	}
 	s := server(found.ID, address)
 	n.log.Info("adding a replica", "replica", address)
-	return changed(n.raft.Load().AddNonvoter(s.ID, s.Address, 0, callTimeout))
+	return changed(ctx, n.raft.Load().AddNonvoter(s.ID, s.Address, 0, callTimeout))
 }
 
 // Remove takes a member out of the set, unless the rest would have no quorum.
@@ -185,7 +185,7 @@ func (n *Node) Remove(ctx context.Context, address string) error {
 			leaving.address(), answering, voters)
 	}
 	n.log.Info("removing a replica", "replica", leaving.address())
-	return changed(n.raft.Load().RemoveServer(leaving.Server.ID, 0, callTimeout))
+	return changed(ctx, n.raft.Load().RemoveServer(leaving.Server.ID, 0, callTimeout))
 }
 
 func find(members []roll, address string) (roll, error) {
@@ -200,8 +200,8 @@ func find(members []roll, address string) (roll, error) {
 	return members[i], nil
 }
 
-func changed(future raft.Future) error {
-	if err := future.Error(); err != nil {
+func changed(ctx context.Context, future raft.Future) error {
+	if err := await(ctx, future); err != nil {
 		return failf(framework.ErrInDoubt, "the members may or may not have changed, as 'tender replicas' will show: %w", err)
 	}
 	return nil

@@ -181,24 +181,26 @@ func (t *Term) propose(h header, data []byte) error {
 	}
 	// This returns once Raft has the entry, so it is ahead of all that a later term proposes.
 	future := t.raft.ApplyLog(raft.Log{Data: data, Extensions: extension}, callTimeout)
-	done := make(chan error, 1)
-	go func() {
-		err := future.Error()
-		if err == nil {
-			err, _ = future.Response().(error)
-		}
-		done <- err
-	}()
-	select {
-	case err = <-done:
-	case <-t.ended.Done():
-		return context.Cause(t.ended)
+	if err = await(t.ended, future); err == nil {
+		err, _ = future.Response().(error)
 	}
 	if err != nil {
-		err = fmt.Errorf("%w (%w)", errLost, err)
-		t.end(err)
+		t.end(fmt.Errorf("%w (%w)", errLost, err))
+		return context.Cause(t.ended)
 	}
-	return err
+	return nil
+}
+
+// await is future.Error with an end: Raft answers no entry that is committed and not yet applied when it shuts down.
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Confirm returns nil if a quorum is still in this term, so that no other leader
