@@ -164,7 +164,10 @@ func (c *Core) failGang(j *job, r *run, taskID string) {
 	members := j.instancesOf(r)
 	for _, in := range members {
 		if !in.failed {
-			in.last = &mishap{taskID, stopGang}
+			// One whose task has ended already keeps the cause of that.
+			if len(in.tasks) > 0 {
+				in.last = &mishap{taskID, stopGang}
+			}
 			in.fail()
 			c.instanceChanged(in)
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // successesKept is how many rounds one branch of a pipeline may be ahead of another.
-const successesKept = 20
+const successesKept = openRuns
 
 // checkPipelines refuses new specs that name a parent which is not there, or close a cycle.
 func (c *Core) checkPipelines(versions ...*version) error {
@@ -107,16 +107,29 @@ func (c *Core) recordSuccess(j *job, r *run) {
 	if len(children) == 0 {
 		return
 	}
-	success := protos.Success{Number: j.lastSuccess() + 1, Run: r.Number, Origins: r.Origins}
+	// This number grows even if the job is deleted and applied again.
+	kept, success := j.record.Successes, protos.Success{Number: c.framework.LastEvent, Run: r.Number, Origins: r.Origins}
+	// A run that ends after that of a later round only renews that one, which a join could otherwise pass over.
+	if n := len(kept) - 1; n >= 0 && earlierRound(r.Origins, kept[n].Origins) {
+		success.Run, success.Origins = kept[n].Run, slices.DeleteFunc(slices.Clone(kept[n].Origins), func(m protos.Mark) bool { return m.Job == j.name() })
+	}
 	// Two ways down from a job can meet again only if it has several children.
 	if len(children) > 1 {
-		success.Origins = append(slices.Clip(r.Origins), protos.Mark{Job: j.name(), Success: success.Number})
+		success.Origins = append(slices.Clip(success.Origins), protos.Mark{Job: j.name(), Success: success.Number})
 	}
-	j.record.Successes = appendCapped(j.record.Successes, success, successesKept)
+	awaited := 0
 	for _, name := range children {
-		c.jobs[name].mayFollow = true
-		c.touch(c.jobs[name])
+		child := c.jobs[name]
+		child.mayFollow, awaited = true, max(awaited, len(c.unfollowed(child, slices.Index(child.newest.spec.After, j.name()))))
+		c.touch(child)
 	}
+	j.record.Successes = appendCapped(kept, success, min(awaited+1, successesKept))
+}
+
+func earlierRound(origins, than []protos.Mark) bool {
+	return slices.ContainsFunc(origins, func(a protos.Mark) bool {
+		return slices.ContainsFunc(than, func(b protos.Mark) bool { return a.Job == b.Job && a.Success < b.Success })
+	})
 }
 
 // unfollowed gives the successes of a job's nth parent that it has not run for, oldest first.

@@ -156,6 +156,7 @@ func (c *Core) toShuffle(a *agent, forMem bool, skip []*job) (*task, draw) {
 	if s.countedAt.after(time.Second) <= c.now {
 		s.failures, s.countedAt = 0, c.now
 	}
+	candidates = candidates[:min(len(candidates), vainSearches)]
 	for _, k := range candidates {
 		if s.failures == vainSearches {
 			return nil, draw{}
@@ -166,7 +167,9 @@ func (c *Core) toShuffle(a *agent, forMem bool, skip []*job) (*task, draw) {
 		s.failures++
 	}
 	// The agents that are polled later get their turn.
-	a.heat.quietUntil = c.now.after(stalePolls * c.config.Usage.Interval)
+	if len(candidates) > 0 {
+		a.heat.quietUntil = max(a.heat.quietUntil, c.now.after(stalePolls*c.config.Usage.Interval))
+	}
 	return nil, draw{}
 }
 
