@@ -20,6 +20,7 @@ type held struct {
 	ids     []protos.OfferID
 	free    ledger
 	offered map[string]ledger
+	taken   []offers.Match
 }
 
 // scan is a pool, and a list of the same offers that is searched from end to end.
@@ -87,6 +88,7 @@ func (s *scan) withdraw(t *rapid.T) {
 		h.ids = nil
 	} else {
 		s.pool.Rescind(id.Value)
+		h.taken = nil // some of it may have been that offer's
 		h.ids, h.free = slices.DeleteFunc(h.ids, func(other protos.OfferID) bool { return other == id }), h.free.plus(h.offered[id.Value], -1)
 	}
 	if s.pool.Find(id.Value) != nil {
@@ -109,6 +111,10 @@ func (s *scan) search(t *rapid.T) {
 	}
 	if rapid.Bool().Draw(t, "spread") {
 		q.Load = func(m *offers.Merged) int { return load[m.Agent.Number] }
+	}
+	cost := rapid.SliceOfN(rapid.Float64Range(0, 2), 9, 9).Draw(t, "costs")
+	if rapid.Bool().Draw(t, "priced") {
+		q.Cost = func(m *offers.Merged) float64 { return cost[m.Agent.Number] }
 	}
 	search := s.pool.Search(q)
 	defer search.Close()
@@ -134,13 +140,30 @@ func (s *scan) search(t *rapid.T) {
 			if q.Load != nil && hasGPUs(h.agent) == hasGPUs(other.agent) && load[other.agent] < load[h.agent] {
 				t.Fatalf("spread to agent %d, not %d, with loads %v", h.agent, other.agent, load)
 			}
+			if q.Load != nil && q.Cost != nil && hasGPUs(h.agent) == hasGPUs(other.agent) && load[other.agent] == load[h.agent] && cost[other.agent] < cost[h.agent] {
+				t.Fatalf("spread to agent %d, not %d, with costs %v", h.agent, other.agent, cost)
+			}
 		}
 		checkMatch(t, h.free, q.Request, match)
-		h.free = h.free.plus(ledgerOf(match.Resources()), -1)
+		h.free, h.taken = h.free.plus(ledgerOf(match.Resources()), -1), append(h.taken, match)
 		load[h.agent]++
+		cost[h.agent] += 0.5
 		if rapid.IntRange(0, 3).Draw(t, "rewind") == 3 {
 			search.Rewind()
 		}
+	}
+}
+
+func (s *scan) giveBack(t *rapid.T) {
+	for _, h := range s.held {
+		h.taken = slices.DeleteFunc(h.taken, func(match offers.Match) bool {
+			returned := rapid.Bool().Draw(t, "returned")
+			if returned {
+				s.pool.Return(h.merged, match)
+				h.free = h.free.plus(ledgerOf(match.Resources()), 1)
+			}
+			return returned
+		})
 	}
 }
 
@@ -174,7 +197,9 @@ func TestThePoolAgreesWithAPlainScan(t *testing.T) {
 		for range rapid.IntRange(0, 15).Draw(t, "first offers") {
 			s.add(t)
 		}
-		t.Repeat(map[string]func(*rapid.T){"add": s.add, "withdraw": s.withdraw, "search": s.search, "search again": s.search, "expect": s.expect, "": s.check})
+		t.Repeat(map[string]func(*rapid.T){
+			"add": s.add, "withdraw": s.withdraw, "search": s.search, "search again": s.search, "return": s.giveBack, "expect": s.expect, "": s.check,
+		})
 	})
 }
 
@@ -223,6 +248,17 @@ func TestWhichAgentsComeFirst(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestACostIsAskedOfFewAgents(t *testing.T) {
+	asked := 0
+	m, _ := poolOf(t, slices.Repeat([]string{"cpus:1"}, 1000)...).Search(offers.Query{
+		Request: offers.Request{Scalars: scalars(t, "cpus:1")}, OfferedTo: "a",
+		Load: func(*offers.Merged) int { return 0 }, Cost: func(*offers.Merged) float64 { asked++; return 0 },
+	}).Take()
+	if m == nil || asked > 100 {
+		t.Errorf("got %v after asking %d agents", m, asked)
 	}
 }
 

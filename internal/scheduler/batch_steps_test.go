@@ -88,6 +88,11 @@ func (s *stage) run(c cue, by string) {
 func (s *stage) runs(job string) []protos.RunRecord {
 	runs, err := s.store.EndedRuns(job)
 	s.must(err)
+	for i, r := range runs {
+		whole, err := s.store.EndedRun(job, r.Number)
+		s.must(err)
+		runs[i] = *whole
+	}
 	view, _ := s.core.Job(job)
 	for _, r := range view.Runs {
 		whole, _ := s.core.FindRun(job, r.Number)

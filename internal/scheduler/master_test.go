@@ -127,6 +127,7 @@ func (s *stage) tell(verb, id string) {
 		c.verb, c.words[0] = "master", "STAGING"
 	case command == "crash" || slices.ContainsFunc(s.agents[info.AgentID.Value].Attributes, func(a protos.Attribute) bool { return a.Name == "broken" }):
 		c.words[0], c.text = "FAILED", "Command exited with status 1"
+		s.mayOffer = s.mayOffer || info.Discovery == nil // a batch job may have others waiting
 	case info.HealthCheck != nil && command != "sick":
 		c.options["healthy"] = "true"
 	}

@@ -191,7 +191,9 @@ func (s *stage) show(c cue) bool {
 		s.showStatus()
 	case "tasks":
 		for _, t := range s.core.Tasks("", 0, 100, false) {
-			s.say("%s on %s, v%d, attempt %d", s.describeTask(t.Record()), t.AgentID, t.Version, t.Attempt)
+			if len(c.words) == 0 || c.words[0] == stateName(t.State()) {
+				s.say("%s on %s, v%d, attempt %d", s.describeTask(t.Record()), t.AgentID, t.Version, t.Attempt)
+			}
 		}
 	case "history":
 		s.showHistory(c.words[0])

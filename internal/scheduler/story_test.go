@@ -29,7 +29,7 @@ import (
 //	restart-job JOB, rollback JOB [VERSION], promote JOB, pause JOB, resume JOB
 //	drain AGENT [deadline=1h], undrain AGENT, destroy JOB INSTANCE [forget]
 //	set-secret OWNER NAME VALUE, delete-secret OWNER NAME; each command takes by=USER
-//	status, tasks, history JOB (of tasks and runs), versions JOB, why JOB, plan (with a job file)
+//	status, tasks [STATE], history JOB (of tasks and runs), versions JOB, why JOB, plan (with a job file)
 //	queues (with a queues file), show-queues [PARTITION], charges, check-size (with a job file)
 //	drains, volumes, secrets, events (since last asked), show-agents, show-launch TASK, show-resources TASK
 //
