@@ -29,6 +29,14 @@ const (
 
 var servingAt = regexp.MustCompile(`serving.*?(http://[0-9.:]+)`)
 
+func build(b *testing.B) (binary string) {
+	binary = filepath.Join(b.TempDir(), "tender")
+	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/tender").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	return binary
+}
+
 // serve starts the binary, and gives the URL that it serves at and a way to end it.
 func serve(b *testing.B, binary string, args ...string) (url string, stop func()) {
 	cmd := exec.Command(binary, append(args, "--listen", "127.0.0.1:0", "--data-dir", b.TempDir())...)
@@ -140,6 +148,19 @@ func writeP99(ctx context.Context, api *client.Client) time.Duration {
 	return all[len(all)*99/100]
 }
 
+// awaitRunning waits for all tasks of W1.
+func awaitRunning(b *testing.B, api *client.Client, specs []jobs.Spec) {
+	// Listing all jobs costs the server too much to do from the start.
+	await(func() bool { return must(api.Job(b.Context(), specs[len(specs)-1].Name)).Running > 0 })
+	await(func() bool {
+		running := 0
+		for _, job := range must(api.Jobs(b.Context())) {
+			running += job.Running
+		}
+		return running == launchTasks
+	})
+}
+
 func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Duration) {
 	url, stop := serve(b, binary, "server", "--master", master)
 	defer stop()
@@ -156,15 +177,7 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 	began := time.Now()
 	must(api.Apply(b.Context(), specs...))
 	go func() {
-		// Listing all jobs costs the server too much to do from the start.
-		await(func() bool { return must(api.Job(b.Context(), specs[len(specs)-1].Name)).Running > 0 })
-		await(func() bool {
-			running := 0
-			for _, job := range must(api.Jobs(b.Context())) {
-				running += job.Running
-			}
-			return running == launchTasks
-		})
+		awaitRunning(b, api, specs)
 		took = time.Since(began)
 		launched()
 	}()
@@ -174,10 +187,7 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 
 // BenchmarkLaunch takes W1 to TASK_RUNNING through the real binary, over HTTP and with fsync.
 func BenchmarkLaunch(b *testing.B) {
-	binary := filepath.Join(b.TempDir(), "tender")
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/tender").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
+	binary := build(b)
 	var bare, tender, idle, busy time.Duration
 	for b.Loop() {
 		master, stop := startCluster(b, binary)
