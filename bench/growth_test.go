@@ -38,12 +38,13 @@ func (c *turnover) check(err error) {
 	}
 }
 
-func newTurnover(t testing.TB, instances int) *turnover {
+func newTurnover(t testing.TB, instances int, polls time.Duration) *turnover {
 	agents := must(agentfile.Read("", fmt.Appendf(nil, "agents: [{count: %d, resources: %q}]", 1+instances/25, agentResources)))
 	cluster := must(localcluster.Start(localcluster.Config{Agents: agents, NoExec: true}))
 	c := &turnover{t: t, dir: t.TempDir(), instances: instances}
 	c.Framework = must(framework.Open(framework.Config{
 		Masters: []string{cluster.URL()}, DataDir: c.dir, Logger: slog.New(slog.DiscardHandler),
+		UsageInterval: polls,
 	}))
 	ended := make(chan error, 1)
 	go func() { ended <- c.Run(context.Background()) }()
@@ -95,13 +96,16 @@ func (c *turnover) play() {
 
 type footprint struct{ file, records, heap, goroutines float64 }
 
-// footprintAt plays up to a round, and measures there.
-func (c *turnover) footprintAt(round int) footprint {
-	for c.round < round {
-		c.play()
+// footprint plays up to the last round. It averages from the first on, as stale
+// timers, buffers and connections come and go.
+func (c *turnover) footprint(first, last int) (f footprint) {
+	for n := float64(last - first + 1); c.round < last; {
+		if c.play(); c.round >= first {
+			f.heap += liveHeap() / n
+			f.goroutines += float64(runtime.NumGoroutine()) / n
+		}
 	}
-	f := footprint{file: float64(must(os.Stat(filepath.Join(c.dir, "tender.db"))).Size()), records: c.recordBytes()}
-	f.heap, f.goroutines = liveHeap(), float64(runtime.NumGoroutine())
+	f.file, f.records = float64(must(os.Stat(filepath.Join(c.dir, "tender.db"))).Size()), c.recordBytes()
 	return f
 }
 
@@ -124,12 +128,13 @@ func (c *turnover) recordBytes() (size float64) {
 	return size
 }
 
-// BenchmarkGrowth compares the end of 1,000,000 tasks with the end of the first 100,000.
+// BenchmarkGrowth compares the last tenth of 1,000,000 tasks with the second.
 func BenchmarkGrowth(b *testing.B) {
 	const instances = 5000
 	const rounds = 1_000_000 / (tasksInRound * instances)
-	c := newTurnover(b, instances)
-	early, late := c.footprintAt(rounds/10), c.footprintAt(rounds)
+	// The polls that are kept must all be there at the early point.
+	c := newTurnover(b, instances, 2*time.Second)
+	early, late := c.footprint(rounds/10+1, rounds/5), c.footprint(rounds-rounds/10+1, rounds)
 	for b.Loop() { // it takes minutes, and is not about time
 		b.ReportMetric(0, "ns/op")
 	}
@@ -144,8 +149,8 @@ func BenchmarkGrowth(b *testing.B) {
 func TestTasksThatHaveGoneLeaveNothing(t *testing.T) {
 	// pooled is for the connections to the master, which are made as they are needed.
 	const pooled = 200
-	c := newTurnover(t, 300)
-	early, late := c.footprintAt(2), c.footprintAt(7)
+	c := newTurnover(t, 300, time.Hour)
+	early, late := c.footprint(2, 3), c.footprint(7, 8)
 	if late.records > 1.25*early.records || late.goroutines > early.goroutines+pooled {
 		t.Errorf("it has grown from %+v to %+v", early, late)
 	}
