@@ -62,3 +62,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No backup has been taken for over a day.
+
+      - alert: TenderNoLeader
+        expr: tender_replica_has_leader == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A replica knows of no leader. "tender replicas" shows whom it reaches.
+
+      - alert: TenderReplicaAway
+        expr: tender_replica_answering_voters < tender_replica_voters
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica does not answer its leader, so the set outlasts one failure fewer.

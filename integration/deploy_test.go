@@ -29,7 +29,9 @@ func TestAlertsAreValidTestedAndOfMetricsThatExist(t *testing.T) {
 	dir := t.TempDir()
 	writeFile(t, dir, "secret", webhookSecret)
 	writeFile(t, dir, "hooks.yaml", fmt.Sprintf("webhooks: [{url: 'http://%s', secret_file: %q}]", freeAddress(t), filepath.Join(dir, "secret")))
-	metrics, err := get(startCluster(t, "--webhooks", filepath.Join(dir, "hooks.yaml")).url("/metrics"))
+	raft := freeAddress(t) // a leader has all metrics
+	c := startCluster(t, "--webhooks", filepath.Join(dir, "hooks.yaml"), "--raft", raft, "--peers", raft)
+	metrics, err := get(c.url("/metrics"))
 	check(t, err)
 	for _, series := range regexp.MustCompile(`\b(tender_\w+(\{[^}]*\})?|process_\w+)`).FindAllString(readFile(t, rules), -1) {
 		if !strings.Contains(metrics, "\n"+series+" ") && !strings.Contains(metrics, "\n"+series+"{") {

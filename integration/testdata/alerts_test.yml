@@ -78,3 +78,21 @@ tests:
       - expr: ALERTS{alertname="TenderNoBackup"}
         eval_time: 3h
         exp_samples: [{value: 1, labels: 'ALERTS{alertname="TenderNoBackup", alertstate="firing", job="a", severity="warning"}'}]
+  - interval: 1m
+    input_series:
+      - {series: 'tender_replica_has_leader{job="a"}', values: 1 0x4}
+      - {series: 'tender_replica_has_leader{job="b"}', values: 1 0 1x3}
+    promql_expr_test:
+      - expr: ALERTS{alertname="TenderNoLeader"}
+        eval_time: 4m
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="TenderNoLeader", alertstate="firing", job="a", severity="critical"}'}]
+  - interval: 1m
+    input_series:
+      - {series: 'tender_replica_voters{job="a"}', values: 3x15}
+      - {series: 'tender_replica_answering_voters{job="a"}', values: 3 2x14}
+      - {series: 'tender_replica_voters{job="b"}', values: 3x15}
+      - {series: 'tender_replica_answering_voters{job="b"}', values: 3x15}
+    promql_expr_test:
+      - expr: ALERTS{alertname="TenderReplicaAway"}
+        eval_time: 14m
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="TenderReplicaAway", alertstate="firing", job="a", severity="warning"}'}]
