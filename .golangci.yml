@@ -138,6 +138,15 @@ linters:
             - github.com/tender/tender/framework
             - github.com/tender/tender/internal/secrets
             - github.com/tender/tender/internal/webhook
+        web:
+          files: ["**/internal/web/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/jobs
+            - github.com/tender/tender/client
+            - github.com/tender/tender/framework
+            - github.com/tender/tender/internal/convert
         localcluster:
           files: ["**/internal/localcluster/**", "!$test"]
           list-mode: lax

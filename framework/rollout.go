@@ -19,15 +19,19 @@ func (f *Framework) History(name string) (client.History, error) {
 	}
 	versions := make([]client.Version, len(views))
 	for i, v := range views {
-		versions[i] = client.Version{
-			Version: v.Version, Created: v.Created.UTC(), By: v.By, Cause: v.Cause,
-			Rollout: v.Rollout, Message: v.Message, Spec: v.Spec, Changes: []jobs.Change{},
-		}
+		versions[i] = versionOf(v)
 		if i > 0 {
 			versions[i].Changes = append(versions[i].Changes, jobs.Diff(views[i-1].Spec, v.Spec)...)
 		}
 	}
 	return client.History{Versions: versions}, nil
+}
+
+func versionOf(v scheduler.VersionView) client.Version {
+	return client.Version{
+		Version: v.Version, Created: v.Created.UTC(), By: v.By, Cause: v.Cause,
+		Rollout: v.Rollout, Message: v.Message, Spec: v.Spec, Changes: []jobs.Change{},
+	}
 }
 
 // Restart replaces all tasks of a service, as the rollout of a new version with
@@ -61,6 +65,12 @@ func (f *Framework) Rollback(ctx context.Context, by client.Caller, name string,
 		return err
 	})
 	return appliedOf(applied), err
+}
+
+// RollbackTarget returns the version that Rollback would go back to, without its Changes.
+func (f *Framework) RollbackTarget(name string, to client.Rollback) (client.Version, error) {
+	view, err := read(f, func() (scheduler.VersionView, error) { return f.core.RollbackTarget(name, to.Version) })
+	return versionOf(view), err
 }
 
 // Promote lets a rollout go on beyond its canaries, and returns the job.

@@ -21,13 +21,14 @@ type rule struct {
 	open bool
 	// stream says that a request may last, so that it counts against maxStreams.
 	stream bool
+	// A page's upload counts as the bodies of takesBody do. Its form is small, and the page bounds it.
+	upload, form bool
 }
 
-// rules has every route. One that is missing cannot be registered.
+// rules has every route but the pages. One that is missing cannot be registered.
 var rules = map[string]rule{
 	"GET /healthz":      {open: true},
 	"GET /readyz":       {open: true},
-	"GET /{$}":          {level: client.Read},
 	"GET /openapi.json": {level: client.Read},
 	"GET /metrics":      {level: client.Read},
 
@@ -163,7 +164,7 @@ func callerOf(ctx context.Context) client.Caller {
 	return caller
 }
 
-// guard keeps web pages out. A page can make a browser send requests to
+// guard keeps the pages of other sites out. A page can make a browser send requests to
 // loopback: under the page's own name by rebinding it, which Host shows, or
 // directly, which Origin shows. It cannot make it send a token, so a server
 // that takes tokens may go by any name.

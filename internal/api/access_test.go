@@ -41,7 +41,6 @@ const (
 var table = map[string]struct{ who, query, body string }{
 	"GET /healthz":                         {who: anyone},
 	"GET /readyz":                          {who: anyone},
-	"GET /{$}":                             {who: readers},
 	"GET /openapi.json":                    {who: readers},
 	"GET /metrics":                         {who: readers},
 	"GET /v1/status":                       {who: readers},
@@ -132,7 +131,7 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 			s.expect(201, "PUT /v1/jobs/it", `{command: x, owner: ana, user: nobody, role: prod, persistent: {path: data, size: 8}}`)
 			s.await("GET /v1/jobs/it", `"running":1`)
 			task := decode[client.TaskList](t, s.expect(200, "GET /v1/tasks", "")).Tasks[0]
-			request := strings.NewReplacer("{$}", "", "{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0", "{run}", "1", "{address}", "127.0.0.1:1").Replace(route) + row.query
+			request := strings.NewReplacer("{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0", "{run}", "1", "{address}", "127.0.0.1:1").Replace(route) + row.query
 			state := func(s server) string {
 				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
 					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()

@@ -1,5 +1,5 @@
 // Package api serves a framework over HTTP: the routes under /v1, their OpenAPI
-// description, metrics and health.
+// description, metrics, health and the web pages.
 package api
 
 import (
@@ -81,7 +81,7 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	})
 	mux.HandleFunc("GET /healthz", alive)
 	mux.HandleFunc("GET /readyz", r.ready)
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, index, version) })
+	mux.pages(f, nil)
 	metrics, countRequests := newMetrics(f, settings)
 	mux.HandleFunc("GET /metrics", metrics.ServeHTTP)
 	if settings.requests != nil {
@@ -89,18 +89,6 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	}
 	return countRequests(guard(settings, withProblems(mux.mux)))
 }
-
-const index = `Tender %s
-
-/openapi.json   every route
-/v1/jobs        jobs
-/v1/tasks       tasks
-/v1/agents      agents
-/v1/queues      queues and their shares
-/v1/events      what happens, as server-sent events
-/v1/status      the server and its master
-/metrics        for Prometheus
-`
 
 func (r routes) ready(w http.ResponseWriter, req *http.Request) {
 	switch status, err := r.framework.Status(); {

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/web"
 )
 
 const (
@@ -48,6 +50,7 @@ func NewFront(settings Config) (http.Handler, Config) {
 		}
 		mux.HandleFunc(pattern, own[pattern])
 	}
+	mux.pages(nil, f.routePage)
 	return countRequests(guard(settings, withProblems(mux.mux))), settings
 }
 
@@ -69,6 +72,14 @@ func (f front) route(w http.ResponseWriter, r *http.Request) {
 		}
 		refuse(w, p.Status, p.Detail)
 	}
+}
+
+func (f front) routePage(route web.Route, w http.ResponseWriter, r *http.Request) error {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if err != nil {
+		return fmt.Errorf("%w form: %w", framework.ErrInvalid, err)
+	}
+	return f.Replica.Route(w, r, body, route.Slow, leaderWait)
 }
 
 func (f front) ready(w http.ResponseWriter, r *http.Request) {

@@ -19,6 +19,8 @@ const (
 	// maxStreams is for each route that streams. Together they stay well below
 	// connections, so that they cannot crowd out the rest.
 	maxStreams = 256
+	// maxPageReads is the same for each page that reads from an agent.
+	maxPageReads = 64
 	// maxBody caps one request's body, and maxBodies those of all requests under way.
 	maxBody   = yamlfile.MaxBytes
 	maxBodies = 8 * maxBody
@@ -51,7 +53,7 @@ func newCapacity() *capacity {
 
 // admit runs handler if there is room for the request, whose caller has the route's level.
 func (c *capacity) admit(rule rule, w http.ResponseWriter, r *http.Request, handler http.HandlerFunc) {
-	if takesBody[r.Pattern] {
+	if takesBody[r.Pattern] || rule.upload {
 		size := r.ContentLength
 		if size > maxBody {
 			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes, and the most is %d MiB", size, maxBody>>20))
@@ -65,7 +67,7 @@ func (c *capacity) admit(rule rule, w http.ResponseWriter, r *http.Request, hand
 			return
 		}
 		defer c.bodies.Release(size)
-	} else if hasBody(r) {
+	} else if !rule.form && hasBody(r) {
 		// To keep the connection, net/http would wait for the body before it replies.
 		w.Header().Set("Connection", "close")
 		refuse(w, http.StatusBadRequest, r.Pattern+" takes no body: send the request without one")
@@ -74,7 +76,7 @@ func (c *capacity) admit(rule rule, w http.ResponseWriter, r *http.Request, hand
 	if rule.stream {
 		streams := c.streams[r.Pattern]
 		if !streams.TryAcquire(1) {
-			refuseBusy(w, fmt.Sprintf("the server already has %d requests of %s open", maxStreams, r.Pattern))
+			refuseBusy(w, fmt.Sprintf("the server already has as many requests of %s open as it takes", r.Pattern))
 			return
 		}
 		defer streams.Release(1)

@@ -1,0 +1,150 @@
+package web
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/framework"
+	"github.com/tender/tender/jobs"
+)
+
+// jobFrame is what the pages of one job have in common.
+type jobFrame struct {
+	frame
+	Job     client.Job
+	Tabs    []choice
+	Actions []button
+	// Locked is why the job's owner may not change it, if so.
+	Locked string
+}
+
+func (v *visit) jobFrame(template string) (jobFrame, error) {
+	name := v.r.PathValue("name")
+	job, err := shared(v, "job "+name, func() (client.Job, error) { return v.framework.Job(name) })
+	if err != nil {
+		return jobFrame{}, err
+	}
+	f := jobFrame{frame: v.frame(template, "jobs", name), Job: job}
+	f.Tabs = []choice{{"Status", jobURL(name), template == "job"}}
+	for _, tab := range []string{"runs", "usage", "versions"} {
+		if tab != "runs" || job.Spec.Kind == jobs.Batch {
+			f.Tabs = append(f.Tabs, choice{sentence(tab), jobURL(name) + "/" + tab, template == tab || template+"s" == tab})
+		}
+	}
+	if v.owns(job) && job.State != client.Deleting {
+		by := v.caller
+		f.Locked, _ = shared(v, fmt.Sprint("may ", by, name), func() (string, error) {
+			if err := v.framework.MayChange(by, name); err != nil {
+				return err.Error(), nil
+			}
+			return "", nil
+		})
+		f.Actions = buttonsOf(job, f.Locked != "")
+	}
+	return f, nil
+}
+
+// owns reports whether the visitor may at least stop a job's tasks.
+func (v *visit) owns(job client.Job) bool {
+	return v.caller.Level == client.Admin || v.caller.Level == client.Submit && job.Spec.Owner == v.caller.User
+}
+
+// Can reports whether the page offers an action.
+func (f jobFrame) Can(name string) bool {
+	for _, b := range f.Actions {
+		if b.Name == name {
+			return !b.Disabled
+		}
+	}
+	return false
+}
+
+// conditions are those of framework.Cohort, in the order of a bar.
+var conditions = []string{"healthy", "unhealthy", "starting", "stopping", "in_doubt"}
+
+type cohort struct {
+	Version uint64
+	Bar     bar
+	Counts  []tally
+}
+
+type tally struct {
+	Mark mark
+	N    int
+	URL  string
+}
+
+type jobPage struct {
+	jobFrame
+	Why     client.Why
+	Cohorts []cohort
+	Rollout bar
+	Tasks   taskTable
+}
+
+type taskTable struct {
+	Rows    []client.Task
+	Pager   pager
+	OnAgent bool // the tasks are of one agent, and not of one job
+}
+
+func (v *visit) job() error {
+	f, err := v.jobFrame("job")
+	if err != nil {
+		return err
+	}
+	p, name := jobPage{jobFrame: f}, f.Job.Name
+	if p.Why, err = shared(v, "why "+name, func() (client.Why, error) { return v.framework.Why(name) }); err != nil {
+		return err
+	}
+	p.Why.Misses = p.Why.Misses[:min(len(p.Why.Misses), 10)]
+	census, err := shared(v, "census "+name, func() ([]framework.Cohort, error) { return v.framework.Census(name) })
+	if err != nil {
+		return err
+	}
+	p.Cohorts = cohortsOf(f, census[:min(len(census), 20)])
+	if r := f.Job.Rollout; r != nil {
+		p.Rollout = stack(float64(*f.Job.Spec.Instances), part{"busy", "done", float64(r.Done)})
+	}
+	if show := v.param("show"); show == "ended" {
+		ended, endedErr := shared(v, "ended "+name, func() ([]client.Task, error) { return v.framework.EndedTasks(name) })
+		p.Tasks.Rows, p.Tasks.Pager = paged(f.frame, ended, pageRows)
+		err = endedErr
+	} else {
+		version, _ := strconv.ParseUint(v.param("version"), 10, 64)
+		p.Tasks, err = v.taskTable(f.frame, framework.TaskFilter{Job: name, Version: version, Condition: show})
+	}
+	if err != nil {
+		return err
+	}
+	return v.show(p)
+}
+
+func cohortsOf(f jobFrame, census []framework.Cohort) (cohorts []cohort) {
+	for _, c := range census {
+		row := cohort{Version: c.Version}
+		var parts []part
+		for _, condition := range conditions {
+			n, m := c.Tasks[condition], badge(condition)
+			if condition == "healthy" && f.Job.Spec.Kind == jobs.Batch {
+				m = badge(client.Running)
+			}
+			if n > 0 {
+				parts = append(parts, part{m.Tone, m.Text, float64(n)})
+				row.Counts = append(row.Counts, tally{m, n, f.With("show", condition, "version", fmt.Sprint(c.Version)) + "#tasks"})
+			}
+		}
+		row.Bar = stack(float64(*f.Job.Spec.Instances), parts...)
+		cohorts = append(cohorts, row)
+	}
+	return cohorts
+}
+
+func (v *visit) taskTable(f frame, filter framework.TaskFilter) (taskTable, error) {
+	after := v.param("after")
+	list, err := shared(v, fmt.Sprintf("tasks %#v %s", filter, after), func() (client.TaskList, error) {
+		return v.framework.FindTasks(filter, after, pageRows)
+	})
+	return taskTable{list.Tasks, cursorPager(f, list.Next), filter.AgentID != ""}, err
+}

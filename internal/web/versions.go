@@ -1,0 +1,37 @@
+package web
+
+import (
+	"slices"
+
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/convert"
+	"github.com/tender/tender/jobs"
+)
+
+type versionsPage struct {
+	jobFrame
+	Versions []client.Version // newest first
+	File     string
+}
+
+func (v *visit) versions() error {
+	f, err := v.jobFrame("versions")
+	if err != nil {
+		return err
+	}
+	name := f.Job.Name
+	p, err := shared(v, "versions "+name, func() (versionsPage, error) {
+		history, err := v.framework.History(name)
+		if err != nil {
+			return versionsPage{}, err
+		}
+		slices.Reverse(history.Versions)
+		file, err := convert.JobsYAML([]jobs.Spec{history.Versions[0].Spec})
+		return versionsPage{Versions: history.Versions, File: string(file)}, err
+	})
+	if err != nil {
+		return err
+	}
+	p.jobFrame = f
+	return v.show(p)
+}
