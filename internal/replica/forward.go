@@ -36,7 +36,8 @@ func (n *Node) Route(w http.ResponseWriter, r *http.Request, body []byte, lastin
 		err := errNotTaken
 		if leader := n.leader(); leader == n.config.Address {
 			err = n.serve(w, attempt, lasting)
-		} else if leader != "" {
+		} else if leader != "" && time.Since(n.raft.Load().LastContact()) < silence/2 {
+			// A write that went to a leader which has fallen silent would end in doubt.
 			err = n.forward(w, attempt, lasting, leader)
 		}
 		if !errors.Is(err, errNotTaken) {

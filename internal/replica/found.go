@@ -42,8 +42,10 @@ func (n *Node) join(ctx context.Context) error {
 			return n.found(peers)
 		}
 		// Replicas that start together need not complain of each other.
-		if obstacle != said && time.Since(since) > 2*time.Second && ctx.Err() == nil {
-			n.log.Warn("waiting to be part of a set", "cause", obstacle)
+		if time.Since(since) > 2*time.Second && ctx.Err() == nil {
+			if obstacle != said {
+				n.log.Warn("waiting to be part of a set", "cause", obstacle)
+			}
 			said, since = obstacle, time.Now()
 		}
 		select {
