@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/tender/tender/internal/secrets"
 	"github.com/tender/tender/internal/webhook"
@@ -82,6 +85,24 @@ func TestAnOldTermNeitherCommitsNorConfirms(t *testing.T) {
 	wantError(t, unaware.Commit(job("old", 1)), "lost the lead")
 	s.put("new", 1)
 	s.awaitJobs("new")
+}
+
+func TestDeposedLeaderAppendsNothingInItsSuccessorsTerm(t *testing.T) {
+	t.Parallel()
+	s := newSet(t).start()
+	var old *Term
+	leader := s.leading(func(_ *rig, term *Term) error { old = term; return term.Confirm(t.Context()) })
+	from, later := s.but(leader)[0], old.number+100
+	wire := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: streams{newInbox(""), from.network}, Timeout: time.Minute})
+	defer wire.Close()
+	sender, target := server(from.id, from.config.Address), server(leader.id, leader.config.Address)
+	heartbeat := &raft.AppendEntriesRequest{Term: later, RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(sender.ID), Addr: []byte(sender.Address)}}
+	eventually(t, func() error {
+		return wire.AppendEntries(target.ID, target.Address, heartbeat, new(raft.AppendEntriesResponse))
+	})
+	if err := old.raft.Barrier(0).Error(); !errors.Is(err, raft.ErrNotLeader) {
+		t.Errorf("the entry was taken: %v", err)
+	}
 }
 
 func TestMembersComeAndGo(t *testing.T) {

@@ -58,7 +58,9 @@ func (n *Node) state() state {
 }
 
 // near reports whether a replica has all that the leader has applied, but for the last few entries.
-func (s state) near(applied uint64) bool { return s.Applied > 0 && min(s.Applied, s.Logged)+64 >= applied }
+func (s state) near(applied uint64) bool {
+	return s.Applied > 0 && min(s.Applied, s.Logged)+64 >= applied
+}
 
 func (n *Node) newHTTPTransport(maxConns int) *http.Transport {
 	return &http.Transport{

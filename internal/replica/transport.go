@@ -41,14 +41,49 @@ func (s streams) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, err
 // transport makes up for what Raft does badly when a member has been away.
 type transport struct {
 	*raft.NetworkTransport
-	node *Node
+	node  *Node
+	calls chan raft.RPC
 }
 
 func (n *Node) newTransport(log hclog.Logger) transport {
-	return transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	t := transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams{n.raftInbox, n.network}, Logger: log, Timeout: callTimeout, MaxPool: pooledConns,
 		MaxRPCsInFlight: 1, // the framework commits one batch at a time
-	}), n}
+	}), n, make(chan raft.RPC)}
+	n.workers.Go(func() {
+		for {
+			select {
+			case call := <-t.NetworkTransport.Consumer():
+				t.queue(call)
+			case <-n.network.ctx.Done():
+				return
+			}
+		}
+	})
+	return t
+}
+
+func (t transport) Consumer() <-chan raft.RPC { return t.calls }
+
+func (t transport) queue(call raft.RPC) {
+	select {
+	case t.calls <- call:
+	case <-t.node.network.ctx.Done():
+	}
+}
+
+// SetHeartbeatHandler lets a heartbeat skip Raft's loop only if it changes
+// nothing. One that deposed a leader behind the loop's back would let that append
+// its next entry under the new leader's term, and their logs would seem to match.
+func (t transport) SetHeartbeatHandler(handle func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(func(call raft.RPC) {
+		r, term := t.node.raft.Load(), call.Command.(*raft.AppendEntriesRequest).Term
+		if r != nil && r.State() == raft.Follower && r.CurrentTerm() == term {
+			handle(call)
+		} else {
+			t.queue(call)
+		}
+	})
 }
 
 func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
