@@ -44,7 +44,7 @@ type hold struct {
 // holdAgent holds an agent for one more of a lane's tasks. Preemption takes the
 // place of a hold for a starving task.
 func (c *Core) holdAgent(a *agent, l *lane, secured bool) *hold {
-	if h := a.hold; h != nil && !h.secured {
+	if h := a.hold; h != nil && !h.secured && secured {
 		h.count(-h.tasks)
 		c.touch(h.lane.job)
 		c.holds, a.hold = slices.DeleteFunc(c.holds, func(other *hold) bool { return other == h }), nil
