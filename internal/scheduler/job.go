@@ -154,6 +154,7 @@ func (c *Core) activate(j *job, v *version) {
 func (c *Core) addVersion(j *job, v *version) {
 	j.versions, j.newest, j.record.Version = append(j.versions, v), v, v.number
 	c.versionChanged(j, v)
+	c.touch(j)
 	j.versions = slices.DeleteFunc(j.versions, func(old *version) bool {
 		if old.dropped = old.number+versionsKept <= v.number && old != j.active && old.number != j.record.Stable; old.dropped {
 			c.versionChanged(j, old)
