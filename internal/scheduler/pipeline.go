@@ -108,11 +108,7 @@ func (c *Core) recordSuccess(j *job, r *run) {
 		return
 	}
 	// This number grows even if the job is deleted and applied again.
-	kept, success := j.record.Successes, protos.Success{Number: c.framework.LastEvent, Run: r.Number, Origins: r.Origins}
-	// A run that ends after that of a later round only renews that one, which a join could otherwise pass over.
-	if n := len(kept) - 1; n >= 0 && earlierRound(r.Origins, kept[n].Origins) {
-		success.Run, success.Origins = kept[n].Run, slices.DeleteFunc(slices.Clone(kept[n].Origins), func(m protos.Mark) bool { return m.Job == j.name() })
-	}
+	success := protos.Success{Number: c.framework.LastEvent, Run: r.Number, Origins: r.Origins}
 	// Two ways down from a job can meet again only if it has several children.
 	if len(children) > 1 {
 		success.Origins = append(slices.Clip(success.Origins), protos.Mark{Job: j.name(), Success: success.Number})
@@ -123,7 +119,7 @@ func (c *Core) recordSuccess(j *job, r *run) {
 		child.mayFollow, awaited = true, max(awaited, len(c.unfollowed(child, slices.Index(child.newest.spec.After, j.name()))))
 		c.touch(child)
 	}
-	j.record.Successes = appendCapped(kept, success, min(awaited+1, successesKept))
+	j.record.Successes = appendCapped(j.record.Successes, success, min(awaited+1, successesKept))
 }
 
 func earlierRound(origins, than []protos.Mark) bool {
@@ -140,12 +136,23 @@ func (c *Core) unfollowed(j *job, n int) []protos.Success {
 	return all[first:]
 }
 
+// inOrder leaves out the successes that came after one of a later round. A join that ran
+// for such a one would pass the later round over.
+func inOrder(successes []protos.Success) (kept []protos.Success) {
+	for _, s := range successes {
+		if !slices.ContainsFunc(kept, func(before protos.Success) bool { return earlierRound(s.Origins, before.Origins) }) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
 // round finds the newest successes, one of each parent, that come from the same run
 // of every ancestor that they share. If there are none, it names a parent that is behind.
 func (c *Core) round(j *job) (chosen []protos.Success, origins map[string]uint64, behind string) {
 	left := make([][]protos.Success, len(j.record.Followed))
 	for n, parent := range j.record.Followed {
-		if left[n] = c.unfollowed(j, n); len(left[n]) == 0 {
+		if left[n] = inOrder(c.unfollowed(j, n)); len(left[n]) == 0 {
 			return nil, nil, parent.Job
 		}
 	}
@@ -187,7 +194,12 @@ func (c *Core) follow(j *job) {
 	j.record.Followed, j.record.Origins = slices.Clone(j.record.Followed), nil
 	runs, after := make([]string, len(chosen)), make([]protos.ParentRun, len(chosen))
 	for n, success := range chosen {
-		j.record.Followed[n].Success = success.Number
+		for _, s := range c.unfollowed(j, n) {
+			if s.Number > success.Number && !earlierRound(s.Origins, success.Origins) {
+				break
+			}
+			j.record.Followed[n].Success = s.Number
+		}
 		after[n] = protos.ParentRun{Job: j.record.Followed[n].Job, Run: success.Run}
 		runs[n] = fmt.Sprintf("run %d of %s", success.Run, after[n].Job)
 	}
