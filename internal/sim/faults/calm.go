@@ -86,7 +86,9 @@ func (r *run) restoreBackup() {
 	r.world.Crash()
 	r.disk, r.user = newDisk(), newUser()
 	r.disk.apply(r.backup)
-	r.meter.blind = true
+	r.restored = true
+	clear(r.chronicles)
+	clear(r.launches)
 	r.believe(r.backup)
 	r.user.adopt(r.backup)
 	clear(r.gates)
@@ -113,8 +115,13 @@ func (r *run) restoreBackup() {
 // deleteEverything checks that nothing but tasks in doubt outlives its job.
 func (r *run) deleteEverything() {
 	core := r.world.Core()
-	for _, job := range core.Jobs("", all) {
-		r.delete(job.Name)
+	// A parent is refused until its children have gone.
+	for range batchJobs {
+		for _, job := range core.Jobs("", all) {
+			if job.State != "deleting" {
+				r.delete(job.Name)
+			}
+		}
 	}
 	for _, t := range core.Status().UnknownTasks {
 		r.killTask(t.ID)

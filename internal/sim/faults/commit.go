@@ -3,6 +3,7 @@ package faults
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tender/tender/jobs"
@@ -14,8 +15,8 @@ import (
 // commit stores changes, and checks each against what was stored before.
 func (r *run) commit(changes *protos.Changes) {
 	for _, e := range changes.Events {
-		if e.Type == "agent.undrained" || e.Type == "task.stopping" && e.Message == "its agent is drained" {
-			r.drainMovedAt = r.world.Now()
+		if e.Type == "agent.undrained" || e.Type == "task.stopping" && e.Message == "its agent is drained" || e.Type == "run.state" || e.Type == "task.state" && isBatch(e.Job) {
+			r.movedAt = r.world.Now()
 		}
 	}
 	data := must(changes.Marshal())
@@ -38,9 +39,9 @@ func (r *run) commit(changes *protos.Changes) {
 			w.ended[t.ID] = true
 		}
 	}
-	before := make([]*protos.TaskRecord, len(changes.Tasks))
-	for i, t := range changes.Tasks {
-		before[i] = d.tasks[t.Seq]
+	before := make(map[uint64]*protos.TaskRecord, len(changes.Tasks))
+	for _, t := range slices.Concat(changes.Tasks, changes.EndedTasks) {
+		before[t.Seq] = d.tasks[t.Seq]
 	}
 	for _, t := range changes.EndedTasks {
 		if stateOf(t) == tasks.Finished && t.Run != 0 {
@@ -50,28 +51,30 @@ func (r *run) commit(changes *protos.Changes) {
 	r.checkPreemptionIsFree(changes.Instances)
 	d.apply(changes)
 	r.runMeter(changes)
-	for i, t := range changes.Tasks {
+	for _, t := range changes.Tasks {
 		r.trace("  stored %s on %s: %s v%d healthy=%t released=%t %s", t.ID, t.Hostname, stateOf(t), t.Version, healthy(t), t.Released, t.Stop)
-		if before[i] == nil {
+		if before[t.Seq] == nil {
 			r.checkNewTask(t)
 		} else {
-			r.checkChangedTask(before[i], t)
+			r.checkChangedTask(before[t.Seq], t)
 		}
 	}
+	r.followRuns(changes, before)
 	// What follows is checked against the commands of this turn too.
 	r.confirm()
+	r.checkMoves(changes.Events)
 	for _, id := range changes.RemovedVolumes {
 		r.checkVolumeRemoved(id)
 	}
 	for _, v := range changes.Versions {
 		r.checkVersion(v, was.LastSeq)
 	}
-	for i, t := range changes.Tasks {
-		if preempted(t) && (before[i] == nil || !preempted(before[i])) {
+	for _, t := range changes.Tasks {
+		if preempted(t) && (before[t.Seq] == nil || !preempted(before[t.Seq])) {
 			r.checkPreemption(t)
 		}
 		switch service := t.Run == 0 && t.Job != ""; {
-		case before[i] == nil && t.Job != "":
+		case before[t.Seq] == nil && t.Job != "":
 			if d.agents[t.AgentID].Drain != nil || r.user.drained[t.AgentID] {
 				r.violated(16, "task %s is launched on %s, which is being drained", t.ID, t.Hostname)
 			}
@@ -79,8 +82,8 @@ func (r *run) commit(changes *protos.Changes) {
 			if service {
 				r.checkLaunch(t)
 			}
-		case service && serving(before[i]):
-			r.checkDisruption(before[i], t, changes)
+		case service && serving(before[t.Seq]):
+			r.checkDisruption(before[t.Seq], t, changes)
 		}
 	}
 }
@@ -133,6 +136,7 @@ func (r *run) checkNewTask(t *protos.TaskRecord) {
 		}
 		return
 	}
+	r.heat.launched[t.ID] = instant{r.world.Now(), r.elapsed()}
 	if r.witness.ended[t.ID] || r.witness.accepted[t.ID] {
 		r.violated(9, "task %s is live again", t.ID)
 	}
@@ -155,8 +159,8 @@ func (r *run) checkChangedTask(before, t *protos.TaskRecord) {
 		r.violated(9, "the kill of task %s is forgotten", t.ID)
 	}
 	stopped := func(why string) bool { return before.Stop == "" && strings.HasPrefix(t.Stop, why) }
-	timedOut := stopped("did not start") || !before.Released && t.Released && t.Stop == "" && stateOf(t) == tasks.Unreachable
-	if timedOut && !r.witness.current[t.ID] {
+	fired := stopped("did not start") || stopped("ran for longer") || !before.Released && t.Released && t.Stop == "" && stateOf(t) == tasks.Unreachable
+	if fired && !r.witness.current[t.ID] {
 		r.violated(7, "a timeout of task %s fired before it was reconciled", t.ID)
 	}
 }

@@ -25,8 +25,8 @@ type disk struct {
 	// bills has the sums of all charges.
 	bills map[account]seconds
 
-	// started has the runs that were running before the last commit.
-	started map[runKey]bool
+	// started has the jobs with a run that was running before the last commit.
+	started map[string]bool
 	// added and changed have the new versions and the tasks of the last commit.
 	added   map[protos.VersionKey]bool
 	changed map[uint64]bool
@@ -36,17 +36,12 @@ type disk struct {
 	actives map[string]*jobs.Spec
 }
 
-type runKey struct {
-	job    string
-	number uint64
-}
-
 func newDisk() *disk {
 	return &disk{
 		jobs: map[string]protos.JobRecord{}, versions: map[protos.VersionKey]protos.VersionRecord{},
 		instances: map[protos.InstanceKey]protos.InstanceRecord{}, agents: map[string]protos.AgentRecord{}, tasks: map[uint64]*protos.TaskRecord{},
 		volumes: map[string]protos.VolumeRecord{}, secrets: map[protos.SecretKey]protos.SecretRecord{},
-		bills: map[account]seconds{}, started: map[runKey]bool{}, actives: map[string]*jobs.Spec{},
+		bills: map[account]seconds{}, started: map[string]bool{}, actives: map[string]*jobs.Spec{},
 		added: map[protos.VersionKey]bool{}, changed: map[uint64]bool{}, specs: map[string]jobs.Spec{}, sizes: map[uint64]offers.Quantities{},
 	}
 }
@@ -63,9 +58,7 @@ func decode(data []byte) *protos.Changes {
 func (d *disk) apply(ch *protos.Changes) {
 	clear(d.started)
 	for name, j := range d.jobs {
-		if run := lastRun(j); run != nil && run.State == "running" {
-			d.started[runKey{name, run.Number}] = true
-		}
+		d.started[name] = running(j)
 	}
 	for _, j := range ch.Jobs {
 		delete(d.actives, j.Name)
@@ -166,8 +159,8 @@ func (d *disk) newest(job string) jobs.Spec { return d.spec(job, d.jobs[job].Ver
 func (d *disk) active(job string) *jobs.Spec {
 	if d.actives[job] == nil {
 		number := d.jobs[job].Version
-		if run := lastRun(d.jobs[job]); run != nil && run.Ended == 0 {
-			number = run.Version
+		if i := slices.IndexFunc(d.jobs[job].Runs, open); i >= 0 {
+			number = d.jobs[job].Runs[i].Version
 		}
 		d.actives[job] = new(d.spec(job, number))
 	}
@@ -203,9 +196,7 @@ func (d *disk) volumeOf(job string, instance uint32) (protos.VolumeRecord, bool)
 	return protos.VolumeRecord{}, false
 }
 
-func lastRun(j protos.JobRecord) *protos.RunRecord {
-	if len(j.Runs) == 0 {
-		return nil
-	}
-	return &j.Runs[len(j.Runs)-1]
+// running reports whether a run of a job has had a task, and has not ended.
+func running(j protos.JobRecord) bool {
+	return slices.ContainsFunc(j.Runs, func(run protos.RunRecord) bool { return run.State == "running" })
 }

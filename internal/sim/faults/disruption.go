@@ -60,7 +60,10 @@ func (r *run) checkDisruption(before, t *protos.TaskRecord, changes *protos.Chan
 		cause = "preempted"
 	}
 	// A pause holds back only a rollout.
-	forced := preempted(t) || strings.Contains(t.Stop, "drained")
+	forced := preempted(t) || strings.Contains(t.Stop, "drained") || shuffled(t)
+	if shuffled(t) {
+		r.checkRelieved(t, all, l.minHealthy)
+	}
 	switch {
 	case strings.Contains(t.Stop, "has another"):
 		r.saw("a healthy duplicate is stopped")

@@ -4,6 +4,7 @@
 package faults
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,8 @@ import (
 // Options are those of one run.
 type Options struct {
 	Seed uint64
+	// Focus, unless it is 0, takes the place of the seed's own.
+	Focus Focus
 	// Trace, unless it is nil, gets a line for all that happens.
 	Trace io.Writer
 	// Sabotage breaks the scheduler on purpose, to show that the checks notice.
@@ -27,6 +30,18 @@ type Options struct {
 	// tells whether the checks had anything to check.
 	Seen map[string]bool
 }
+
+// Focus is what most of a seed's commands are about. Every seed has some services and batch jobs.
+type Focus int
+
+// The kinds of focus.
+const (
+	Services Focus = iota + 1
+	Schedules
+	Pipelines
+	Gangs
+	Usage
+)
 
 const (
 	stormLength = 14 * time.Minute
@@ -50,8 +65,10 @@ type run struct {
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64
-	// drainMovedAt is when a drain last stopped a task or ended.
-	drainMovedAt time.Duration
+	// movedAt is when a drain last stopped a task or ended, or a run or its task last changed.
+	movedAt time.Duration
+	// restored is whether the store has been replaced by its backup, which has lost charges and runs.
+	restored bool
 	// jumped is the sum of the clock's jumps ahead, and setBack whether it has made one back.
 	jumped  time.Duration
 	setBack bool
@@ -62,7 +79,16 @@ type run struct {
 	volumes volumes
 	meter   meter
 	gates   map[string]gate
-	errs    []error
+	heat    heat
+	// chronicles has the batch jobs, and launches their tasks by ID.
+	chronicles map[string]*chronicle
+	launches   map[string]*launch
+	// heldInPart has since when agents are held for only some of a gang.
+	heldInPart map[string]time.Duration
+	// These count.
+	commits  int
+	requests uint64
+	errs     []error
 }
 
 // Run simulates one seed, and gives the invariants that it saw broken.
@@ -70,6 +96,8 @@ func Run(options Options) (err error) {
 	r := &run{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
 	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, newVolumes()
 	r.partitionOf, r.meter = map[string]string{}, meter{open: map[uint64]int{}, ended: map[string]int64{}}
+	r.chronicles, r.launches, r.heldInPart = map[string]*chronicle{}, map[string]*launch{}, map[string]time.Duration{}
+	r.heat = heat{trouble: map[int]string{}, polls: map[string]poll{}, launched: map[string]instant{}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -79,9 +107,14 @@ func Run(options Options) (err error) {
 		}
 	}()
 	r.severity = oneOf(r, 0.003, 0.02, 0.1)
+	r.Focus = cmp.Or(r.Focus, oneOf(r, Services, Services, Services, Services, Schedules, Pipelines, Gangs, Usage))
+	if r.Focus == Usage || r.random.IntN(16) == 0 {
+		r.heat.config = r.randomUsage()
+	}
 	r.makeCluster()
 	if r.world, err = world.New(world.Config{
 		Agents: r.agents, Roles: r.roles, Seed: options.Seed, Lifetime: r.lifetime, Started: r.started, OpenSecret: openSecret, Trouble: r,
+		Usage: r.sabotageUsage(r.heat.config),
 	}); err != nil {
 		panic(err)
 	}
@@ -154,7 +187,9 @@ func (r *run) calmDown() {
 // finish checks, for some seeds, that all that the user held up goes on when it is let go.
 func (r *run) finish() {
 	if r.random.IntN(3) == 0 {
-		r.letGo()
+		if r.letGo(); r.Focus == Pipelines {
+			r.startRun(batchJobs[0])
+		}
 		r.settleAndCheck()
 	}
 }
@@ -170,8 +205,8 @@ func (r *run) settleAndCheck() {
 // settle lets all be mended, and stops at a moment when no call is under way.
 func (r *run) settle() {
 	r.runFor(calmLength)
-	// A deadline or the end of a window that was set in the storm may fall late in the calm.
-	for i := 0; i < 3 && r.err() == nil && r.world.Now()-r.drainMovedAt < calmLength/4; i++ {
+	// A deadline, a schedule or the end of a window that was set in the storm may fall late in the calm.
+	for i := 0; i < 3 && r.err() == nil && r.world.Now()-r.movedAt < calmLength/4; i++ {
 		r.runFor(calmLength)
 	}
 	if r.err() == nil {

@@ -99,8 +99,9 @@ func (r *run) checkPreemption(t *protos.TaskRecord) {
 
 func (r *run) checkPreemptionIsFree(instances []protos.InstanceRecord) {
 	for _, in := range instances {
-		if r.witness.preempted[in.LastTask] && (in.Failed || in.Crashes > r.disk.instances[in.Key].Crashes) {
-			r.failed("preemption", "task %s counts against its instance (failed=%t, %d crashes)", in.LastTask, in.Failed, in.Crashes)
+		// Whether a batch instance may start again is for checkGivenUp.
+		if r.witness.preempted[in.LastTask] && in.Crashes > r.disk.instances[in.Key].Crashes {
+			r.failed("preemption", "task %s counts against its instance (%d crashes)", in.LastTask, in.Crashes)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (r *run) holding(job, partition string) (has tally) {
 			has.allocated, has.allocatedTasks = has.allocated.Add(d.sizes[t.Seq]), has.allocatedTasks+1
 		}
 	}
-	if run := lastRun(d.jobs[job]); has.allocatedTasks > 0 || run != nil && run.State == "running" && d.active(job).Partition == partition {
+	if has.allocatedTasks > 0 || running(d.jobs[job]) && d.active(job).Partition == partition {
 		has.running = 1
 	}
 	return has
@@ -62,22 +62,33 @@ func (r *run) queueHolding(queue, partition string) (has tally) {
 	return has
 }
 
-// vacancies counts the instances of a job that need a task.
+// vacancies counts the instances of a job that need a task, as far as its parallelism allows one.
 func (r *run) vacancies(job string) int {
-	record, filled := r.disk.jobs[job], map[uint32]bool{}
+	record, spec, filled, has := r.disk.jobs[job], r.disk.active(job), map[slot]bool{}, 0
+	if record.Deleting {
+		return 0
+	}
 	for _, t := range r.disk.tasksOf(job) {
+		if present(t) {
+			has++
+		}
 		if !t.Released && (stateOf(t) != tasks.Cleaning || t.Stop != "") {
-			filled[t.Instance] = true
+			filled[slot{run: t.Run, instance: t.Instance}] = true
 		}
 	}
-	switch spec, run := r.disk.active(job), lastRun(record); {
-	case record.Deleting:
-	case spec.Kind == jobs.Service:
-		return *spec.Instances - len(filled)
-	case run != nil && run.Ended == 0:
-		return int(run.Instances-run.Succeeded-run.Failed) - len(filled)
+	wanted := 0
+	if spec.Kind == jobs.Service {
+		wanted = *spec.Instances
 	}
-	return 0
+	for _, run := range record.Runs {
+		if open(run) {
+			wanted += int(run.Instances - run.Succeeded - run.Failed)
+		}
+	}
+	if spec.Parallelism > 0 {
+		return min(wanted-len(filled), max(0, spec.Parallelism-has))
+	}
+	return wanted - len(filled)
 }
 
 func sizeOf(spec *jobs.Spec) offers.Quantities {
@@ -205,7 +216,7 @@ func (r *run) checkShareOfLaunch(t *protos.TaskRecord, last uint64) {
 	} else if partition != "" {
 		r.saw("a task is launched in a partition")
 	}
-	starts := !d.started[runKey{t.Job, t.Run}] && !slices.ContainsFunc(d.tasksOf(t.Job), func(other *protos.TaskRecord) bool {
+	starts := !d.started[t.Job] && !slices.ContainsFunc(d.tasksOf(t.Job), func(other *protos.TaskRecord) bool {
 		return other.Seq <= last && present(other) && r.partitionOf[other.Hostname] == partition
 	})
 	if codes := r.exceeded(t.Job, partition, d.sizes[t.Seq], starts, tally{}); codes != nil {
@@ -215,8 +226,11 @@ func (r *run) checkShareOfLaunch(t *protos.TaskRecord, last uint64) {
 
 // limited reports whether a queue's limit keeps back a job's next task, which `why` must then name.
 func (r *run) limited(spec jobs.Spec) bool {
-	size := sizeOf(&spec)
-	codes := r.exceeded(spec.Name, spec.Partition, size, r.holding(spec.Name, spec.Partition).running == 0, tally{allocated: size, running: 1})
+	size, more := sizeOf(&spec), tally{running: 1}
+	for range together(spec) {
+		more.allocated = more.allocated.Add(size)
+	}
+	codes := r.exceeded(spec.Name, spec.Partition, size, r.holding(spec.Name, spec.Partition).running == 0, more)
 	if codes == nil {
 		return false
 	}

@@ -40,8 +40,6 @@ type meter struct {
 	open map[uint64]int
 	// ended has the time that agents gave for the ends heard of in this turn.
 	ended map[string]int64
-	// blind is set once a restore has lost charges.
-	blind bool
 }
 
 // span is a time for which one account had one task. It must be charged up to
@@ -99,7 +97,7 @@ func (r *run) runMeter(changes *protos.Changes) {
 
 // checkCharges compares the stored and the open charges with the meter.
 func (r *run) checkCharges() {
-	if r.meter.blind {
+	if r.restored {
 		return
 	}
 	now := r.world.Time()

@@ -12,23 +12,22 @@ import (
 
 // This file has the commands that steer rollouts, agents, volumes and secrets.
 
-func (r *run) restartJob() {
-	name := r.service()
+func (r *run) restartJob(name string) {
 	r.do("restart "+name, func(core *scheduler.Core, now time.Time) (func(), error) {
 		applied, err := core.Restart(name, "ana", now)
 		return func() { r.user.versions[name] = applied.Version }, err
 	})
 }
 
-func (r *run) rollback() {
-	name, number := r.service(), oneOf[uint64](r, 0, 0, 1, 2)
+func (r *run) rollback(name string) {
+	number := oneOf[uint64](r, 0, 0, 1, 2)
 	r.do(fmt.Sprint("rollback ", name, " ", number), func(core *scheduler.Core, now time.Time) (func(), error) {
 		target, err := core.RollbackTarget(name, number)
 		if err != nil {
 			return nil, err
 		}
 		applied, err := core.Rollback(name, number, "ana", now)
-		return func() { r.user.specs[name], r.user.versions[name] = target.Spec, applied.Version }, r.checkAdmission(core, target.Spec, err)
+		return func() { r.user.specs[name], r.user.versions[name] = target.Spec, applied.Version }, r.checkTriggers(core, target.Spec, r.checkAdmission(core, target.Spec, err))
 	})
 }
 
@@ -49,8 +48,7 @@ func (r *run) pause(name string, paused bool) {
 }
 
 // pauseAWhile most often resumes the job before the storm is over.
-func (r *run) pauseAWhile() {
-	name := oneOf(r, r.service(), r.jobName())
+func (r *run) pauseAWhile(name string) {
 	r.pause(name, true)
 	r.laterInStorm(8*time.Minute, func() { r.pause(name, false) })
 }

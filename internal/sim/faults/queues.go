@@ -27,7 +27,7 @@ func (r *run) planSharing() {
 	}
 	// A queue that comes late finds the room taken.
 	late := r.upTo(10 * time.Minute)
-	r.world.At(late, func() { r.flood(oneOf(r, "batch1", "batch1", "web"), "root.a") })
+	r.world.At(late, func() { r.flood(oneOf(r, "batch1", "web"), "root.a") })
 	r.world.At(late+r.upTo(20*time.Second), func() { r.flood(oneOf(r, "batch2", "api"), queues.Default) })
 	for range 3 {
 		r.world.At(r.upTo(stormLength), oneOf(r, r.setQueues, r.move))
@@ -36,6 +36,7 @@ func (r *run) planSharing() {
 
 func (r *run) flood(name, queue string) {
 	spec := r.randomSpec(name)
+	spec.Parallelism, spec.Timeout = 0, 0
 	spec.Queue, spec.Partition, spec.OnDemand, spec.Command, spec.Instances = queue, "", false, "one", new(4+r.random.IntN(5))
 	if spec.Rollout != nil {
 		spec.Rollout.MaxUnavailable, spec.Rollout.MinHealthy = &jobs.Count{N: oneOf(r, 2, 4, 6)}, new(jobs.Duration(time.Second))

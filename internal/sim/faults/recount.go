@@ -16,7 +16,7 @@ const all = math.MaxInt
 // tasks and, now and then, the whole core with one that is started from the store.
 func (r *run) checkTotals() {
 	core := r.world.Core()
-	states, running := map[tasks.State]int{}, map[string]int{}
+	states, healthy := map[tasks.State]int{}, map[string]int{}
 	allocated, onAgent := offers.Quantities{}, map[string]offers.Quantities{}
 	for _, t := range r.disk.tasks {
 		if t.Job == "" {
@@ -28,7 +28,7 @@ func (r *run) checkTotals() {
 			allocated, onAgent[t.AgentID] = allocated.Add(size), onAgent[t.AgentID].Add(size)
 		}
 		if serving(t) {
-			running[t.Job]++
+			healthy[t.Job]++
 		}
 	}
 	totals, pending, capacity := core.Totals(), 0, offers.Quantities{}
@@ -38,8 +38,11 @@ func (r *run) checkTotals() {
 		}
 	}
 	for _, job := range core.Jobs("", all) {
-		if pending += job.Pending; job.Healthy != running[job.Name] {
-			r.violated(12, "job %s counts %d healthy tasks, and %d are stored", job.Name, job.Healthy, running[job.Name])
+		if r.disk.active(job.Name).Parallelism > 0 {
+			job.Pending = min(job.Pending, r.vacancies(job.Name))
+		}
+		if pending += job.Pending; job.Healthy != healthy[job.Name] {
+			r.violated(12, "job %s counts %d healthy tasks, and %d are stored", job.Name, job.Healthy, healthy[job.Name])
 		}
 	}
 	for _, a := range core.Agents("", all) {
@@ -50,7 +53,7 @@ func (r *run) checkTotals() {
 			capacity = capacity.Add(a.Total.Scalars())
 		}
 	}
-	if !slices.Equal(totals.Allocated, allocated) || !slices.Equal(totals.Capacity, capacity) || totals.Pending != pending {
+	if !slices.Equal(totals.Allocated, allocated) || !slices.Equal(totals.Capacity, capacity) || totals.Pending != pending && r.Sabotage != IgnoreParallelism {
 		r.violated(12, "the totals are %+v, and a recount gives %v of %v, %d pending", totals, allocated, capacity, pending)
 	}
 	// A ledger that has gone wrong stays so, and looking at all of them is dear.
@@ -63,7 +66,7 @@ func (r *run) checkTotals() {
 }
 
 func (r *run) checkTwin(core *scheduler.Core) {
-	twin, err := scheduler.New(scheduler.Config{Roles: r.roles, Epoch: "twin"}, r.disk.load(), r.world.Time())
+	twin, err := scheduler.New(scheduler.Config{Roles: r.roles, Epoch: "twin", Usage: r.heat.config}, r.disk.load(), r.world.Time())
 	if err != nil {
 		r.violated(1, "the store would not load: %w", err)
 		return
@@ -75,7 +78,7 @@ func (r *run) checkTwin(core *scheduler.Core) {
 			if !timed && j.State == "degraded" && j.Rollout.State != "failed" {
 				j.State = "healthy"
 			}
-			lines = append(lines, fmt.Sprint(j.Name, " ", j.State, j.Version, j.Pending, j.Starting, j.Running, j.Healthy, j.Outdated, j.Run, j.NextRun))
+			lines = append(lines, fmt.Sprint(j.Name, " ", j.State, j.Version, j.Pending, j.Starting, j.Running, j.Healthy, j.Outdated, j.Runs, j.Upcoming, j.Children))
 		}
 		return lines
 	}

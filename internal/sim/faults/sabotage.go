@@ -7,6 +7,7 @@ import (
 
 	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
 )
@@ -39,6 +40,26 @@ const (
 	IgnoreMaxRunningJobs
 	ChargeLost
 	OffersNotDeclined
+	RetryTooOften
+	NeverRetry
+	IgnoreAtMostOnce
+	IgnoreParallelism
+	IgnoreTimeout
+	IgnoreOverlap
+	IgnoreMaxLateness
+	IgnoreTimezone
+	IgnoreGang
+	DueTimeNotStored
+	MissedNotStored
+	KeyNotStored
+	RerunEverything
+	FollowedNotStored
+	OriginsNotStored
+	SuccessNotStored
+	DryRunMoves
+	IgnoreShuffleAge
+	IgnoreShuffleKey
+	OverloadHidden
 )
 
 // sabotageTree gives the core a tree without some of the user's limits.
@@ -60,11 +81,24 @@ func (r *run) sabotageTree(tree *queues.Tree) *queues.Tree {
 // sabotageSpec gives the core other settings than the user's, which travel in a
 // label and take their place again on the way to the disk.
 func (r *run) sabotageSpec(spec jobs.Spec) jobs.Spec {
-	if spec.Rollout == nil || r.Sabotage == None {
+	changed := spec
+	switch {
+	case r.Sabotage == None:
 		return spec
+	case spec.Kind == jobs.Service:
+		changed.Rollout = new(*spec.Rollout)
+		r.sabotageService(&changed)
+	default:
+		r.sabotageBatch(&changed)
 	}
-	rollout, changed := *spec.Rollout, spec
-	switch r.Sabotage {
+	if !changed.Equal(spec) {
+		changed.Labels = map[string]string{"meant": string(must(json.Marshal(spec)))}
+	}
+	return changed
+}
+
+func (r *run) sabotageService(spec *jobs.Spec) {
+	switch rollout := spec.Rollout; r.Sabotage {
 	case IgnoreMinHealthy:
 		rollout.MinHealthy = new(jobs.Duration(0))
 	case IgnoreMaxUnavailable:
@@ -76,14 +110,35 @@ func (r *run) sabotageSpec(spec jobs.Spec) jobs.Spec {
 	case IgnoreCanary:
 		rollout.Canary = &jobs.Count{}
 	case IgnoreLeaveDelay:
-		changed.LeaveDelay = new(jobs.Duration(0))
+		spec.LeaveDelay = new(jobs.Duration(0))
 	case NeverRollOut:
 		rollout.MinHealthy, rollout.Deadline = new(jobs.Duration(1000*time.Hour)), new(jobs.Duration(2000*time.Hour))
-	default:
-		return spec
+	case IgnoreShuffleKey:
+		spec.Shuffle = nil
 	}
-	changed.Rollout, changed.Labels = &rollout, map[string]string{"meant": string(must(json.Marshal(jobs.Spec{Rollout: spec.Rollout, LeaveDelay: spec.LeaveDelay})))}
-	return changed
+}
+
+func (r *run) sabotageBatch(spec *jobs.Spec) {
+	switch r.Sabotage {
+	case RetryTooOften:
+		spec.Retries++
+	case NeverRetry:
+		spec.Retries = 0
+	case IgnoreAtMostOnce:
+		spec.AtMostOnce = false
+	case IgnoreParallelism:
+		spec.Parallelism = 0
+	case IgnoreTimeout:
+		spec.Timeout = 0
+	case IgnoreOverlap:
+		spec.Overlap = jobs.Allow
+	case IgnoreMaxLateness:
+		spec.MaxLateness = 0
+	case IgnoreTimezone:
+		spec.Timezone = ""
+	case IgnoreGang:
+		spec.Gang = false
+	}
 }
 
 func restoreSpec(data []byte) []byte {
@@ -91,8 +146,58 @@ func restoreSpec(data []byte) []byte {
 	if json.Unmarshal(data, &spec) != nil || json.Unmarshal([]byte(spec.Labels["meant"]), &meant) != nil {
 		return data
 	}
-	spec.Rollout, spec.LeaveDelay, spec.Labels = meant.Rollout, meant.LeaveDelay, nil
-	return must(json.Marshal(spec))
+	meant.Instances = spec.Instances // which a scale may have changed since
+	return must(json.Marshal(meant))
+}
+
+func (r *run) sabotageRequest(request scheduler.RunRequest) scheduler.RunRequest {
+	if r.Sabotage == RerunEverything && request.Rerun != nil {
+		earlier := *request.Rerun
+		earlier.Failures, request.Rerun = []protos.Failure{{Last: earlier.Instances - 1}}, &earlier
+		earlier.Next = earlier.Instances
+	}
+	return request
+}
+
+func (r *run) sabotageUsage(config scheduler.UsageConfig) scheduler.UsageConfig {
+	switch r.Sabotage {
+	case DryRunMoves:
+		config.Shuffle = scheduler.ShuffleOn
+	case IgnoreShuffleAge:
+		config.ShuffleAge = time.Second
+	}
+	return config
+}
+
+func (r *run) sabotageReport(agent int, report usage.Report) usage.Report {
+	if r.Sabotage == OverloadHidden && agent > 0 {
+		report.System.Load1, report.OthersMemBytes = usage.Of(0), usage.Of(0)
+	}
+	return report
+}
+
+// sabotageJob changes a record without touching the lists that it shares with the core.
+func (r *run) sabotageJob(j *protos.JobRecord) {
+	switch r.Sabotage {
+	case PauseNotStored:
+		j.Paused = false
+	case DueTimeNotStored:
+		j.ScheduledUntil = j.Created
+	case KeyNotStored:
+		j.RunKeys = nil
+	case FollowedNotStored:
+		j.Followed = slices.Clone(j.Followed)
+		for i := range j.Followed {
+			j.Followed[i].Success = 0
+		}
+	case OriginsNotStored:
+		j.Successes = slices.Clone(j.Successes)
+		for i := range j.Successes {
+			j.Successes[i].Origins = nil
+		}
+	case SuccessNotStored:
+		j.Successes = nil
+	}
 }
 
 // sabotageEvent changes an event after the checks have seen it, and before the core does.
@@ -124,10 +229,8 @@ func (r *run) sabotageChanges(changes *protos.Changes) {
 		for i := range changes.Agents {
 			changes.Agents[i].Drain = nil
 		}
-	case PauseNotStored:
-		for i := range changes.Jobs {
-			changes.Jobs[i].Paused = false
-		}
+	case MissedNotStored:
+		changes.EndedRuns = slices.DeleteFunc(changes.EndedRuns, func(run protos.RunRecord) bool { return run.State == "missed" })
 	case VolumeNotStored:
 		for _, v := range changes.Volumes {
 			if v.State == "ready" {
@@ -147,6 +250,9 @@ func (r *run) sabotageChanges(changes *protos.Changes) {
 			changes.Events = changes.Events[1:]
 		}
 	default:
+		for i := range changes.Jobs {
+			r.sabotageJob(&changes.Jobs[i])
+		}
 		for i := range changes.Versions {
 			changes.Versions[i].Spec = restoreSpec(changes.Versions[i].Spec)
 		}

@@ -57,10 +57,12 @@ func (r *run) checkBatchSettled(job scheduler.JobView, live []tasks.Task) []jobs
 	case len(live) > 0:
 		r.violated(14, "job %s still has task %s", job.Name, live[0].ID)
 	case job.Paused:
-	case settled == (job.Pending > 0):
+	case settled && !slices.ContainsFunc(runsOf(r.disk.jobs[job.Name]), open) && job.Pending == 0:
+		r.checkPipelineSettled(job)
+	case settled || job.Pending == 0:
 		r.violated(16, "job %s is %s with %d instances pending", job.Name, job.State, job.Pending)
-	case job.Pending > 0:
-		spec := r.disk.spec(job.Name, job.Run.Version)
+	default:
+		spec := *r.disk.active(job.Name)
 		r.checkFitsNowhere(spec, live)
 		return []jobs.Spec{spec}
 	}
@@ -70,6 +72,9 @@ func (r *run) checkBatchSettled(job scheduler.JobView, live []tasks.Task) []jobs
 // checkServiceSettled gives the spec of each instance that waits for an offer.
 func (r *run) checkServiceSettled(job scheduler.JobView, live []tasks.Task, why scheduler.Why) (waiting []jobs.Spec) {
 	record, l := r.disk.jobs[job.Name], limitsOf(job.Spec)
+	if record.Shuffle != nil {
+		r.violated(16, "the move of task %d of job %s has not ended", record.Shuffle.Task, job.Name)
+	}
 	newest, stable := r.disk.version(job.Name, job.Version), r.disk.version(job.Name, record.Stable)
 	held := func(instance uint32) bool {
 		return r.user.paused[job.Name] || record.CanariesBelow > 0 && instance >= record.CanariesBelow
@@ -226,14 +231,16 @@ func (r *run) checkFitsNowhere(spec jobs.Spec, live []tasks.Task) {
 	if p := spec.Persistent; p != nil {
 		request.Scalars, request.Role = request.Scalars.Add(offers.QuantitiesOf(map[string]float64{"disk": p.Size})), ""
 	}
+	free := make([]offers.Resources, len(r.agents))
 	for agent, a := range r.agents {
-		free := r.world.Free(agent).For(r.roleOf(spec))
-		if _, lacks := free.Match(request); lacks != nil || !world.Offerable(free) || r.closed(agent) || r.partitionOf[a.Hostname] != spec.Partition {
-			continue
+		if has := r.world.Free(agent).For(r.roleOf(spec)); world.Offerable(has) && !r.closed(agent) && r.partitionOf[a.Hostname] == spec.Partition && !r.heldAgainst(spec.Name, agent) {
+			free[agent] = has
 		}
-		if r.constraintsAllow(spec, live, agent) && !r.limited(spec) && !r.heldAgainst(spec.Name, agent) {
-			r.violated(14, "job %s waits, though it fits on %s, which has %s", spec.Name, a.Hostname, free)
-		}
+	}
+	if hosts, fits := r.seats(spec, request, live, free, 0, together(spec)); fits && !r.limited(spec) {
+		r.violated(14, "job %s waits, though it fits on %v, and the agents have %v", spec.Name, hosts, free)
+	} else if spec.Gang {
+		r.saw("a gang waits in the calm")
 	}
 }
 

@@ -26,6 +26,9 @@ func (r *run) makeCluster() {
 	if r.shared && !r.partitioned {
 		agents = 1 + r.random.IntN(3)
 	}
+	if r.Focus == Usage {
+		agents = 5
+	}
 	for i := range agents {
 		resources := oneOf(r, "cpus:2;mem:2048;disk:250;ports:[31000-31002]", "cpus:4;mem:1024;disk:1000;ports:[31000-31001,31005-31009]") +
 			oneOf(r, "", "", ";gpus:1", ";cpus(prod):1;mem(prod):256;ports(prod):[32000-32001]", ";cpus(other):8")
@@ -50,10 +53,23 @@ func (r *run) plan() {
 	}
 	w.At(0, r.apply)
 	w.At(r.upTo(time.Second), r.apply)
+	command := r.command
+	switch r.Focus {
+	case Services:
+	case Usage:
+		r.planHeat()
+		command = r.touchSmall
+	default:
+		r.planBatch()
+		command = r.batchCommand
+	}
+	if r.heat.config.Interval > 0 {
+		r.planPolls()
+	}
 	for range 10 {
 		burst := r.upTo(stormLength - time.Minute)
 		for range 1 + r.random.IntN(6) {
-			w.At(burst+r.upTo(oneOf(r, 300*time.Millisecond, 2*time.Second, 20*time.Second)), oneOf(r, r.command, r.command, r.command, r.mishap, r.mishap))
+			w.At(burst+r.upTo(oneOf(r, 300*time.Millisecond, 2*time.Second, 20*time.Second)), oneOf(r, r.command, command, command, r.mishap, r.mishap))
 		}
 	}
 	w.At(r.upTo(stormLength), func() { r.backup = r.disk.load() })
@@ -136,6 +152,7 @@ func (r *run) crash(when string) {
 
 func (r *run) restart() {
 	r.trace("START")
+	clear(r.heat.polls)
 	if err := r.world.Start(r.disk.load()); err != nil {
 		r.violated(1, "the scheduler does not start: %w", err)
 		return
@@ -165,6 +182,10 @@ func (r *run) Turn(out scheduler.Output) {
 	if out.Changes != nil {
 		r.checkTotals()
 	}
+	if out.Changes != nil || len(r.heldInPart) > 0 {
+		r.checkGangHolds()
+	}
+	r.checkNothingDue(out.Wake)
 	for _, call := range calls {
 		if r.strikes(0.03) {
 			r.crash("before a call")
@@ -215,9 +236,18 @@ func (r *run) Quirk(q world.Quirk) bool {
 	return r.storm && r.random.Float64() < odds
 }
 
+func (r *run) started(t world.Task) {
+	r.checkMount(t)
+	r.countProcess(t)
+}
+
 // Conduct has bad versions misbehave during the storm.
 func (r *run) Conduct(t world.Task) world.Conduct {
 	switch {
+	case r.storm && t.Command == "doomed":
+		// Its delays are skipped, or the storm would be over long before it has lost too many tasks.
+		r.world.At(r.world.Now(), func() { r.world.Reboot(t.Agent) })
+		r.laterInStorm(5*time.Second, func() { r.jump(5 * time.Minute) })
 	case r.storm && t.Command == "sick":
 		return world.NeverPasses
 	case r.storm && t.Command == "crash":

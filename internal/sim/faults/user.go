@@ -52,7 +52,9 @@ func (r *run) confirm() {
 	r.user.unconfirmed = nil
 }
 
-func (r *run) jobName() string { return oneOf(r, "web", "db", "api", "batch1", "batch2") }
+func (r *run) jobName() string { return oneOf(r, "web", "db", "api", r.batchJob(), r.batchJob()) }
+
+func isBatch(job string) bool { return strings.HasPrefix(job, "batch") }
 
 // service favors one, so that commands meet in mid-rollout.
 func (r *run) service() string { return oneOf(r, "web", "web", "web", "db", "db", "api") }
@@ -62,7 +64,11 @@ func (r *run) lifetime(job string, _ uint32) (time.Duration, bool) {
 	if r.shared && r.storm {
 		longest = oneOf(r, longest, 3*time.Minute) // worth preempting
 	}
-	return r.upTo(longest), strings.HasPrefix(job, "batch") || r.strikes(1)
+	// Only its timeout ends a task that hangs.
+	if _, found := r.disk.jobs[job]; found && r.storm && r.disk.active(job).Timeout > 0 && r.random.IntN(8) == 0 {
+		return 0, false
+	}
+	return r.upTo(longest), isBatch(job) || r.strikes(1)
 }
 
 func (r *run) randomSpec(name string) jobs.Spec {
@@ -82,8 +88,8 @@ func (r *run) randomSpec(name string) jobs.Spec {
 			jobs.Constraint{Attribute: "rack", Op: jobs.Cluster}, jobs.Constraint{Attribute: "rack", Op: jobs.Is, Value: "r1"},
 			jobs.Constraint{Attribute: "rack", Op: jobs.Like, Value: "r[12]"}, jobs.Constraint{Attribute: "rack", Op: jobs.Unlike, Value: "r1"})}
 	}
-	if strings.HasPrefix(name, "batch") {
-		spec.Kind, spec.OnDemand = jobs.Batch, r.random.IntN(4) == 0
+	if isBatch(name) {
+		r.makeBatch(&spec)
 	} else {
 		r.makeService(&spec)
 	}
@@ -91,7 +97,10 @@ func (r *run) randomSpec(name string) jobs.Spec {
 		spec.Secrets = map[string]string{"KEY": secretKey.Name}
 	}
 	if r.shared {
-		if r.assign(&spec); r.random.IntN(2) == 0 {
+		if r.assign(&spec); isBatch(name) && r.Focus != Services {
+			return spec
+		}
+		if r.random.IntN(2) == 0 {
 			spec.Resources, spec.Ports, spec.Constraints = map[string]float64{"cpus": oneOf(r, 0.5, 0.5, 1, 2), "mem": 200}, nil, nil
 		}
 		if spec.Kind == jobs.Batch {
@@ -144,8 +153,10 @@ func (r *run) do(what string, command func(*scheduler.Core, time.Time) (promise 
 }
 
 func (r *run) command() {
-	oneOf(r, r.apply, r.apply, r.apply, r.apply, r.apply, r.apply, r.apply, r.scale, r.scale, r.kill, r.startRun, func() { r.delete(r.jobName()) },
-		r.restartJob, r.rollback, func() { r.promote(r.service()) }, r.pauseAWhile, r.drain, r.destroySomeVolume, oneOf(r, r.setSecret, r.deleteSecret))()
+	ofService := func() { oneOf(r, r.restartJob, r.rollback, r.promote)(r.service()) }
+	ofJob := func() { oneOf(r, r.scale, r.scale, r.pauseAWhile)(oneOf(r, r.jobName(), r.service())) }
+	oneOf(r, r.apply, r.apply, r.apply, r.apply, r.apply, r.apply, r.apply, ofJob, ofJob, ofJob, ofService, ofService, ofService,
+		r.kill, r.batchCommand, func() { r.delete(r.jobName()) }, r.drain, r.destroySomeVolume, oneOf(r, r.setSecret, r.deleteSecret))()
 }
 
 func (r *run) apply() {
@@ -162,12 +173,12 @@ func (r *run) applySpec(spec jobs.Spec) {
 	spec = must(spec.Normalize())
 	r.do("apply "+string(must(json.Marshal(spec))), func(core *scheduler.Core, now time.Time) (func(), error) {
 		_, err := core.Apply([]jobs.Spec{r.sabotageSpec(spec)}, "ana", now)
-		return func() { r.user.specs[spec.Name] = spec }, r.checkAdmission(core, spec, err)
+		return func() { r.user.specs[spec.Name] = spec }, r.checkTriggers(core, spec, r.checkAdmission(core, spec, err))
 	})
 }
 
-func (r *run) scale() {
-	name, n := oneOf(r, r.jobName(), r.service()), r.random.IntN(6)
+func (r *run) scale(name string) {
+	n := r.random.IntN(6)
 	r.do(fmt.Sprint("scale ", name, " ", n), func(core *scheduler.Core, now time.Time) (func(), error) {
 		return func() {
 			spec := r.user.specs[name]
@@ -187,14 +198,6 @@ func (r *run) delete(name string) {
 			delete(r.user.paused, name)
 			delete(r.gates, name)
 		}, core.Delete(name, "ana", now)
-	})
-}
-
-func (r *run) startRun() {
-	name := oneOf(r, "batch1", "batch2")
-	r.do("run "+name, func(core *scheduler.Core, now time.Time) (func(), error) {
-		run, err := core.Run(name, scheduler.RunRequest{}, "ana", now)
-		return func() { r.user.runs[name] = run }, err
 	})
 }
 

@@ -23,8 +23,8 @@ func newVolumes() volumes {
 
 func (r *run) volumeFault(format string, args ...any) { r.failed("volumes", format, args...) }
 
-// started checks that an instance comes back to its volume.
-func (r *run) started(t world.Task) {
+// checkMount checks that an instance comes back to its volume.
+func (r *run) checkMount(t world.Task) {
 	stored := r.disk.task(t.ID)
 	if stored == nil || stored.Stop != "" || r.volumes.condemned[t.Volume] {
 		return

@@ -184,7 +184,8 @@ func (r *run) checkWish(call *protos.Call) {
 func (r *run) checkTaskInfo(info *protos.TaskInfo, offer *protos.Offer) {
 	w, id := &r.witness, info.TaskID.Value
 	r.trace("    %s", id)
-	if r.disk.task(id) == nil {
+	stored := r.disk.task(id)
+	if stored == nil {
 		r.violated(2, "task %s is accepted before it is stored", id)
 	}
 	if w.accepted[id] {
@@ -195,6 +196,9 @@ func (r *run) checkTaskInfo(info *protos.TaskInfo, offer *protos.Offer) {
 		r.violated(16, "task %s is launched on %s, whose maintenance is near", id, offer.Hostname)
 	}
 	for _, v := range info.Command.GetEnvironment().GetVariables() {
+		if v.Name == "TENDER_GANG_HOSTS" && stored != nil {
+			r.checkGangHosts(stored, v.GetValue())
+		}
 		if v.Secret != nil {
 			r.saw("a task gets a secret")
 			if !bytes.Equal(v.Secret.Value.Data, r.user.secret) {

@@ -1,0 +1,178 @@
+package faults
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tender/tender/internal/sim/world"
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
+)
+
+// This file checks the tasks of batch runs.
+
+// freeSetbacks is how many tasks the cluster may lose an instance before that costs retries.
+const freeSetbacks = 20
+
+// attempts is what the tasks of one instance have done.
+type attempts struct {
+	launched, processes int
+	// failed has the attempts that have certainly cost a retry, and faulty those that may have.
+	failed, faulty map[uint32]bool
+	// killed is whether the user has killed one.
+	killed bool
+}
+
+// launch is what is remembered of a batch task.
+type launch struct {
+	*attempts
+	at         time.Duration
+	atMostOnce bool
+	// doubted is whether it was ever in doubt.
+	doubted bool
+}
+
+// attemptsOf gives those of a task's instance. A gang's instances fail together, and so share their failures.
+func (r *run) attemptsOf(p *pass, t *protos.TaskRecord) *attempts {
+	if p.attempts[t.Instance] == nil {
+		a := &attempts{failed: map[uint32]bool{}, faulty: map[uint32]bool{}}
+		if first := p.attempts[0]; first != nil && r.disk.spec(t.Job, t.Version).Gang {
+			a.failed, a.faulty = first.failed, first.faulty
+		}
+		p.attempts[t.Instance] = a
+	}
+	return p.attempts[t.Instance]
+}
+
+func timedOut(t *protos.TaskRecord) bool { return strings.HasSuffix(t.Stop, "its timeout") }
+
+// followAttempt follows a task that has changed or ended.
+func (r *run) followAttempt(p *pass, before, t *protos.TaskRecord) {
+	l, state := r.launches[t.ID], stateOf(t)
+	l.doubted = l.doubted || state.InDoubt()
+	l.killed = l.killed || t.Stop == "killed on request"
+	switch {
+	case state == tasks.Finished:
+		// The history does not change.
+		if slices.ContainsFunc(r.chronicles[t.Job].begun, func(run protos.RunRecord) bool { return run.Number == t.Run }) {
+			p.succeeded[t.Instance] = true
+		}
+		if l.doubted && before.Released {
+			r.saw("a task that was given up has finished")
+		}
+	case timedOut(t) || state == tasks.Failed && t.Stop == "":
+		l.faulty[t.Attempt] = true
+		if state.Ended() && !l.doubted && !t.Released {
+			l.failed[t.Attempt] = true
+		}
+	}
+	if timedOut(t) && !timedOut(before) {
+		r.saw("a task times out")
+		if limit := time.Duration(r.disk.spec(t.Job, t.Version).Timeout); limit == 0 || r.elapsed()-l.at < limit {
+			r.failed("timeout", "task %s is stopped after %s, and may run for %s", t.ID, r.elapsed()-l.at, limit)
+		}
+	}
+}
+
+// checkAttempts checks the new tasks of a commit, and the instances that it has fail.
+func (r *run) checkAttempts(changes *protos.Changes, before map[uint64]*protos.TaskRecord) {
+	launched := map[*pass][]*protos.TaskRecord{}
+	for _, t := range changes.Tasks {
+		if p := r.passOf(t); p != nil && before[t.Seq] == nil {
+			r.checkAttempt(p, t)
+			launched[p] = append(launched[p], t)
+		}
+	}
+	for _, t := range slices.Concat(changes.EndedTasks, changes.Tasks) {
+		if p := r.passOf(t); p != nil {
+			if list, due := launched[p]; due {
+				delete(launched, p)
+				r.checkCompany(p, list)
+			}
+			r.checkGangWhole(p)
+		}
+	}
+	for _, in := range changes.Instances {
+		if in.Failed {
+			r.checkGivenUp(r.chronicles[in.Key.Job].runs[in.Key.Run], in.Key.Number)
+		}
+	}
+}
+
+func (r *run) checkAttempt(p *pass, t *protos.TaskRecord) {
+	spec, a := r.disk.spec(t.Job, t.Version), r.attemptsOf(p, t)
+	r.launches[t.ID] = &launch{attempts: a, at: r.elapsed(), atMostOnce: spec.AtMostOnce}
+	switch a.launched++; {
+	case p.succeeded[t.Instance]:
+		r.violated(11, "task %s runs an instance that has succeeded, in run %d or the one that it repeats", t.ID, p.Number)
+	case !open(p.RunRecord) || p.Version != t.Version || int(t.Attempt) != a.launched || r.disk.jobs[t.Job].Paused:
+		r.violated(11, "task %s is attempt %d after %d others, of %+v, or its job is paused", t.ID, t.Attempt, a.launched-1, p.RunRecord)
+	case len(a.failed) > spec.Retries || a.launched > 1+spec.Retries+freeSetbacks:
+		r.failed("retries", "task %s is attempt %d after %d failures, with %d retries", t.ID, a.launched, len(a.failed), spec.Retries)
+	case len(a.failed) > 0:
+		r.saw("a failed instance is tried again")
+	case a.launched > 1+spec.Retries:
+		r.saw("a lost task costs no retry")
+	}
+}
+
+// checkGivenUp checks that an instance which has failed for good had no attempt left.
+func (r *run) checkGivenUp(p *pass, instance uint32) {
+	spec, a := r.disk.spec(p.Job, p.Version), p.attempts[instance]
+	killed := a.killed
+	for _, mate := range p.attempts {
+		killed = killed || spec.Gang && mate.killed
+	}
+	switch lost := a.launched - len(a.faulty); {
+	case killed || len(a.faulty) > spec.Retries || spec.Gang && len(p.succeeded) > 0:
+	case spec.AtMostOnce:
+		r.saw("a lost task is not made good, for at_most_once")
+	case len(a.faulty)+lost-freeSetbacks > spec.Retries:
+		r.saw("an instance has lost too many tasks")
+	default:
+		r.failed("retries", "instance %d of run %d of job %s is given up after %d attempts, of which %d failed, with %d retries", instance, p.Number, p.Job, a.launched, len(a.faulty), spec.Retries)
+	}
+}
+
+// checkCompany checks what runs beside the new tasks of a run.
+func (r *run) checkCompany(p *pass, launched []*protos.TaskRecord) {
+	spec, first := r.disk.spec(p.Job, p.Version), launched[0]
+	others := slices.DeleteFunc(r.disk.tasksOf(p.Job), func(t *protos.TaskRecord) bool { return !present(t) || slices.Contains(launched, t) })
+	if n := len(others) + len(launched); spec.Parallelism > 0 && n > spec.Parallelism {
+		r.failed("parallelism", "task %s makes %d at once, and %d are allowed", first.ID, n, spec.Parallelism)
+	} else if n == spec.Parallelism && p.Next < p.Instances {
+		r.saw("parallelism holds instances back")
+	}
+	for _, t := range others {
+		switch same := t.Run == p.Number; {
+		case same && (spec.Gang || !t.Released && slices.ContainsFunc(launched, func(l *protos.TaskRecord) bool { return l.Instance == t.Instance })):
+			r.violated(11, "task %s starts beside the earlier attempt %s", first.ID, t.ID)
+		case same:
+		case spec.Overlap == jobs.Allow:
+			r.saw("runs overlap")
+		case !r.launches[t.ID].doubted: // which may have come back since the run began
+			r.failed("overlap", "task %s of run %d starts beside %s of run %d", first.ID, p.Number, t.ID, t.Run)
+		}
+	}
+	for _, other := range runsOf(r.disk.jobs[p.Job]) {
+		if spec.Overlap != jobs.Allow && open(other) && other.Number < p.Number {
+			r.failed("overlap", "task %s of run %d starts before run %d has ended", first.ID, p.Number, other.Number)
+		} else if spec.Overlap == jobs.Queue && other.Number > p.Number {
+			r.saw("a run waits for an earlier one")
+		}
+	}
+	if spec.Gang {
+		r.checkGangLaunch(p, launched)
+	}
+}
+
+// countProcess follows the real start of a task's program.
+func (r *run) countProcess(t world.Task) {
+	if l := r.launches[t.ID]; l != nil && l.atMostOnce {
+		if l.processes++; l.processes > 1 {
+			r.violated(11, "task %s is the second process of an instance that runs at_most_once", t.ID)
+		}
+	}
+}
