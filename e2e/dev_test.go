@@ -28,7 +28,7 @@ func TestEveryExampleIsRun(t *testing.T) {
 	entries, err := os.ReadDir(example(t, ""))
 	check(t, err)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "placement.yaml", "queues.yaml", "rollout.yaml", "sim"}, entry.Name()) {
+		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "pipeline.yaml", "placement.yaml", "queues.yaml", "rollout.yaml", "sim"}, entry.Name()) {
 			t.Errorf("no test runs examples/%s", entry.Name())
 		}
 	}

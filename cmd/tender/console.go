@@ -110,6 +110,7 @@ var stateColours = map[string]string{
 	"TASK_RUNNING": green, "TASK_FINISHED": green, "active": green,
 	client.Deploying: yellow, client.Waiting: yellow, client.Deleting: yellow,
 	"TASK_UNREACHABLE": yellow, "inactive": yellow, client.Paused: yellow, client.Draining: yellow, client.Drained: yellow,
+	client.Skipped: yellow, client.Missed: yellow, client.Cancelled: yellow,
 	client.Degraded: red, client.Failed: red,
 	"TASK_FAILED": red, "TASK_ERROR": red, "TASK_LOST": red, "unreachable": red,
 }

@@ -172,7 +172,7 @@ func (r remote) welcome(ctx context.Context, s *settings, addr string, queuesFil
 	group.SetLimit(8)
 	for _, job := range applied {
 		group.Go(func() error {
-			err := (&waitFlags{wait: true}).forJobs(ctx, r, job)
+			err := (&waitFlags{wait: true, shared: true}).forJobs(ctx, r, job)
 			if err == nil {
 				err = r.noteAddresses(ctx, job.Name)
 			}

@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"sync"
 
 	"github.com/tender/tender/client"
 )
@@ -16,6 +18,48 @@ type tail struct {
 	offset int64
 	// done is set once all that an ended task wrote has been copied.
 	done bool
+	// ahead is the next part, if that has been fetched.
+	ahead *client.LogChunk
+}
+
+// readersAtOnce bounds the requests for output that are under way.
+const readersAtOnce = 8
+
+// fetchAhead gets the next part of several tails at once. Errors are left for copy to meet again.
+func fetchAhead(ctx context.Context, c *client.Client, tails []*tail) {
+	var readers sync.WaitGroup
+	for _, t := range tails {
+		readers.Go(func() {
+			if chunk, err := c.Logs(ctx, t.task, t.stream, t.offset); err == nil {
+				t.ahead = &chunk
+			}
+		})
+	}
+	readers.Wait()
+}
+
+func (t *tail) next(ctx context.Context, c *client.Client) (client.LogChunk, error) {
+	if chunk := t.ahead; chunk != nil {
+		t.ahead = nil
+		return *chunk, nil
+	}
+	return c.Logs(ctx, t.task, t.stream, t.offset)
+}
+
+// flush writes a last line that has no end, if one is held back.
+func (t *tail) flush() error {
+	if lines, ok := t.to.(*labelledLines); ok {
+		return lines.flush()
+	}
+	return nil
+}
+
+// newTail starts each line with the task's instance, if there are several.
+func newTail(task client.Task, stream client.Stream, to io.Writer, label string, instances int) *tail {
+	if instances > 1 {
+		to = &labelledLines{label: fmt.Sprintf("%s%d | ", label, task.Instance), to: to}
+	}
+	return &tail{task: task.ID, stream: stream, to: to}
 }
 
 // copy passes on what the task has written since the last call. task must have
@@ -23,7 +67,7 @@ type tail struct {
 func (t *tail) copy(ctx context.Context, c *client.Client, task client.Task) error {
 	ended := !task.Ended.IsZero()
 	for !t.done {
-		chunk, err := c.Logs(ctx, t.task, t.stream, t.offset)
+		chunk, err := t.next(ctx, c)
 		if isNotFound(err) && task.Started.IsZero() {
 			t.done = ended // it has no sandbox yet, or never had
 			return nil
@@ -64,7 +108,6 @@ func (l *labelledLines) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// flush writes a last line that has no end.
 func (l *labelledLines) flush() error {
 	if len(l.partial) == 0 {
 		return nil

@@ -52,6 +52,9 @@ func age(t time.Time) string {
 	}
 }
 
+// dueTime shows a schedule's time in its own zone.
+func dueTime(t time.Time) string { return t.Format("Mon 2006-01-02 15:04:05 -07:00") }
+
 // pairs shows a map as "a=1,b=2".
 func pairs[V any](m map[string]V, text func(string, V) string) string {
 	var parts []string

@@ -19,11 +19,13 @@ func newLogs() *cobra.Command {
 		Long: `Print what one task wrote, or the newest task of each of a job's instances.
 If the job has several, each line starts with its instance.`,
 		Example: `  tender logs web
-  tender logs -f --stderr web`,
+  tender logs -f --stderr web
+  tender logs render --run 3`,
 		Args: takes(1, 1),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing until the task or the run ends, also from new tasks")
 	stderr := cmd.Flags().Bool("stderr", false, "print standard error instead of standard output")
+	run := cmd.Flags().Uint64("run", 0, "print the output of a batch job's run `N`, not of its last")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		if r.json {
 			return usagef("logs prints a task's own bytes, and has no -o json")
@@ -35,9 +37,9 @@ If the job has several, each line starts with its instance.`,
 		name := args[0]
 		_, err := r.Job(ctx, name)
 		if err == nil {
-			return l.ofJob(ctx, name)
+			return l.ofJob(ctx, name, *run)
 		}
-		if !isNotFound(err) {
+		if !isNotFound(err) || *run != 0 {
 			return err
 		}
 		if _, err = r.Task(ctx, name); isNotFound(err) {
@@ -51,6 +53,11 @@ type logs struct {
 	remote
 	stream client.Stream
 	follow bool
+	// tails is nil before the first look. It and unread are by task.
+	tails  map[string]*tail
+	unread map[string]bool
+	// instances has those of the run that have a task to read.
+	instances map[int]bool
 }
 
 func (l logs) ofTask(ctx context.Context, id string) error {
@@ -64,14 +71,18 @@ func (l logs) ofTask(ctx context.Context, id string) error {
 	})
 }
 
-func (l logs) ofJob(ctx context.Context, name string) error {
-	var (
-		tails    map[string]*tail // nil before the first look
-		unread   = map[string]error{}
-		followed int
-	)
+// ofJob prints the output of a job's tasks, or unless id is 0 of those of that run.
+func (l logs) ofJob(ctx context.Context, name string, id uint64) error {
+	var run *client.Run
+	l.unread, l.instances = map[string]bool{}, map[int]bool{}
 	err := poll(ctx, func() (bool, error) {
 		job, err := l.Job(ctx, name)
+		if run = job.Run; err == nil && id != 0 {
+			run = new(client.Run)
+			if *run, err = l.Run(ctx, name, id); err != nil {
+				return false, err
+			}
+		}
 		var all []client.Task
 		if err == nil {
 			all, err = l.Tasks(ctx, client.TaskQuery{Job: name})
@@ -83,48 +94,88 @@ func (l logs) ofJob(ctx context.Context, name string) error {
 		if err != nil {
 			return false, err
 		}
-		if tails == nil {
-			tails = earlierTails(job, all)
+		over, instances := job.Spec.Kind == jobs.Batch && job.NextRun == nil && (run == nil || run.Done()), *job.Spec.Instances
+		if id != 0 {
+			all = slices.DeleteFunc(all, func(task client.Task) bool { return task.Run != id })
+			over, instances = run.Done(), run.Instances
 		}
-		last := !l.follow || (job.Spec.Kind == jobs.Batch && job.NextRun == nil && (job.Run == nil || job.Run.Done()))
-		slices.SortStableFunc(all, func(a, b client.Task) int { return a.Instance - b.Instance })
+		if l.tails == nil {
+			l.tails = earlierTails(job, all)
+		}
 		for _, task := range all {
-			if tails[task.ID] == nil {
-				tails[task.ID] = l.newTail(job, task)
-				followed++
+			if l.tails[task.ID] == nil {
+				l.tails[task.ID] = newTail(task, l.stream, l.out, name+".", instances)
 			}
-			t := tails[task.ID]
-			err := t.copy(ctx, l.Client, task)
+			if run != nil && task.Run == run.ID {
+				l.instances[task.Instance] = true
+			}
+		}
+		last := !l.follow || over && !slices.ContainsFunc(all, func(task client.Task) bool { return task.Live })
+		if last && len(all) == 0 && id == 0 {
+			l.note("%s has no task yet: see 'tender why %[1]s'.", name)
+		}
+		return last, l.copyAll(ctx, all, last)
+	})
+	if err != nil {
+		return err
+	}
+	if run != nil {
+		l.noteGaps(*run, id != 0)
+	}
+	if len(l.unread) > 0 {
+		return fmt.Errorf("the output of %s could not be read", count(len(l.unread), "task"))
+	}
+	return nil
+}
+
+// copyAll passes on what tasks have written, in the order of their instances.
+func (l logs) copyAll(ctx context.Context, all []client.Task, last bool) error {
+	all = slices.DeleteFunc(all, func(task client.Task) bool { return l.tails[task.ID].done })
+	slices.SortStableFunc(all, func(a, b client.Task) int { return a.Instance - b.Instance })
+	for some := range slices.Chunk(all, readersAtOnce) {
+		var tails []*tail
+		for _, task := range some {
+			tails = append(tails, l.tails[task.ID])
+		}
+		fetchAhead(ctx, l.Client, tails)
+		for i, task := range some {
+			err := tails[i].copy(ctx, l.Client, task)
 			if isNotFound(err) {
-				if _, err := l.Job(ctx, name); isNotFound(err) {
-					return false, nil // it has been deleted since the list, as the next look says
+				if _, err := l.Job(ctx, task.Job); isNotFound(err) {
+					continue // it has been deleted since the list, as the next look says
 				}
 			}
 			// One agent that is away must not hide the other tasks' output.
 			if _, refused := errors.AsType[*client.Problem](err); !refused && err != nil {
-				return false, err
+				return err
 			}
 			if err == nil {
-				delete(unread, task.ID)
-			} else if unread[task.ID] == nil {
-				unread[task.ID] = err
+				delete(l.unread, task.ID)
+			} else if !l.unread[task.ID] {
+				l.unread[task.ID] = true
 				l.note("%s: %v", task.ID, err)
 			}
-			if lines, ok := t.to.(*labelledLines); ok && (t.done || last) {
-				if err := lines.flush(); err != nil {
-					return false, err
+			if tails[i].done || last {
+				if err := tails[i].flush(); err != nil {
+					return err
 				}
 			}
 		}
-		if last && followed == 0 {
-			l.note("%s has no task yet: see 'tender why %[1]s'.", name)
-		}
-		return last, nil
-	})
-	if err == nil && len(unread) > 0 {
-		return fmt.Errorf("the output of %s could not be read", count(len(unread), "task"))
 	}
-	return err
+	return nil
+}
+
+// noteGaps says of how many instances with a result there was no task to read.
+func (l logs) noteGaps(run client.Run, asked bool) {
+	switch missing := run.Succeeded + run.Failed - len(l.instances); {
+	case missing > 0 && run.RerunOf != 0:
+		l.note("Not shown: %s that succeeded before, as in run %d, or left the job's history.", count(missing, "instance"), run.RerunOf)
+	case missing > 0:
+		l.note("Not shown: %s of run %d, as the job's history keeps only the newest tasks and failures. 'tender runs %s %[2]d' has their results.",
+			count(missing, "instance"), run.ID, run.Job)
+	case asked && len(l.instances) == 0:
+		l.note("Run %d is %s, and the job's history has no task of it.", run.ID, run.State)
+	}
 }
 
 // earlierTails marks as done the tasks that others have replaced.
@@ -137,12 +188,4 @@ func earlierTails(job client.Job, all []client.Task) map[string]*tail {
 		delete(tails, task.ID)
 	}
 	return tails
-}
-
-func (l logs) newTail(job client.Job, task client.Task) *tail {
-	t := &tail{task: task.ID, stream: l.stream, to: l.out}
-	if *job.Spec.Instances > 1 {
-		t.to = &labelledLines{label: fmt.Sprintf("%s.%d | ", job.Name, task.Instance), to: l.out}
-	}
-	return t
 }

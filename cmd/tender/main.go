@@ -40,9 +40,9 @@ func newRoot() *cobra.Command {
 		}
 	}
 	group("Serve:", newDev(), newServer(), newLocalCluster())
-	group("Act:", newPlan(), newApply(), newRun(), newScale(), newKill(), newDelete())
+	group("Act:", newPlan(), newApply(), newRun(), newCancel(), newScale(), newKill(), newDelete())
 	group("Roll out:", newRestart(), newPromote(), newRollback(), newPause(), newResume())
-	group("Look:", newStatus(), newTasks(), newLogs(), newWhy(), newHistory(), newEvents(), newAgents(), newUsage())
+	group("Look:", newStatus(), newRuns(), newTasks(), newLogs(), newWhy(), newHistory(), newEvents(), newAgents(), newUsage())
 	group("Operate:", newDrain(), newUndrain(), newQueues(), newVolume(), newReplicas())
 	group("Guard:", newToken(), newSecret())
 	group("Keep safe:", newBackup(), newRestore(), newStore())

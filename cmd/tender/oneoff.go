@@ -14,7 +14,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -27,10 +26,14 @@ type oneOffFlags struct {
 	cpus, mem, disk, gpus, role string
 	queue, partition            string
 	force                       bool
-	env                         []string
+	taskTimeout                 string
+	retries, instances          int
 }
 
-var oneOffFlagNames = []string{"cpus", "mem", "disk", "gpus", "role", "queue", "partition", "force", "env"}
+var oneOffFlagNames = []string{"cpus", "mem", "disk", "gpus", "role", "queue", "partition", "force", "retries", "task-timeout", "instances"}
+
+// mostOneOffInstances is as many tasks as a job's history keeps, so that the output of each can be read.
+const mostOneOffInstances = 100
 
 func addOneOffFlags(cmd *cobra.Command) *oneOffFlags {
 	o, flags := &oneOffFlags{}, cmd.Flags()
@@ -42,38 +45,35 @@ func addOneOffFlags(cmd *cobra.Command) *oneOffFlags {
 	flags.StringVar(&o.queue, "queue", "", "`queue` for COMMAND (default root.default)")
 	flags.StringVar(&o.partition, "partition", "", "`partition` in which COMMAND runs")
 	flags.BoolVar(&o.force, "force", false, "let COMMAND wait, even if it is larger than every agent")
-	flags.StringArrayVarP(&o.env, "env", "e", nil, "`NAME=VALUE` in the environment of COMMAND; may be repeated")
+	flags.IntVar(&o.retries, "retries", 0, "`number` of times that COMMAND is tried again if it fails")
+	flags.StringVar(&o.taskTimeout, "task-timeout", "", "`time` that one attempt at COMMAND may run, such as 10m")
+	flags.IntVar(&o.instances, "instances", 1, "`number` of copies of COMMAND, each with its own TENDER_INSTANCE")
 	return o
 }
 
 // spec goes by way of a job file, so that flags are spelled and checked as its keys are.
-func (o *oneOffFlags) spec(command []string) (jobs.Spec, error) {
-	for _, text := range slices.Concat(command, o.env) {
-		if !utf8.ValidString(text) {
-			return jobs.Spec{}, fmt.Errorf("%q is not UTF-8, and a job can hold nothing else", text)
-		}
+func (o *oneOffFlags) spec(command []string, env map[string]string) (jobs.Spec, error) {
+	if err := checkUTF8(command...); err != nil {
+		return jobs.Spec{}, err
+	}
+	if o.instances < 1 || o.instances > mostOneOffInstances {
+		return jobs.Spec{}, fmt.Errorf("--instances is %d, and must be from 1 to %d; a job file can have more", o.instances, mostOneOffInstances)
 	}
 	file := struct {
 		jobs.Spec
 		Resources map[string]string `json:"resources"`
+		Timeout   string            `json:"timeout,omitempty"`
 	}{
 		Spec: jobs.Spec{
-			Name: "run-" + strings.ToLower(rand.Text()[:10]), Kind: jobs.Batch, Args: command, Env: map[string]string{},
-			Role: o.role, Queue: o.queue, Partition: o.partition,
+			Name: "run-" + strings.ToLower(rand.Text()[:10]), Kind: jobs.Batch, Args: command, Env: env,
+			Role: o.role, Queue: o.queue, Partition: o.partition, Retries: o.retries, Instances: &o.instances,
 		},
-		Resources: map[string]string{},
+		Resources: map[string]string{}, Timeout: o.taskTimeout,
 	}
 	for name, value := range map[string]string{"cpus": o.cpus, "mem": o.mem, "disk": o.disk, "gpus": o.gpus} {
 		if value != "" {
 			file.Resources[name] = value
 		}
-	}
-	for _, pair := range o.env {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok {
-			return jobs.Spec{}, fmt.Errorf("--env %q has no value: write NAME=VALUE", pair)
-		}
-		file.Env[name] = value
 	}
 	data, err := json.Marshal(file)
 	if err != nil {
@@ -82,7 +82,10 @@ func (o *oneOffFlags) spec(command []string) (jobs.Spec, error) {
 	spec, err := jobs.ReadOne("", data, file.Name)
 	if fault, ok := errors.AsType[*jobs.Error](err); ok {
 		flag, _, _ := strings.Cut(strings.TrimPrefix(fault.Key, "resources."), ".")
-		if slices.Contains(oneOffFlagNames, flag) {
+		if flag == "timeout" {
+			flag = "task-timeout"
+		}
+		if slices.Contains(oneOffFlagNames, flag) || flag == "env" {
 			return spec, fmt.Errorf("--%s: %s", flag, fault.Cause)
 		}
 		return spec, fmt.Errorf("the command: %s", fault.Cause)
@@ -90,7 +93,7 @@ func (o *oneOffFlags) spec(command []string) (jobs.Spec, error) {
 	return spec, err
 }
 
-// runOnce runs spec's one task to its end, and leaves no job behind.
+// runOnce runs spec's one run to its end, and leaves no job behind.
 func (r remote) runOnce(ctx context.Context, spec jobs.Spec, force bool) error {
 	// With "tender run -- yes | head", SIGPIPE would end the program before it has tidied up.
 	signal.Ignore(syscall.SIGPIPE)
@@ -101,7 +104,7 @@ func (r remote) runOnce(ctx context.Context, spec jobs.Spec, force bool) error {
 	if _, err := r.apply(steady, force, spec); err != nil {
 		return err
 	}
-	outcome := r.stream(ctx, spec.Name)
+	outcome := r.stream(ctx, spec.Name, *spec.Instances)
 	if errors.Is(outcome, syscall.EPIPE) {
 		outcome = exitStatus(128 + int(syscall.SIGPIPE))
 	}
@@ -119,10 +122,11 @@ func (r remote) runOnce(ctx context.Context, spec jobs.Spec, force bool) error {
 }
 
 // stream copies the output of a one-off job until its run ends, and returns how it ended.
-func (r remote) stream(ctx context.Context, name string) error {
+func (r remote) stream(ctx context.Context, name string, instances int) error {
 	var (
 		tails   = map[string][]*tail{}
-		last    client.Task
+		run     client.Run
+		failed  client.InstanceList
 		waiting = stall{since: time.Now()}
 		seen    = time.Now()
 	)
@@ -131,18 +135,24 @@ func (r remote) stream(ctx context.Context, name string) error {
 		if err != nil {
 			return false, err
 		}
-		// There is more than one task if Mesos dropped or lost a launch.
 		all, err := r.Tasks(ctx, client.TaskQuery{Job: name})
 		if err != nil {
 			return false, err
 		}
-		for _, last = range all {
-			if tails[last.ID] == nil {
-				tails[last.ID] = []*tail{{task: last.ID, stream: client.Stdout, to: r.out}, {task: last.ID, stream: client.Stderr, to: r.err}}
+		for _, task := range all {
+			if tails[task.ID] == nil {
+				if task.Attempt > 1 {
+					r.note("tender: attempt %d at instance %d", task.Attempt, task.Instance)
+				}
+				tails[task.ID] = []*tail{newTail(task, client.Stdout, r.out, "", instances), newTail(task, client.Stderr, r.err, "", instances)}
 			}
-			for _, t := range tails[last.ID] {
+			for _, t := range tails[task.ID] {
+				err := t.copy(ctx, r.Client, task)
+				if err == nil && t.done {
+					err = t.flush()
+				}
 				// The output of a task in doubt is on an agent that is away.
-				if err := t.copy(ctx, r.Client, last); err != nil && (last.Live || !last.Ended.IsZero()) {
+				if err != nil && (task.Live || !task.Ended.IsZero()) {
 					return false, err
 				}
 			}
@@ -150,7 +160,13 @@ func (r remote) stream(ctx context.Context, name string) error {
 		if job.Pending > 0 {
 			waiting.tell(ctx, r, name)
 		}
-		return job.Run != nil && job.Run.Done(), nil
+		// A task that has run out of time may still be saying its last words.
+		if job.Run == nil || !job.Run.Done() || slices.ContainsFunc(all, func(task client.Task) bool { return task.Live }) {
+			return false, nil
+		}
+		run = *job.Run
+		failed, err = r.Instances(ctx, name, run.ID, client.InstanceQuery{State: client.Failed, Limit: 1})
+		return true, err
 	}
 	err := poll(ctx, func() (bool, error) {
 		done, err := look()
@@ -162,16 +178,20 @@ func (r remote) stream(ctx context.Context, name string) error {
 		return done, err
 	})
 	switch {
-	case isNotFound(err) && last.Ended.IsZero():
+	case run.State == client.Succeeded:
+		return nil
+	case isNotFound(err):
 		return fmt.Errorf("the job %s was deleted while its command ran", name)
 	case err != nil:
 		return err
-	case last.State == "TASK_FINISHED":
-		return nil
-	case last.ExitStatus != nil && *last.ExitStatus != 0:
-		return exitStatus(*last.ExitStatus)
+	case len(failed.Instances) == 0:
+		return fmt.Errorf("the command did not run to its end: %s", plain(run.Message))
 	}
-	return fmt.Errorf("the command did not run to its end (%s): %s", cmp.Or(last.State, "never launched"), plain(last.Message))
+	first := failed.Instances[0]
+	if first.ExitStatus != nil && *first.ExitStatus != 0 {
+		return exitStatus(*first.ExitStatus)
+	}
+	return fmt.Errorf("the command did not run to its end: %s", plain(first.Message))
 }
 
 // isPassing reports whether asking again may succeed.

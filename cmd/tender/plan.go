@@ -58,6 +58,7 @@ func (c console) jobPlan(job client.JobPlan) {
 		c.changes(job.Changes)
 	}
 	c.say("  %s would start, %d would stop", count(job.Start, "task"), job.Stop)
+	c.upcoming("  would run at", job.Upcoming)
 	if job.Unplaced > 0 {
 		c.say("  %s would wait:", count(job.Unplaced, "instance"))
 		for _, reason := range job.Why.Reasons {

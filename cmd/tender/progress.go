@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,12 +16,15 @@ type progress struct {
 	text    string
 	done    bool
 	failure error
+	run     *client.Run
+	// idle is for a job that gets a run only if another job still succeeds.
+	idle bool
 }
 
 // progress needs to know whether the server was reconciled before the call.
 // Until it is, a job shows what the store remembers, which may be long gone.
-func (r remote) progress(ctx context.Context, target client.Applied, reconciled bool) (progress, error) {
-	job, err := r.Job(ctx, target.Name)
+func (w *waiter) progress(ctx context.Context, target *target, reconciled bool) (progress, error) {
+	job, err := w.Job(ctx, target.Name)
 	switch {
 	case isNotFound(err) || job.State == client.Deleting || err == nil && job.Version < target.Version:
 		return progress{text: "deleted", failure: fmt.Errorf("%s was deleted meanwhile", target.Name)}, nil
@@ -31,20 +33,9 @@ func (r remote) progress(ctx context.Context, target client.Applied, reconciled 
 	case job.Spec.Kind == jobs.Service && !reconciled:
 		return progress{text: "waiting for the server to hear from Mesos"}, nil
 	case job.Spec.Kind == jobs.Service:
-		return r.serviceProgress(ctx, job, target.Version)
+		return w.serviceProgress(ctx, job, target.Version)
 	}
-	// An unchanged spec starts no run, but an earlier apply of it did.
-	if newest := cmp.Or(job.NextRun, job.Run); target.Run == 0 && newest != nil && !job.Spec.OnDemand {
-		target.Run = newest.ID
-	}
-	if target.Run == 0 {
-		return progress{text: "no run is due; 'tender run " + job.Name + "' starts one", done: true}, nil
-	}
-	p, err := r.runProgress(ctx, job, target.Run)
-	if !p.done && job.State == client.Paused && reconciled {
-		return pausedProgress(job), err
-	}
-	return p, err
+	return w.batchProgress(ctx, job, target, reconciled)
 }
 
 func pausedProgress(job client.Job) progress {
@@ -105,50 +96,6 @@ func (r remote) rolloutEnd(ctx context.Context, name string, version uint64) (pr
 		return progress{text: "superseded", failure: fmt.Errorf("version %d of %s was superseded by version %d (%s by %s) before it had rolled out",
 			v.Version, name, later[0].Version, later[0].Cause, later[0].By)}, nil
 	}
-}
-
-func (r remote) runProgress(ctx context.Context, job client.Job, id uint64) (progress, error) {
-	run, err := r.findRun(ctx, job, id)
-	if err != nil {
-		return progress{}, err
-	}
-	p := progress{done: run.Done(), text: fmt.Sprintf("run %d %s, %d of %d succeeded", id, run.State, run.Succeeded, run.Instances)}
-	if run.Failed > 0 {
-		p.text += fmt.Sprintf(", %d failed", run.Failed)
-	}
-	switch run.State {
-	case client.Cancelled:
-		p.failure = fmt.Errorf("run %d of %s was cancelled", id, job.Name)
-	case client.Failed:
-		why, whyErr := r.Why(ctx, job.Name)
-		reason := fmt.Sprintf("%d of %s failed", run.Failed, count(run.Instances, "instance"))
-		// Why speaks only of the job's present run.
-		if i := slices.IndexFunc(why.Reasons, func(r client.Reason) bool { return r.Code == "failed" }); i >= 0 && job.Run.ID == id && job.NextRun == nil {
-			reason = why.Reasons[i].Message
-		}
-		words, err := r.lastWords(ctx, job.Name, func(t client.Task) bool { return t.Run == id && t.State != "TASK_FINISHED" })
-		p.failure = fmt.Errorf("run %d of %s failed: %s%s", id, job.Name, plain(reason), words)
-		return p, errors.Join(whyErr, err)
-	}
-	return p, nil
-}
-
-func (r remote) findRun(ctx context.Context, job client.Job, id uint64) (client.Run, error) {
-	for _, run := range []*client.Run{job.Run, job.NextRun} {
-		if run != nil && run.ID == id {
-			return *run, nil
-		}
-	}
-	runs, err := r.Runs(ctx, job.Name)
-	if err != nil {
-		return client.Run{}, err
-	}
-	for _, run := range runs {
-		if run.ID == id {
-			return run, nil
-		}
-	}
-	return client.Run{}, fmt.Errorf("the server no longer keeps run %d of %s: see 'tender status %[2]s'", id, job.Name)
 }
 
 // lastWords gives lines to add to a failure: the end of the stderr of the task most likely to explain it.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -115,12 +116,22 @@ func jobRows(all ...client.Job) [][]string {
 			fmt.Sprintf("%d/%d", job.Running, *job.Spec.Instances), strconv.Itoa(job.Pending), succeeded, failed, age(job.Updated),
 		})
 	}
+	if slices.ContainsFunc(all, func(job client.Job) bool { return len(job.Upcoming) > 0 }) {
+		rows[0] = append(rows[0], "NEXT")
+		for i, job := range all {
+			var next string
+			if len(job.Upcoming) > 0 && job.State != client.Paused {
+				next = job.Upcoming[0].Format(time.RFC3339)
+			}
+			rows[i+1] = append(rows[i+1], next)
+		}
+	}
 	return rows
 }
 
 // jobStatus shows a job with its newest runs and tasks, and why it waits if it does.
 func (r remote) jobStatus(ctx context.Context, name string) error {
-	const mostRuns, mostTasks = 5, 20
+	const mostTasks = 20
 	job, err := r.Job(ctx, name)
 	if err != nil {
 		return err
@@ -136,15 +147,15 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	if job.Rollout != nil {
 		r.say("Rollout:    %s", rolloutText(job))
 	}
+	if job.Spec.Schedule != "" {
+		r.say("Schedule:   %s (%s)", job.Spec.Schedule, cmp.Or(job.Spec.Timezone, "UTC"))
+		r.upcoming("Next:      ", job.Upcoming)
+	}
 	r.jobShares(job)
-
-	if job.Run != nil {
-		runs, err := r.Runs(ctx, name)
-		if err != nil {
+	if job.Spec.Kind == jobs.Batch {
+		if err := r.batchStatus(ctx, job); err != nil {
 			return err
 		}
-		r.say("")
-		r.table(runRows(runs[max(0, len(runs)-mostRuns):]))
 	}
 	all, err := r.Tasks(ctx, client.TaskQuery{Job: name})
 	if err != nil {
@@ -167,13 +178,35 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	return err
 }
 
-func runRows(runs []client.Run) [][]string {
-	rows := [][]string{{"RUN", "VERSION", "STATE", "TRIGGER", "SUCCEEDED", "FAILED", "AGE", "BY"}}
-	for _, run := range runs {
-		rows = append(rows, []string{
-			fmt.Sprint(run.ID), fmt.Sprint(run.Version), run.State, run.Trigger,
-			fmt.Sprintf("%d/%d", run.Succeeded, run.Instances), strconv.Itoa(run.Failed), age(run.Created), run.By,
-		})
+// batchStatus shows a job's pipeline, and its newest runs.
+func (r remote) batchStatus(ctx context.Context, job client.Job) error {
+	const mostRuns = 5
+	if len(job.Spec.After)+len(job.Children) > 0 {
+		pipeline, err := r.Pipeline(ctx, job.Name)
+		if err != nil {
+			return err
+		}
+		r.say("")
+		r.table(pipelineRows(pipeline.Jobs))
 	}
-	return rows
+	runs, err := r.Runs(ctx, job.Name)
+	if err != nil || len(runs) == 0 {
+		return err
+	}
+	// Skipped times must not hide the run that they were skipped for.
+	shown := runs[max(0, len(runs)-mostRuns):]
+	if job.Run != nil && job.Run.ID < shown[0].ID {
+		shown[0] = *job.Run
+	}
+	r.say("")
+	r.table(runRows(shown...))
+	return nil
+}
+
+// upcoming lists a schedule's times beside a label.
+func (c console) upcoming(label string, times []time.Time) {
+	for _, at := range times {
+		c.say("%s %s", label, dueTime(at))
+		label = strings.Repeat(" ", len(label))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,8 @@ type waitFlags struct {
 	timeout time.Duration
 	// aftermath is what becomes of the work after a timeout.
 	aftermath string
+	// shared is whether others write to the terminal meanwhile, so that it can have no bars.
+	shared bool
 }
 
 func addWaitFlags(cmd *cobra.Command, help string) *waitFlags {
@@ -49,33 +52,109 @@ func (w *waitFlags) forJobs(ctx context.Context, r remote, targets ...client.App
 	}
 	ctx, cancel := w.limit(ctx)
 	defer cancel()
-	var failures []error
-	shown, stalls := map[string]string{}, map[string]*stall{}
-	err := r.pollPatiently(ctx, func() (bool, error) {
-		status, err := r.Status(ctx)
+	all := waiter{remote: r, known: map[string]bool{}, succeeded: map[string]uint64{}}
+	if footer := newFooter(r.err); footer != nil && !w.shared {
+		all.footer, all.err = footer, footer
+		defer footer.show(nil)
+	}
+	for _, applied := range targets {
+		all.add(applied)
+	}
+	err := all.pollPatiently(ctx, func() (bool, error) { return all.look(ctx) })
+	return errors.Join(append(all.failures, err)...)
+}
+
+// waiter follows jobs, and the runs that theirs lead to.
+type waiter struct {
+	remote
+	footer *footer // nil without a terminal
+	open   []*target
+	known  map[string]bool
+	// succeeded has the runs that the jobs below them are to follow.
+	succeeded map[string]uint64
+	failures  []error
+}
+
+// target is a job that is waited for. One that only follows another has no Version.
+type target struct {
+	client.Applied
+	// past is whether its run had ended before the wait, so that it leads to nothing new.
+	past  bool
+	last  progress
+	noted time.Time
+	stall stall
+	pace  pace
+}
+
+func (w *waiter) add(applied client.Applied) {
+	if !w.known[applied.Name] {
+		w.known[applied.Name], w.open = true, append(w.open, &target{Applied: applied, stall: stall{since: time.Now()}})
+	}
+}
+
+// awaitsRuns reports whether a run that is waited for may yet start others.
+func (w *waiter) awaitsRuns() bool {
+	return slices.ContainsFunc(w.open, func(t *target) bool { return t.Run != 0 })
+}
+
+// look asks once about each job, and reports whether nothing is left to wait for.
+func (w *waiter) look(ctx context.Context) (bool, error) {
+	status, err := w.Status(ctx)
+	if err != nil {
+		return false, err
+	}
+	var bars []string
+	idle := true
+	for _, t := range slices.Clone(w.open) {
+		p, err := w.progress(ctx, t, status.Reconciled)
 		if err != nil {
 			return false, err
 		}
-		var open []client.Applied
-		for i, target := range targets {
-			p, err := r.progress(ctx, target, status.Reconciled)
-			if err != nil {
-				targets = append(open, targets[i:]...)
-				return false, err
-			}
-			if p.text != shown[target.Name] {
-				shown[target.Name], stalls[target.Name] = p.text, &stall{since: time.Now()}
-				r.note("%s: %s", target.Name, p.text)
-			}
-			if p.failure != nil {
-				failures = append(failures, p.failure)
-			} else if !p.done {
-				stalls[target.Name].tell(ctx, r, target.Name)
-				open = append(open, target)
-			}
+		idle = idle && p.idle
+		bars = append(bars, w.report(t, p)...)
+		if p.failure != nil {
+			w.failures = append(w.failures, p.failure)
 		}
-		targets = open
-		return len(open) == 0, nil
-	})
-	return errors.Join(append(failures, err)...)
+		if p.done || p.failure != nil {
+			w.open = slices.DeleteFunc(w.open, func(other *target) bool { return other == t })
+		} else if p.text != "" {
+			t.stall.tell(ctx, w.remote, t.Name)
+		}
+	}
+	if w.footer != nil {
+		w.footer.show(bars)
+	}
+	for ; idle && len(w.open) > 0; w.open = w.open[1:] {
+		text, err := w.notRun(ctx, w.open[0].Name)
+		if err != nil {
+			return false, err
+		}
+		w.note("%s: %s", w.open[0].Name, text)
+	}
+	return len(w.open) == 0, nil
+}
+
+// report prints what is new. A run under way has a line for the terminal's footer instead.
+func (w *waiter) report(t *target, p progress) (bars []string) {
+	const countsEvery = 5 * time.Second
+	now, last, text := time.Now(), t.last, p.text
+	if p.text != last.text {
+		if t.stall.since = now; p.run == nil {
+			t.stall.told = ""
+		}
+	}
+	if p.run != nil && !p.done {
+		if text += t.pace.estimate(*p.run, now); w.footer != nil {
+			t.last = p
+			return []string{fmt.Sprintf("%s %s: %s", bar(*p.run), t.Name, text)}
+		}
+		if last.run != nil && last.run.State == p.run.State && now.Sub(t.noted) < countsEvery {
+			return nil
+		}
+	}
+	if p.text != last.text && p.text != "" {
+		t.last, t.noted = p, now
+		w.note("%s: %s", t.Name, text)
+	}
+	return nil
 }

@@ -102,6 +102,7 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 			w.Notes = append(w.Notes, fmt.Sprintf("job %s is on_demand, and is run when it arrives", name))
 			job.Spec.OnDemand = false
 		}
+		s.adaptBatch(document, key+"job.", &job, firstOf)
 		first, again := firstOf[name]
 		switch {
 		case !again:
@@ -119,6 +120,23 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 		w.Jobs = append(w.Jobs, job)
 	}
 	return w
+}
+
+// adaptBatch fits a job to a simulation in which each runs once, and no task fails.
+func (s *scenario) adaptBatch(document yamlfile.Node, key string, job *Job, earlier map[string]int) {
+	spec := &job.Spec
+	if spec.Schedule != "" {
+		document.Errorf(key+"schedule", "a simulated job runs once; remove the schedule, and list each run as a job with its own name and at")
+	}
+	if spec.Timeout != 0 && (len(job.Durations) == 0 || job.Durations[0] > time.Duration(spec.Timeout)) {
+		document.Errorf(key+"timeout", "its tasks would run out of time, and no simulated task fails; give it a duration of at most %v", spec.Timeout)
+	}
+	for _, parent := range spec.After {
+		if i, found := earlier[parent]; !found || s.Jobs[i].updatable() {
+			document.Errorf(key+"after", "%s is not a batch job or a job with a duration that is listed above this one", parent)
+		}
+	}
+	job.After, spec.After, spec.Timeout = spec.After, nil, 0
 }
 
 func (s *scenario) addQueues(document yamlfile.Node, w *Workload, given *queues.Tree) {
