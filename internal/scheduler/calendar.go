@@ -116,10 +116,6 @@ func (c *Core) fireSchedules() moment {
 // fallDue deals with all due times up to now, of which only the latest may run.
 func (c *Core) fallDue(j *job) {
 	spec, first := &j.newest.spec, j.dueAfter(j.record.ScheduledUntil)
-	if first > c.wall {
-		c.enter(j, first) // the clock was set back while it waited for news
-		return
-	}
 	if (spec.Overlap == "" || spec.Overlap == jobs.Replace) && c.awaitsNews(j) {
 		c.enter(j, c.wall+int64(time.Second))
 		return
