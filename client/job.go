@@ -39,7 +39,7 @@ type Job struct {
 	Run     *Run      `json:"run,omitempty" doc:"The run under way, or else the last."`
 	NextRun *Run      `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
 
-	Upcoming []time.Time `json:"upcoming,omitempty" doc:"The next times of its schedule, with the offset of its time zone."`
+	Upcoming []time.Time `json:"upcoming,omitempty" doc:"The next times of its schedule, with the offset of its time zone. Lists have only the first."`
 	Children []string    `json:"children,omitempty" doc:"The jobs that run after this one."`
 }
 

@@ -58,7 +58,7 @@ type JobView struct {
 	Runs         []protos.RunRecord
 	// RunTasks counts the tasks of each run that is under way and has any.
 	RunTasks map[uint64]int
-	// Upcoming has the next due times, and Children the jobs that run after this one.
+	// Upcoming has the next due times, in a list only the first, and Children the jobs that run after this one.
 	Upcoming []time.Time
 	Children []string
 	Paused   bool
@@ -72,7 +72,9 @@ func (c *Core) Job(name string) (JobView, bool) {
 	if j == nil {
 		return JobView{}, false
 	}
-	return c.jobView(j), true
+	view := c.jobView(j)
+	view.Upcoming = j.upcoming()
+	return view, true
 }
 
 func (c *Core) jobView(j *job) JobView {
@@ -80,7 +82,7 @@ func (c *Core) jobView(j *job) JobView {
 		Name: j.name(), Version: j.newest.number, Spec: j.newest.spec, State: j.state(),
 		Created: time.Unix(0, j.record.Created), Updated: time.Unix(0, j.newest.created),
 		Paused: j.record.Paused, Rollout: j.rolloutView(), Pending: j.vacant(), Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning],
-		Healthy: j.serving, Outdated: j.outdated, Runs: runRecords(slices.Concat(j.runs, j.queued)), Upcoming: j.upcoming(), Children: slices.Clone(c.children[j.name()]),
+		Healthy: j.serving, Outdated: j.outdated, Runs: runRecords(slices.Concat(j.runs, j.queued)), Children: slices.Clone(c.children[j.name()]),
 	}
 	if r := j.current(); r != nil {
 		view.Run, view.Succeeded, view.Failed = new(r.RunRecord), int(r.Succeeded), int(r.Failed)
@@ -138,7 +140,11 @@ func page(keys []string, after string, limit int) []string {
 func (c *Core) Jobs(after string, limit int) []JobView {
 	var views []JobView
 	for _, name := range page(c.jobNames, after, limit) {
-		view, _ := c.Job(name)
+		j := c.jobs[name]
+		view := c.jobView(j)
+		if j.dueAt != 0 {
+			view.Upcoming = []time.Time{j.schedule.Next(time.Unix(0, j.record.ScheduledUntil))}
+		}
 		views = append(views, view)
 	}
 	return views
