@@ -17,7 +17,9 @@ import (
 
 // Check reads all of the store in dir, history and indexes too, and returns what
 // Load would or the first damage. It writes nothing, and the store must not be open.
-func Check(dir string) (*protos.Changes, error) { return readClosed(dir, false, check) }
+func Check(dir string) (*protos.Changes, error) {
+	return readClosed(dir, false, func(tx *bolt.Tx) error { return checkWithout(tx, nil) })
+}
 
 // readClosed loads a store that passes a test.
 func readClosed(dir string, liveOnly bool, test func(*bolt.Tx) error) (live *protos.Changes, err error) {
@@ -84,13 +86,20 @@ func checkFormat(tx *bolt.Tx) error {
 	return nil
 }
 
-func check(tx *bolt.Tx) error {
+// check is for backups, which a lost sample of usage must not stop.
+func check(tx *bolt.Tx) error { return checkWithout(tx, usageBuckets) }
+
+func checkWithout(tx *bolt.Tx, spared []bucket) error {
 	for _, b := range buckets {
+		if slices.Contains(spared, b) {
+			continue
+		}
 		if err := b.check(tx); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(checkEndedTasks(tx), checkEndedRuns(tx))
+	_, err := meta.find(tx, markKey, opaque{})
+	return cmp.Or(err, checkEndedTasks(tx), checkEndedRuns(tx))
 }
 
 // opaque is a record of which only the checksum matters.
@@ -102,9 +111,6 @@ func (opaque) Unmarshal([]byte) error { return nil }
 func (b bucket) check(tx *bolt.Tx) error {
 	if slices.Contains(liveBuckets, b) {
 		return b.load(tx, func() record { return opaque{} })
-	}
-	if slices.Contains(usageBuckets, b) {
-		return nil // a lost sample must not stop a backup
 	}
 	return b.in(tx).ForEach(func(key, value []byte) error { return b.decode(key, value, opaque{}) })
 }

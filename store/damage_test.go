@@ -133,6 +133,20 @@ func TestPageThatPointsToItselfIsRefused(t *testing.T) {
 	}
 }
 
+func TestCheckReadsEveryBucket(t *testing.T) {
+	good := usedStore(t)
+	var names []string
+	edited(t, good, func(tx *bolt.Tx) error {
+		return tx.ForEach(func(name []byte, _ *bolt.Bucket) error { names = append(names, string(name)); return nil })
+	})
+	for _, name := range names {
+		data := edited(t, good, func(tx *bolt.Tx) error { return tx.Bucket([]byte(name)).Put([]byte("key"), []byte("garbage")) })
+		if _, err := store.Check(dirWith(t, "tender.db", data)); !strings.Contains(fmt.Sprint(err), " in "+name+" ") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestCheckFindsAnyLostPartOfHistoryAndSalvageDoesWithout(t *testing.T) {
 	good := usedStore(t)
 	live := must(store.Check(dirWith(t, "tender.db", good)))
