@@ -118,5 +118,5 @@ func alone(dir string) error {
 	if !store.IsReplica(dir) {
 		return nil
 	}
-	return fmt.Errorf("%s is a replica's, and its store changes only with the others': stop them all, restore a backup into a new directory, and make replicas of that", dir)
+	return fmt.Errorf("%s is a replica's, and its store changes only with the others': stop them all, and make this one a single server with 'tender replicas recover' first", dir)
 }
