@@ -91,7 +91,7 @@ times for how long. These also come as CSV.`,
 func (r remote) watch(ctx context.Context, view usageView, job string) error {
 	const every = 2 * time.Second
 	var shown time.Time
-	err := r.pollPatiently(ctx, func() (bool, error) {
+	return r.pollPatiently(ctx, func() (bool, error) {
 		if time.Since(shown) < every {
 			return false, nil
 		}
@@ -111,8 +111,4 @@ func (r remote) watch(ctx context.Context, view usageView, job string) error {
 		_, err := io.Copy(r.out, &frame)
 		return false, err
 	})
-	if ctx.Err() != nil {
-		return nil // Ctrl-C is how a watch ends
-	}
-	return err
 }
