@@ -73,6 +73,16 @@ linters:
             - github.com/tender/tender/internal/yamlfile
             - github.com/tender/tender/internal/queues
             - github.com/tender/tender/internal/schedule
+        marathon:
+          files: ["**/internal/marathon/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/client
+            - github.com/tender/tender/framework
+            - github.com/tender/tender/jobs
+            - github.com/tender/tender/tasks
+            - github.com/tender/tender/internal/convert
         store:
           files: ["**/store/*.go", "**/client/*.go", "!$test"]
           list-mode: lax

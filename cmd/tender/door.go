@@ -25,6 +25,7 @@ type doorSettings struct {
 	insecureNoAuth  bool
 	webhooksFile    string
 	noOwnerMetrics  bool
+	marathonAPI     bool
 }
 
 func (s *doorSettings) ownerMetricsSetting() setting {
@@ -32,6 +33,14 @@ func (s *doorSettings) ownerMetricsSetting() setting {
 		flag: "no-owner-metrics", help: "leave the series of each owner out of /metrics", yesNo: true,
 		inFile: func(f configFile) yamlfile.Node { return f.NoOwnerMetrics },
 		set:    yesNoIn(&s.noOwnerMetrics),
+	}
+}
+
+func (s *doorSettings) marathonSetting() setting {
+	return setting{
+		flag: "marathon-api", help: "also answer Marathon's API, under /v2", yesNo: true,
+		inFile: func(f configFile) yamlfile.Node { return f.MarathonAPI },
+		set:    yesNoIn(&s.marathonAPI),
 	}
 }
 
@@ -160,6 +169,9 @@ func (d *door) watch(parent context.Context) (context.Context, context.CancelFun
 
 func (d *door) apiConfig() api.Config {
 	config := api.Config{Version: version(), AnyHost: d.insecureNoAuth, NoOwnerMetrics: d.noOwnerMetrics}
+	if d.marathonAPI {
+		config.Marathon = d.log
+	}
 	if d.tokensFile != "" {
 		config.FindToken = func(token string) (client.Caller, bool) { return d.tokens.Load().Find(token) }
 	}

@@ -51,6 +51,7 @@ type configFile struct {
 	SecretsKey     yamlfile.Node `json:"secrets_key"`
 	Webhooks       yamlfile.Node `json:"webhooks"`
 	NoOwnerMetrics yamlfile.Node `json:"no_owner_metrics"`
+	MarathonAPI    yamlfile.Node `json:"marathon_api"`
 
 	Shuffle        yamlfile.Node `json:"shuffle"`
 	ShuffleAge     yamlfile.Node `json:"shuffle_age"`
@@ -178,7 +179,7 @@ func (s *settings) all() []setting {
 		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
 		set:    keepIn(&s.mesosCAFile),
-	}, s.ownerMetricsSetting()}, s.usageSettings(), s.replicaSettings())
+	}, s.ownerMetricsSetting(), s.marathonSetting()}, s.usageSettings(), s.replicaSettings())
 }
 
 func keepIn(field *string) func(string) error {

@@ -21,11 +21,11 @@ type rule struct {
 	open bool
 	// stream says that a request may last, so that it counts against maxStreams.
 	stream bool
-	// A page's upload counts as the bodies of takesBody do. Its form is small, and the page bounds it.
+	// An upload counts as the bodies of takesBody do. A page's form is small, and the page bounds it.
 	upload, form bool
 }
 
-// rules has every route but the pages. One that is missing cannot be registered.
+// rules has every route but the pages and Marathon's. One that is missing cannot be registered.
 var rules = map[string]rule{
 	"GET /healthz":      {open: true},
 	"GET /readyz":       {open: true},
@@ -117,6 +117,10 @@ func (rt router) HandleFunc(pattern string, handler func(http.ResponseWriter, *h
 	if !ok {
 		panic(fmt.Sprintf("api: the route %q has no rule: add it to rules", pattern))
 	}
+	rt.handle(pattern, rule, handler)
+}
+
+func (rt router) handle(pattern string, rule rule, handler http.HandlerFunc) {
 	rt.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		caller, known := rt.identify(r)
 		if !known {
@@ -141,6 +145,9 @@ func (rt router) HandleFunc(pattern string, handler func(http.ResponseWriter, *h
 func (rt router) identify(r *http.Request) (client.Caller, bool) {
 	if rt.config.FindToken == nil {
 		return Anonymous, true
+	}
+	if token, found := marathonToken(r); found {
+		return rt.config.FindToken(token)
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -173,6 +180,7 @@ func guard(config Config, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
+		w = asMarathon(config, w, r)
 		switch origin := r.Header.Get("Origin"); {
 		case !anyHost && !isLoopback((&url.URL{Host: r.Host}).Hostname()):
 			refuse(w, http.StatusForbidden, fmt.Sprintf("the Host %.200q is not this server's: address it as localhost or 127.0.0.1", r.Host))

@@ -114,7 +114,7 @@ func guarded(s *server) map[string]string {
 			headers[caller.name], entries = "Bearer "+token, append(entries, entry)
 		}
 	}
-	s.handler = api.New(s.framework, api.Config{FindToken: tokens.SetOf(entries...).Find})
+	s.handler = api.New(s.framework, api.Config{FindToken: tokens.SetOf(entries...).Find, Marathon: quiet})
 	return headers
 }
 

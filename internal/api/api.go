@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"reflect"
 	"slices"
@@ -39,6 +40,8 @@ type Config struct {
 	Metrics []prometheus.Collector
 	// Replica is nil for a single server. See NewFront.
 	Replica Replica
+	// Marathon, unless it is nil, has Marathon's API served too, and is told what that cannot carry over.
+	Marathon *slog.Logger
 
 	requests *prometheus.CounterVec // set if a front counts them
 }
@@ -67,6 +70,9 @@ func New(f *framework.Framework, settings Config) http.Handler {
 	r.discovery()
 	r.replicas(settings.Replica)
 	r.events(mux)
+	if settings.Marathon != nil {
+		r.marathon(mux)
+	}
 	settings.Metrics = append(slices.Clip(settings.Metrics), r.backup())
 
 	description := sync.OnceValues(func() ([]byte, error) { return json.Marshal(r.api.OpenAPI()) })

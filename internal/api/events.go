@@ -48,57 +48,75 @@ func (r routes) events(rt router) {
 		}
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			req, w := humago.Unwrap(ctx)
-			w.Header().Set("Content-Type", "text/event-stream")
-			w.Header().Set("X-Accel-Buffering", "no") // for nginx
-			r.streamEvents(req.Context(), w, in, after, func() bool {
-				caller, known := rt.identify(req)
-				return known && caller.Level.Includes(client.Read)
+			text := &bytes.Buffer{}
+			r.streamEvents(rt, w, req, stream{
+				after: after, follow: in.Follow, text: text,
+				write: func(events []client.Event) error { return writeEvents(text, events, in.Job) },
+				// An ID alone is no event, but a watcher that comes back starts from it.
+				idle: func(after uint64) { fmt.Fprintf(text, ": keep-alive\nid: %d\n\n", after) },
 			})
 		}}, nil
 	})
 }
 
+func writeEvents(text *bytes.Buffer, events []client.Event, job string) error {
+	for _, event := range events {
+		if job != "" && event.Job != job && event.Type != client.EventsMissed {
+			continue
+		}
+		data, err := json.Marshal(event)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(text, "id: %d\nevent: %s\ndata: %s\n\n", event.Seq, event.Type, data)
+	}
+	return nil
+}
+
+// stream is what one watcher is sent. Both write and idle add to text.
+type stream struct {
+	after  uint64
+	follow bool
+	text   *bytes.Buffer
+	write  func([]client.Event) error
+	idle   func(after uint64)
+}
+
 // streamEvents returns when the watcher leaves, stalls or is no longer allowed, or the framework stops.
-func (r routes) streamEvents(ctx context.Context, w http.ResponseWriter, in *eventsRequest, after uint64, allowed func() bool) {
+func (r routes) streamEvents(rt router, w http.ResponseWriter, req *http.Request, s stream) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no") // for nginx
 	control := http.NewResponseController(w)
 	// Setting a deadline fails only for a writer that has none.
 	_ = control.SetReadDeadline(time.Time{})
-	var (
-		text bytes.Buffer
-		sent time.Time
-	)
-	end := r.framework.LastEvent()
+	var sent time.Time
+	ctx, end := req.Context(), r.framework.LastEvent()
 	for {
-		if text.Len() == 0 && time.Since(sent) >= keepAlive {
-			// An ID alone is no event, but a watcher that comes back starts from it.
-			fmt.Fprintf(&text, ": keep-alive\nid: %d\n\n", after)
+		if s.text.Len() == 0 && time.Since(sent) >= keepAlive {
+			s.idle(s.after)
 		}
-		last := !in.Follow && after >= end && after <= r.framework.LastEvent()
+		last := !s.follow && s.after >= end && s.after <= r.framework.LastEvent()
 		if last {
-			text.WriteString(": end\n\n")
+			s.text.WriteString(": end\n\n")
 		}
-		if text.Len() > 0 {
+		if s.text.Len() > 0 {
 			sent = time.Now()
 			_ = control.SetWriteDeadline(sent.Add(sendTimeout))
-			if _, err := text.WriteTo(w); err != nil || control.Flush() != nil || last {
+			if _, err := s.text.WriteTo(w); err != nil || control.Flush() != nil || last {
 				return
 			}
 		}
 		patience, cancel := context.WithDeadline(ctx, sent.Add(keepAlive))
-		events, err := r.framework.Events(patience, after, eventPage)
+		events, err := r.framework.Events(patience, s.after, eventPage)
 		cancel()
-		if err != nil && !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil || !allowed() {
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return
 		}
-		for _, event := range events {
-			if after = event.Seq; in.Job != "" && event.Job != in.Job && event.Type != client.EventsMissed {
-				continue
-			}
-			data, err := json.Marshal(event)
-			if err != nil {
-				return
-			}
-			fmt.Fprintf(&text, "id: %d\nevent: %s\ndata: %s\n\n", event.Seq, event.Type, data)
+		if caller, known := rt.identify(req); !known || !caller.Level.Includes(client.Read) || s.write(events) != nil {
+			return
+		}
+		if len(events) > 0 {
+			s.after = events[len(events)-1].Seq
 		}
 	}
 }

@@ -8,4 +8,6 @@ import (
 
 func RuledRoutes() []string { return slices.Sorted(maps.Keys(rules)) }
 
+func MarathonRoutes() []string { return slices.Sorted(maps.Keys(marathonRules)) }
+
 func Register(pattern string) { router{mux: http.NewServeMux()}.HandleFunc(pattern, http.NotFound) }

@@ -51,6 +51,9 @@ func NewFront(settings Config) (http.Handler, Config) {
 		mux.HandleFunc(pattern, own[pattern])
 	}
 	mux.pages(nil, f.routePage)
+	if settings.Marathon != nil {
+		mux.marathon(func(string) http.HandlerFunc { return f.route })
+	}
 	return countRequests(guard(settings, withProblems(mux.mux))), settings
 }
 
@@ -64,7 +67,7 @@ func (f front) route(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "cannot read the body: "+err.Error())
 		return
 	}
-	lasting := rules[r.Pattern].stream || strings.HasSuffix(r.Pattern, "/handover")
+	lasting := rules[r.Pattern].stream || r.Pattern == marathonEvents || strings.HasSuffix(r.Pattern, "/handover")
 	if err := f.Replica.Route(w, r, body, lasting, leaderWait); err != nil {
 		p := problemOf(err)
 		if p.Status == http.StatusServiceUnavailable {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/marathon"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
@@ -94,6 +95,10 @@ func faults(err error) []*jobs.Error {
 
 // refuse sends a problem from a handler that is not huma's.
 func refuse(w http.ResponseWriter, status int, detail string) {
+	if _, ok := w.(marathonWriter); ok {
+		sendRefusal(w, &marathon.Refusal{Status: status, Message: detail})
+		return
+	}
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(newProblem(status, detail)) // fails only if the caller has left

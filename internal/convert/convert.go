@@ -54,6 +54,8 @@ type importer struct {
 	named map[string]*Note
 	// secrets has the source that each secret's name came from.
 	secrets map[string]string
+	// served says that the definitions came through Marathon's API, which publishes service ports and looks for secrets.
+	served bool
 }
 
 func newImporter(o Options) *importer {

@@ -89,26 +89,3 @@ func TestLimits(t *testing.T) {
 		}
 	}
 }
-
-func TestOneApp(t *testing.T) {
-	spec, notes, err := convert.MarathonApp([]byte(`{"cmd": "x", "tty": true}`), "shop/v1.2/web", convert.Options{})
-	if id, isApp := convert.AppID(spec); err != nil || spec.Name != "shop_v1.2_web" || id != "/shop/v1.2/web" || !isApp || len(notes) != 1 || notes[0].Key != "tty" {
-		t.Errorf("got the job %s of the app %s (%t), the notes %v and the error %v", spec.Name, id, isApp, notes, err)
-	}
-	spec.Name = "renamed"
-	for _, other := range []jobs.Spec{spec, {Name: "web"}} {
-		if id, isApp := convert.AppID(other); isApp {
-			t.Errorf("%s is taken for the app %s", other.Name, id)
-		}
-	}
-	for _, text := range []string{"", "null", "[]", `"a"`, `{"id": "/b", "cmd": "x"}`, `{"id": "a"}`} {
-		if _, _, err := convert.MarathonApp([]byte(text), "/a", convert.Options{}); err == nil {
-			t.Errorf("%q is accepted", text)
-		}
-	}
-	for _, id := range []string{"", "/", "/a_b", "/A", "/a/-b"} {
-		if name, err := convert.JobName(id); err == nil {
-			t.Errorf("%q gives the name %q", id, name)
-		}
-	}
-}

@@ -34,21 +34,9 @@ func Marathon(files []File, o Options) Result {
 	return im.Result
 }
 
-// MarathonApp reads the JSON of one app. If id is not "", the app has that ID, and may leave it out.
-// The error is errors.Join of *Note.
-func MarathonApp(data []byte, id string, o Options) (jobs.Spec, []*Note, error) {
-	im := newImporter(o)
-	im.read([]File{{Data: data}}, func(document yamlfile.Node) { im.app(document, "/", id) })
-	if err := im.Err(); err != nil {
-		return jobs.Spec{}, nil, err
-	}
-	return im.Jobs[0], im.Notes, nil
-}
-
 var appIDPart = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`)
 
-// JobName is the name of an app's job: /shop/web is shop_web. An ID has no "_", so no two
-// apps share a name, but a job that is no app may have it: AppID tells.
+// JobName is the name of an app's job: /shop/web is shop_web. An ID has no "_", so no two apps share a name.
 func JobName(appID string) (string, error) {
 	parts := strings.Split(within("/", appID)[1:], "/")
 	if slices.ContainsFunc(parts, func(part string) bool { return !appIDPart.MatchString(part) }) {
@@ -59,10 +47,11 @@ func JobName(appID string) (string, error) {
 
 const appIDVariable = "MARATHON_APP_ID"
 
-// AppID is the ID of the app that a job was made from, if it was and still has that app's name.
-func AppID(spec jobs.Spec) (id string, isApp bool) {
-	name, err := JobName(spec.Env[appIDVariable])
-	return within("/", spec.Env[appIDVariable]), err == nil && name == spec.Name
+// AppID undoes JobName. A name such as "_web" or "a-" is no app's.
+func AppID(jobName string) (id string, isApp bool) {
+	id = "/" + strings.ReplaceAll(jobName, "_", "/")
+	name, err := JobName(id)
+	return id, err == nil && name == jobName
 }
 
 // within makes an ID absolute.
@@ -106,11 +95,12 @@ func (im *importer) group(node yamlfile.Node, parent string) {
 type app struct {
 	job
 	*value
-	id string
+	id     string
+	served bool
 }
 
 func (im *importer) app(node yamlfile.Node, group, id string) {
-	a := app{job: newJob(jobs.Service), value: definition(node)}
+	a := app{job: newJob(jobs.Service), value: definition(node), served: im.served}
 	if a.identify(group, id); len(a.refusals) > 0 {
 		im.keep(a.verdict, a.id)
 		return
@@ -243,6 +233,9 @@ func (a *app) labels() {
 
 var notInVariable = regexp.MustCompile(`\W+`)
 
+// isOwnVariable matches what ownVariables puts into Env.
+var isOwnVariable = regexp.MustCompile(`^MARATHON_APP_(ID|RESOURCE_(CPUS|MEM|DISK|GPUS)|DOCKER_IMAGE|LABELS|LABEL_.*)$`).MatchString
+
 // ownVariables are those that Marathon gives every task, but for its ports.
 func (a *app) ownVariables() {
 	a.TaskEnv["MESOS_TASK_ID"], a.TaskEnv["MARATHON_APP_VERSION"] = "${TENDER_TASK_ID}", "${TENDER_VERSION}"
@@ -305,7 +298,9 @@ func (a *app) secret(v *value, source string, sources map[string]string) {
 		delete(a.Env, v.name)
 		delete(a.TaskEnv, v.name)
 		a.Secrets[v.name], sources[name] = name, source
-		v.note("the secret's value is not in the file; store it with: tender secret set %.130s", name)
+		if !a.served {
+			v.note("the secret's value is not in the file; store it with: tender secret set %.130s", name)
+		}
 	}
 }
 
@@ -332,6 +327,7 @@ func (a *app) roles(standard string) {
 	case len(reserved) > 0:
 		if !slices.Contains(reserved, a.Role) {
 			a.Role = reserved[0]
+			a.get("role").lose("the job has the role that acceptedResourceRoles names", "*")
 		}
 		if len(reserved) > 1 {
 			list.note("a job has one role, and this one has %.60q; the others are left out", a.Role)

@@ -12,6 +12,37 @@ import (
 // ports, apart by commas and with 0 for none. Only a load balancer makes anything of them.
 const ServicePortsLabel = "MARATHON_SERVICE_PORTS"
 
+// ServicePorts has one for each of a job's ports: that of its label, or else a fixed port on the agent's network, or else 0.
+func ServicePorts(spec jobs.Spec) []uint32 {
+	ports, labelled := make([]uint32, len(spec.Ports)), strings.Split(spec.Labels[ServicePortsLabel], ",")
+	for i, port := range spec.Ports {
+		if i < len(labelled) {
+			if number, err := strconv.ParseUint(strings.TrimSpace(labelled[i]), 10, 16); err == nil {
+				ports[i] = uint32(number)
+			}
+		}
+		if ports[i] == 0 && spec.Network != jobs.Bridge {
+			ports[i] = port.Host
+		}
+	}
+	return ports
+}
+
+// SetServicePorts writes a job's label.
+func SetServicePorts(spec *jobs.Spec, ports []uint32) {
+	if delete(spec.Labels, ServicePortsLabel); !slices.ContainsFunc(ports, func(port uint32) bool { return port != 0 }) {
+		return
+	}
+	var numbers []string
+	for _, port := range ports {
+		numbers = append(numbers, strconv.Itoa(int(port)))
+	}
+	if spec.Labels == nil {
+		spec.Labels = map[string]string{}
+	}
+	spec.Labels[ServicePortsLabel] = strings.Join(numbers, ",")
+}
+
 // appPort is what Marathon knew of a port beyond a jobs.Port.
 type appPort struct {
 	// asked is the container's port, or on the agent's network the service port. It names a variable.
@@ -48,13 +79,11 @@ func (a *app) network() []appPort {
 		mappings.lose("on the agent's network Marathon too ignores them")
 		ports = a.hostPorts(definitions)
 	}
-	var services []string
+	var services []uint32
 	for _, port := range ports {
-		services = append(services, strconv.Itoa(int(port.service)))
+		services = append(services, port.service)
 	}
-	if slices.ContainsFunc(ports, func(p appPort) bool { return p.service != 0 }) {
-		a.Labels[ServicePortsLabel] = strings.Join(services, ",")
-	}
+	SetServicePorts(&a.Spec, services)
 	return ports
 }
 
@@ -85,7 +114,7 @@ func (a *app) networkMode() {
 		source.refuse("in Tender only a job with an image has a network of its own")
 	case mode == "NONE":
 		a.noNetwork()
-	case mode == "BRIDGE":
+	case mode == "BRIDGE" && (name == "" || !networks.given): // with a name, it is how DefinitionOf writes network_name
 		a.Network = jobs.Bridge
 	case name == "":
 		source.refuse("the network has no name; give the one that Marathon had as --default_network_name")
@@ -115,7 +144,7 @@ func (a *app) hostPorts(definitions *value) (ports []appPort) {
 		}
 		if required {
 			port.Host = v.port()
-		} else if v.port() != 0 {
+		} else if v.port() != 0 && !a.served {
 			v.note("without requirePorts this is a service port, and the task gets any; %s", noServicePorts)
 		}
 		a.Ports, ports = append(a.Ports, port), append(ports, appPort{asked: v.port(), service: v.port()})
@@ -134,7 +163,7 @@ func (a *app) mappedPorts(mappings, definitions *value) (ports []appPort) {
 	}
 	for _, v := range mappings.items() {
 		host, service := v.get("hostPort"), v.get("servicePort")
-		if service.port() != 0 {
+		if service.port() != 0 && !a.served {
 			service.note(noServicePorts)
 		}
 		v.get("labels").lose(noPortLabels)

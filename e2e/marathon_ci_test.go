@@ -1,0 +1,37 @@
+//go:build ci
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// TestMarathonPython has the client marathon-python, from Debian, deploy through a replica that does not lead.
+func TestMarathonPython(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:2;mem:1024")
+	token := strings.TrimPrefix(grant(t, c.dir, "op", "admin"), "TENDER_TOKEN=")
+	s := c.newSet("--marathon-api", "--tokens", "tokens")
+	for _, r := range s.members {
+		r.start()
+	}
+	var follower *replica
+	eventually(t, func() error {
+		for i, r := range s.members {
+			cmd := r.cli("status", "-o", "json")
+			cmd.Env = append(cmd.Env, "TENDER_TOKEN="+token)
+			if status, _ := cmd.Output(); strings.Contains(strings.ReplaceAll(string(status), " ", ""), `"leader":true`) {
+				follower = s.members[(i+1)%len(s.members)]
+				return nil
+			}
+		}
+		return fmt.Errorf("none of %s leads", s.addr)
+	})
+	// Debian's packages are for its own Python, which need not be the first in PATH.
+	if out, err := exec.CommandContext(t.Context(), "/usr/bin/python3", "testdata/marathon_client.py", follower.addr, token).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
