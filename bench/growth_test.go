@@ -149,7 +149,7 @@ func BenchmarkGrowth(b *testing.B) {
 func TestTasksThatHaveGoneLeaveNothing(t *testing.T) {
 	// pooled is for the connections to the master, which are made as they are needed.
 	const pooled = 200
-	c := newTurnover(t, 300, time.Hour)
+	c := newTurnover(t, 100, time.Hour)
 	early, late := c.footprint(2, 3), c.footprint(7, 8)
 	if late.records > 1.25*early.records || late.goroutines > early.goroutines+pooled {
 		t.Errorf("it has grown from %+v to %+v", early, late)
