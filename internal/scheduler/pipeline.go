@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -122,10 +123,18 @@ func (c *Core) recordSuccess(j *job, r *run) {
 	j.record.Successes = appendCapped(j.record.Successes, success, min(awaited+1, successesKept))
 }
 
-func earlierRound(origins, than []protos.Mark) bool {
-	return slices.ContainsFunc(origins, func(a protos.Mark) bool {
-		return slices.ContainsFunc(than, func(b protos.Mark) bool { return a.Job == b.Job && a.Success < b.Success })
-	})
+// earlierRound goes by the topmost fork at which two rounds differ, as one may have overtaken
+// the other below it. That fork has the success with the lowest number.
+func earlierRound(origins, than []protos.Mark) (earlier bool) {
+	lowest := uint64(math.MaxUint64)
+	for _, a := range origins {
+		for _, b := range than {
+			if a.Job == b.Job && a.Success != b.Success && min(a.Success, b.Success) < lowest {
+				lowest, earlier = min(a.Success, b.Success), a.Success < b.Success
+			}
+		}
+	}
+	return earlier
 }
 
 // unfollowed gives the successes of a job's nth parent that it has not run for, oldest first.
@@ -140,7 +149,7 @@ func (c *Core) unfollowed(j *job, n int) []protos.Success {
 // for such a one would pass the later round over.
 func inOrder(successes []protos.Success) (kept []protos.Success) {
 	for _, s := range successes {
-		if !slices.ContainsFunc(kept, func(before protos.Success) bool { return earlierRound(s.Origins, before.Origins) }) {
+		if len(kept) == 0 || !earlierRound(s.Origins, kept[len(kept)-1].Origins) {
 			kept = append(kept, s)
 		}
 	}
@@ -191,7 +200,16 @@ func (c *Core) follow(j *job) {
 	if behind != "" {
 		return
 	}
-	j.record.Followed, j.record.Origins = slices.Clone(j.record.Followed), nil
+	var marks []protos.Mark
+	for _, name := range slices.Sorted(maps.Keys(origins)) {
+		marks = append(marks, protos.Mark{Job: name, Success: origins[name]})
+	}
+	// A round that comes late does not replace the run of a later one, but waits for it.
+	if j.newest.spec.Overlap == jobs.Replace && slices.ContainsFunc(j.open(), func(r *run) bool { return earlierRound(marks, r.Origins) }) {
+		j.mayFollow = true
+		return
+	}
+	j.record.Followed, j.record.Origins = slices.Clone(j.record.Followed), marks
 	runs, after := make([]string, len(chosen)), make([]protos.ParentRun, len(chosen))
 	for n, success := range chosen {
 		for _, s := range c.unfollowed(j, n) {
@@ -202,9 +220,6 @@ func (c *Core) follow(j *job) {
 		}
 		after[n] = protos.ParentRun{Job: j.record.Followed[n].Job, Run: success.Run}
 		runs[n] = fmt.Sprintf("run %d of %s", success.Run, after[n].Job)
-	}
-	for _, name := range slices.Sorted(maps.Keys(origins)) {
-		j.record.Origins = append(j.record.Origins, protos.Mark{Job: name, Success: origins[name]})
 	}
 	c.addRun(j, protos.RunRecord{Trigger: triggerAfter, Origins: j.record.Origins, After: after, Message: "after " + strings.Join(runs, ", ")})
 }
