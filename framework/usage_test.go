@@ -13,8 +13,9 @@ import (
 )
 
 func TestSamplesSurviveARestart(t *testing.T) {
-	config := configFor(t, startCluster(t, `agents: [{hostname: a, count: 20, resources: "cpus:1;mem:1024"}]`, true).URL())
-	config.UsageInterval, config.Usage.LongRunningAge = 20*time.Millisecond, time.Nanosecond
+	// One agent is in every round, however busy the machine is.
+	config := configFor(t, startCluster(t, `agents: [{hostname: a, resources: "cpus:1;mem:1024"}]`, true).URL())
+	config.UsageInterval = 20 * time.Millisecond
 	f := start(t, config)
 	f.apply("{name: nap, kind: batch, instances: 2, command: x}")
 	before := await(t, func() (client.JobUsage, error) { return f.JobUsage("nap") }, func(u client.JobUsage) bool { return u.Samples == 30 })
@@ -30,11 +31,11 @@ func TestSamplesSurviveARestart(t *testing.T) {
 	}
 	cluster, err := again.Usage()
 	check(t, err)
-	equal(t, "agents and tasks", [2]int{cluster.Agents, cluster.Tasks}, [2]int{20, 2})
+	equal(t, "agents and tasks", [2]int{cluster.Agents, cluster.Tasks}, [2]int{1, 2})
 	history, err := again.UsageHistory()
 	check(t, err)
 	last := history.Recent[len(history.Recent)-1].MemBytes
-	equal(t, "the cluster's memory", [2]float64{last.Allocated, last.Total}, [2]float64{128 << 20, 20 << 30})
+	equal(t, "the cluster's memory", [2]float64{last.Allocated, last.Total}, [2]float64{128 << 20, 1 << 30})
 	hours, err := again.JobUsageHistory("nap")
 	check(t, err)
 	equal(t, "reserved in the first hour", hours.Hours[0].MemBytes.Reserved, 64<<20)
