@@ -67,7 +67,7 @@ func (s *stage) number(text string) uint64 {
 func (s *stage) run(c cue, by string) {
 	hash := func(text string) uint64 { return uint64(crc32.ChecksumIEEE([]byte(text))) }
 	request := scheduler.RunRequest{Env: map[string]string{}, Key: hash(c.options["key"]), Digest: hash(c.text)}
-	for _, pair := range strings.Fields(c.text) {
+	for pair := range strings.FieldsSeq(c.text) {
 		name, value, _ := strings.Cut(pair, "=")
 		request.Env[name] = value
 	}

@@ -208,11 +208,12 @@ func (s *stage) sayOutline(changes *protos.Changes, calls []*protos.Call) {
 	}
 	var words []string
 	for _, e := range changes.Events {
-		if e.Type == "task.stopping" {
+		switch {
+		case e.Type == "task.stopping":
 			words = append(words, fmt.Sprintf("%s leaves (%s)", e.TaskID, e.Message))
-		} else if strings.HasPrefix(e.Type, "shuffle.") {
+		case strings.HasPrefix(e.Type, "shuffle."):
 			words = append(words, strings.TrimSuffix(fmt.Sprintf("%s %s (%s)", e.Type, e.TaskID, e.Message), " ()"))
-		} else if e.TaskID == "" {
+		case e.TaskID == "":
 			words = append(words, describeEvent(e))
 		}
 	}
