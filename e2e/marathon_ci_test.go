@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -18,18 +17,10 @@ func TestMarathonPython(t *testing.T) {
 	for _, r := range s.members {
 		r.start()
 	}
-	var follower *replica
-	eventually(t, func() error {
-		for i, r := range s.members {
-			cmd := r.cli("status", "-o", "json")
-			cmd.Env = append(cmd.Env, "TENDER_TOKEN="+token)
-			if status, _ := cmd.Output(); strings.Contains(strings.ReplaceAll(string(status), " ", ""), `"leader":true`) {
-				follower = s.members[(i+1)%len(s.members)]
-				return nil
-			}
-		}
-		return fmt.Errorf("none of %s leads", s.addr)
-	})
+	follower := s.members[0]
+	if follower.await(`msg="new leader" leader=(\S+) `) == follower.raft {
+		follower = s.members[1]
+	}
 	// Debian's packages are for its own Python, which need not be the first in PATH.
 	if out, err := exec.CommandContext(t.Context(), "/usr/bin/python3", "testdata/marathon_client.py", follower.addr, token).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
