@@ -119,7 +119,11 @@ func withProblems(mux *http.ServeMux) http.Handler {
 			refuse(w, http.StatusMethodNotAllowed, fmt.Sprintf("%.200q takes %s", r.URL.Path, allowed))
 			return
 		}
-		refuse(w, http.StatusNotFound, fmt.Sprintf("there is no route %.200q: /openapi.json lists them", r.URL.Path))
+		list := "/openapi.json"
+		if _, ok := w.(marathonWriter); ok {
+			list = "Tender has a part of Marathon's, and docs/marathon-api.md"
+		}
+		refuse(w, http.StatusNotFound, fmt.Sprintf("there is no route %.200q: %s lists them", r.URL.Path, list))
 	})
 }
 

@@ -29,13 +29,15 @@ type action struct {
 	App    string `json:"app"`
 }
 
+const stopAction = "StopApplication"
+
 // deploymentOf is the rollout of a version, or the deletion of a job that is at it.
 // Versions that one request has made share the ID of their rollouts.
 func deploymentOf(appID string, v version, deletion bool) *deployment {
 	kind, key := "RestartApplication", v.by
 	switch {
 	case deletion:
-		kind, key = "StopApplication", appID
+		kind, key = stopAction, appID
 	case v.number == 1 || v.onlyScales:
 		kind = "ScaleApplication"
 	}

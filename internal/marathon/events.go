@@ -108,10 +108,10 @@ func (w *Watcher) translate(e client.Event, id string) {
 		if kept {
 			w.open[e.Job] = next
 		}
-	case "rollout.succeeded":
-		w.ended(e, "")
-	case "rollout.failed":
-		w.ended(e, e.Message)
+	case "rollout.succeeded", "rollout.failed": // only the second has a message
+		if d := w.open[e.Job]; d != nil && d.CurrentActions[0].Action != stopAction {
+			w.ended(e, e.Message)
+		}
 	case "job.deleted":
 		w.emit(struct {
 			header
