@@ -151,7 +151,7 @@ func TestTasksThatHaveGoneLeaveNothing(t *testing.T) {
 	const pooled = 200
 	c := newTurnover(t, 100, time.Hour)
 	early, late := c.footprint(2, 3), c.footprint(7, 8)
-	if late.records > 1.25*early.records || late.goroutines > early.goroutines+pooled {
+	if late.records > 1.25*early.records || late.heap > 1.3*early.heap || late.goroutines > early.goroutines+pooled {
 		t.Errorf("it has grown from %+v to %+v", early, late)
 	}
 }

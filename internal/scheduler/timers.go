@@ -4,6 +4,8 @@ package scheduler
 // looks at its own state, and most often finds nothing to do.
 type timers struct {
 	heap[timer]
+	// swept is how many the last sweep left.
+	swept int
 }
 
 // timer has one of these.
@@ -25,7 +27,24 @@ func (ts *timers) set(a *alarm, at moment, t timer) {
 	if at != never && (*a == 0 || at < moment(*a)) {
 		*a = alarm(at)
 		ts.push(byTime(at), t)
+		if len(ts.heap) > 2*ts.swept+64 {
+			ts.sweep()
+		}
 	}
+}
+
+// sweep drops the timers of what is gone. They would keep each ended task in
+// memory until its launch timeout, and a deleted job until its rollout's deadline.
+func (ts *timers) sweep() {
+	all := ts.heap
+	ts.heap = all[:0]
+	for _, entry := range all {
+		if t := entry.value; (t.task == nil || !t.task.removed) && (t.instance == nil || !t.instance.dropped) && (t.job == nil || !t.job.removed) {
+			ts.push(entry.rank, t)
+		}
+	}
+	ts.swept = len(ts.heap)
+	clear(all[ts.swept:])
 }
 
 func (ts *timers) next() moment {
