@@ -30,10 +30,8 @@ type UsageConfig struct {
 	LongRunningAge time.Duration
 }
 
-var shuffleModes = map[string]scheduler.ShuffleMode{"off": scheduler.ShuffleOff, "dry-run": scheduler.ShuffleDryRun, "on": scheduler.ShuffleOn}
-
 func (u UsageConfig) check() error {
-	switch _, known := shuffleModes[cmp.Or(u.Shuffle, "off")]; {
+	switch _, known := scheduler.ShuffleModes[cmp.Or(u.Shuffle, "off")]; {
 	case !known:
 		return fmt.Errorf("%.60q is no way to shuffle: use off, dry-run or on", u.Shuffle)
 	case !slices.Contains([]time.Duration{0, time.Minute, 5 * time.Minute, 15 * time.Minute}, u.LoadWindow):
@@ -54,6 +52,6 @@ func (c *Config) coreUsage() scheduler.UsageConfig {
 	u := &c.Usage
 	return scheduler.UsageConfig{
 		Interval: c.UsageInterval, Limits: c.limits(), Place: u.Place,
-		Shuffle: shuffleModes[u.Shuffle], ShuffleAge: u.ShuffleAge, LongRunningAge: u.LongRunningAge,
+		Shuffle: scheduler.ShuffleModes[u.Shuffle], ShuffleAge: u.ShuffleAge, LongRunningAge: u.LongRunningAge,
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/sim"
 	"github.com/tender/tender/internal/sim/report"
 	"github.com/tender/tender/internal/sim/workload"
@@ -27,6 +28,7 @@ type simFlags struct {
 	output, placements, report    string
 	seed                          uint64
 	atOnce, shuffle, latency      bool
+	ignoreUsage                   bool
 }
 
 func newSim() *cobra.Command {
@@ -54,6 +56,7 @@ and seed give the same output, apart from decision latency, which is measured.`,
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed `N` of all that is random")
 	flags.BoolVar(&f.atOnce, "at-once", false, "all jobs arrive at the start and never end, to test packing")
 	flags.BoolVar(&f.shuffle, "shuffle", false, "shuffle the jobs that arrive together, by the seed")
+	flags.BoolVar(&f.ignoreUsage, "ignore-usage", false, "neither move nor place tasks by usage, whatever the scenario says, to compare")
 	flags.StringVarP(&f.output, "output", "o", "table", "`format` of the result: table or json")
 	flags.BoolVar(&f.latency, "latency", false, "put decision latency in the result, which then differs between runs")
 	flags.StringVar(&f.placements, "placements", "", "write where each task started to this `FILE`, as CSV")
@@ -83,6 +86,9 @@ func (f *simFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	w.Until = cmp.Or(until, w.Until)
+	if f.ignoreUsage && w.Usage != nil {
+		w.Usage.Place, w.Usage.Shuffle = false, scheduler.ShuffleOff
+	}
 	if f.atOnce {
 		w.AtOnce()
 	}

@@ -44,6 +44,28 @@ func TestSimExamples(t *testing.T) {
 	}
 }
 
+func TestSimUsageExample(t *testing.T) {
+	const example = "../../examples/sim/usage.yaml"
+	page := filepath.Join(t.TempDir(), "report.html")
+	on, off := simJSON(t, example, "--until", "12h", "--report", page).Usage, simJSON(t, example, "--until", "12h", "--ignore-usage").Usage
+	if off.Moved != 0 || on.Moved == 0 || on.OverloadedAgentMinutes > off.OverloadedAgentMinutes/5 {
+		t.Errorf("%+v, and with --ignore-usage %+v", on, off)
+	}
+	if html, err := os.ReadFile(page); err != nil || !strings.Contains(string(html), "<h2>Overloaded agents</h2>") {
+		t.Errorf("the page lacks the overloaded agents: %v", err)
+	}
+	for entry, want := range map[string]string{
+		"usage: [{at: 1h}, {at: 1h}]":   "usage[1].at: is 1h",
+		"usage: [{cpus: -1}]":           "cpus must be from 0",
+		"usage: [{at: 2h}], repeat: 1h": "repeat: is 1h",
+	} {
+		status, _, stderr := runSim("{until: 1h, server: {shuffle: often}, agents: [{resources: 'cpus:1;mem:64'}], jobs: [{job: {name: a, command: x}, "+entry+"}]}", "-")
+		if status != 1 || !strings.Contains(stderr, want) || !strings.Contains(stderr, "no way to shuffle") {
+			t.Errorf("%s: status %d, %s", entry, status, stderr)
+		}
+	}
+}
+
 func TestSimQueuesExample(t *testing.T) {
 	const example = "../../examples/sim/queues.yaml"
 	r := simJSON(t, example)

@@ -25,6 +25,9 @@ func (c console) simResult(r *sim.Result) {
 		c.say("Preempted    %s", count(r.Preempted, "time"))
 	}
 	c.say("Agents used  %d of %d", r.AgentsUsed, r.Agents)
+	if r.Usage != nil {
+		c.say("Overloaded   %s", report.Overload(r.Usage))
+	}
 	c.say("Makespan     %s", report.Duration(r.Makespan))
 	if r.CutShort {
 		c.say("Cut short    at %s", report.Duration(r.End))

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -46,11 +45,11 @@ func (s *settings) usageSettings() []setting {
 	}, {
 		flag: "overload-load", help: "the `load` for each of its machine's CPUs above which an agent is overloaded", initial: "1",
 		inFile: func(f configFile) yamlfile.Node { return f.OverloadLoad },
-		set:    ratioIn(&u.MaxLoad, 1000, "1 or 1.5"),
+		set:    ratioIn(&u.MaxLoad, 1000),
 	}, {
 		flag: "overload-mem", help: "the `part` of the memory that it offers, used by all tasks, above which an agent is overloaded", initial: "82%",
 		inFile: func(f configFile) yamlfile.Node { return f.OverloadMem },
-		set:    ratioIn(&u.MaxMem, 1, "82% or 0.82"),
+		set:    ratioIn(&u.MaxMem, 1),
 	}, {
 		flag: "long-running-age", help: "the `time` after which a batch task counts as long-running", initial: "1h",
 		inFile: func(f configFile) yamlfile.Node { return f.LongRunningAge },
@@ -73,15 +72,9 @@ func timeIn(field *time.Duration) func(string) error {
 	}
 }
 
-func ratioIn(field *float64, most float64, like string) func(string) error {
+func ratioIn(field *float64, most float64) func(string) error {
 	return func(text string) (err error) {
-		digits, percent := strings.CutSuffix(text, "%")
-		if *field, err = strconv.ParseFloat(strings.TrimSpace(digits), 64); percent {
-			*field /= 100
-		}
-		if err != nil || !(*field > 0 && *field <= most) {
-			return fmt.Errorf("%.60q is not a number above 0 and up to %v; write it like %s", text, most, like)
-		}
-		return nil
+		*field, err = yamlfile.ParseRatio(text, most)
+		return err
 	}
 }

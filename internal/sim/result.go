@@ -28,6 +28,8 @@ type Result struct {
 	// Wait is how long a placed task was pending, in all.
 	Wait      Distribution `json:"wait_seconds"`
 	Resources []Resource   `json:"resources"`
+	// Usage is nil unless the scenario has usage.
+	Usage *Usage `json:"usage,omitempty"`
 	// Decisions counts the core's turns that launched something. Latency is the
 	// wall time that those took.
 	Decisions int           `json:"decisions"`

@@ -53,6 +53,9 @@ type run struct {
 	meter   *meter
 	sampler *sampler
 	used    []bool
+	// These are nil unless agents are polled.
+	usage    *Usage
+	machines []machine
 	// waits are those of the tasks that have ended.
 	waits, latencies  []time.Duration
 	running           map[string]stint
@@ -91,6 +94,7 @@ func Run(ctx context.Context, w *workload.Workload, options Options) (*Result, e
 	var err error
 	r.world, err = world.New(world.Config{
 		Agents: w.Agents, Seed: options.Seed, Roles: roles(w), Started: r.taskStarted, Ended: r.taskEnded,
+		Usage: *cmp.Or(w.Usage, &scheduler.UsageConfig{}), Told: r.countMoves,
 		Lifetime: func(name string, instance uint32) (time.Duration, bool) { return r.jobs[name].Duration(instance) },
 		Decided: func(launches int, took time.Duration) {
 			if launches > 0 {
@@ -106,6 +110,9 @@ func Run(ctx context.Context, w *workload.Workload, options Options) (*Result, e
 	r.lastTask, r.lastEvent = start, start
 	if r.meter, err = newMeter(w, start); err != nil {
 		return nil, err
+	}
+	if w.Usage != nil {
+		r.fail(r.beginPolls(start))
 	}
 	r.sampler = newSampler(w, w.Queues, r.meter.names, start)
 	for r.fault == nil && r.step(until) {
@@ -245,6 +252,7 @@ func (r *run) taskStarted(t world.Task) {
 		r.ahead++
 	}
 	r.meter.allocate(t.Agent, t.Resources, 1)
+	r.startProcess(t)
 	if r.Placed != nil {
 		r.fail(r.Placed(Placement{now, t.Job, t.Instance, r.workload.Agents[t.Agent].Hostname, t.Ports}))
 	}
@@ -260,6 +268,7 @@ func (r *run) taskEnded(t world.Task) {
 		r.ahead--
 	}
 	r.meter.allocate(t.Agent, t.Resources, -1)
+	r.endProcess(t)
 	// The core has yet to hear of the end, so it still has the task.
 	if task, _ := r.world.Core().Task(t.ID); strings.HasPrefix(task.Stop, "preempted") {
 		r.takeBack(j, int(t.Instance), s)
@@ -302,7 +311,7 @@ func (r *run) result(until time.Duration) (*Result, error) {
 	}
 	result := &Result{
 		Seed: r.Seed, Agents: len(r.workload.Agents), Jobs: len(r.jobs),
-		Placed: len(r.waits), Ended: ended, Running: len(r.running), Preempted: r.preempted,
+		Placed: len(r.waits), Ended: ended, Running: len(r.running), Preempted: r.preempted, Usage: r.usage,
 		Pending: r.world.Core().Totals().Pending, NotArrived: r.notArrived,
 		Start: SecondsOf(start), Makespan: SecondsOf(r.lastTask - start), Wait: distributionOf(r.waits),
 		Decisions: len(r.latencies), Latency: new(distributionOf(r.latencies)),

@@ -45,6 +45,9 @@ func charts(r *sim.Result) []*chart {
 	if r.End > r.Start {
 		all = append(timeCharts(r), percentileChart("Waiting time", "How long placed tasks were pending: "+Percentiles(r.Wait)+".", r.Wait))
 	}
+	if r.Usage != nil && r.End > r.Start {
+		all = append(all, overloadChart(r))
+	}
 	if r.Latency != nil {
 		all = append(all, percentileChart("Decision latency", "Wall time, which differs between runs: "+Percentiles(*r.Latency)+".", *r.Latency))
 	}
@@ -85,6 +88,16 @@ func timeCharts(r *sim.Result) []*chart {
 		byResource("Stranded", "Free, but on an agent with too little left for any task that asks for it.",
 			func(p sim.Point) map[string]float64 { return p.Stranded }),
 	}
+}
+
+func overloadChart(r *sim.Result) *chart {
+	c := newChart("Overloaded agents", Overload(r.Usage)+".", timeAxis(r.Start, r.End), countAxis(float64(r.Usage.MostOverloaded)))
+	var times, agents []float64
+	for _, p := range r.Usage.Series {
+		times, agents = append(times, float64(p.Time)), append(agents, float64(p.Agents))
+	}
+	c.addSteps("", append(times, float64(r.End)), append(agents, agents[len(agents)-1]))
+	return c
 }
 
 func percentileChart(title, caption string, d sim.Distribution) *chart {

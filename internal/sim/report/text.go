@@ -50,6 +50,18 @@ func Percentiles(d sim.Distribution) string {
 		Duration(d.Mean), Duration(d.P50), Duration(d.P90), Duration(d.P95), Duration(d.P99), Duration(d.Max))
 }
 
+// Overload sums up how the agents fared with what tasks really used.
+func Overload(u *sim.Usage) string {
+	text := fmt.Sprintf("%s agent-minutes, at most %d at once; %d tasks moved", decimal(u.OverloadedAgentMinutes, 1), u.MostOverloaded, u.Moved)
+	if u.Abandoned > 0 {
+		text += fmt.Sprintf(", %d moves given up", u.Abandoned)
+	}
+	if u.Proposed > 0 {
+		text += fmt.Sprintf(", %d moves proposed", u.Proposed)
+	}
+	return text
+}
+
 // Resources returns the table of resources, with its heading first.
 func Resources(r *sim.Result) [][]string {
 	rows := [][]string{{"RESOURCE", "CAPACITY", "MEAN USE", "PEAK USE", "MEAN STRANDED", "ALLOCATED AT END", "STRANDED AT END"}}

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tender/tender/internal/agentfile"
@@ -16,12 +17,15 @@ type scenario struct {
 	Queues yamlfile.Node  `json:"queues"`
 	Jobs   []arrival      `json:"jobs"`
 	Until  *jobs.Duration `json:"until"`
+	Server *usageSettings `json:"server"`
 }
 
 type arrival struct {
 	At       jobs.Duration  `json:"at"`
 	Duration *jobs.Duration `json:"duration"`
 	Job      *jobs.Spec     `json:"job"`
+	Usage    []point        `json:"usage"`
+	Repeat   jobs.Duration  `json:"repeat"`
 }
 
 func readScenario(filename string, text []byte, agents []agentfile.Agent, tree *queues.Tree) (*Workload, error) {
@@ -72,6 +76,9 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 	if s.Until != nil {
 		w.Until = new(span("until", *s.Until))
 	}
+	if s.Server != nil || slices.ContainsFunc(s.Jobs, func(a arrival) bool { return len(a.Usage) > 0 }) {
+		w.Usage = cmp.Or(s.Server, &usageSettings{}).config(document)
+	}
 
 	type version struct {
 		name string
@@ -87,7 +94,7 @@ func (s *scenario) workload(document yamlfile.Node, agents []agentfile.Agent) *W
 		if a.Job.Instances == nil {
 			continue // it is invalid, and that has been reported
 		}
-		job := Job{Spec: *a.Job, At: span(key+"at", a.At)}
+		job := Job{Spec: *a.Job, At: span(key+"at", a.At), Curve: a.curve(document, key)}
 		name := job.Spec.Name
 		if a.Duration != nil && *job.Spec.Instances > 0 {
 			job.Durations = []time.Duration{span(key+"duration", *a.Duration)}

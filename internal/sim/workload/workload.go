@@ -10,6 +10,7 @@ import (
 
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 )
 
@@ -34,6 +35,8 @@ type Workload struct {
 	Jobs []Job
 	// Until ends the run. It is nil if the file does not say.
 	Until *time.Duration
+	// Usage is nil unless agents are to be polled.
+	Usage *scheduler.UsageConfig
 	// Notes say what the file holds that was changed or left out.
 	Notes []string
 }
@@ -47,6 +50,7 @@ type Job struct {
 	Durations []time.Duration
 	// After holds the job back until all tasks of these jobs have ended.
 	After []string
+	Curve Curve
 }
 
 // Duration returns how long an instance runs, or false if it never ends.
@@ -69,7 +73,7 @@ func (w *Workload) AtOnce() {
 			continue
 		}
 		position[job.Spec.Name] = len(all)
-		all = append(all, Job{Spec: job.Spec})
+		all = append(all, Job{Spec: job.Spec, Curve: job.Curve})
 	}
 	w.Jobs = all
 }

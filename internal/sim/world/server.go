@@ -89,6 +89,9 @@ func (w *World) flush() {
 	if w.config.Decided != nil {
 		w.config.Decided(launchesIn(out.Changes), took)
 	}
+	if w.config.Told != nil && out.Changes != nil {
+		w.config.Told(out.Changes.Events)
+	}
 	if w.config.Trouble != nil {
 		w.config.Trouble.Turn(out)
 		return

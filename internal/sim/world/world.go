@@ -29,6 +29,8 @@ type Config struct {
 	Started, Ended func(Task)
 	// Decided is told of each turn of the core, and of the wall time that it took.
 	Decided func(launches int, took time.Duration)
+	// Told gets the events that the core has stored.
+	Told func([]protos.EventRecord)
 	// OpenSecret is the scheduler's way to decrypt a secret.
 	OpenSecret func(*protos.SecretRecord) ([]byte, error)
 	// Usage says what the scheduler does with the reports of Sample.
