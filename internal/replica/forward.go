@@ -18,6 +18,9 @@ import (
 
 const (
 	lastingHeader = "Tender-Lasting"
+	// keyHeader goes to the leader as carriedKeyHeader. By its own name it would make
+	// net/http repeat any write, also one that takes no key.
+	keyHeader, carriedKeyHeader = "Idempotency-Key", "Tender-Idempotency-Key"
 	// stallTimeout is how long a caller may take for each piece of a reply.
 	stallTimeout = 30 * time.Second
 	// lastWords is how long a former leader has to answer what it was sent.
@@ -105,6 +108,7 @@ func cutOff(r *http.Request) error {
 
 // serveForwarded never forwards, so no request can go round.
 func (n *Node) serveForwarded(w http.ResponseWriter, r *http.Request) {
+	r.Header[keyHeader] = r.Header[carriedKeyHeader]
 	switch err := n.serve(w, r, r.Header.Get(lastingHeader) != ""); {
 	case errors.Is(err, errNotTaken):
 		_, _ = io.Copy(io.Discard, r.Body) // or the other might see a broken connection, and be in doubt
@@ -137,8 +141,8 @@ func (n *Node) forward(w http.ResponseWriter, r *http.Request, lasting bool, lea
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", leader, p.In.URL.RawQuery
 			p.SetXForwarded()
-			// With one of these keys, net/http would repeat a write by itself.
-			for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key", "Expect", lastingHeader} {
+			p.Out.Header[carriedKeyHeader] = p.In.Header[keyHeader]
+			for _, name := range []string{keyHeader, "X-" + keyHeader, "Expect", lastingHeader} {
 				p.Out.Header.Del(name)
 			}
 			if lasting {

@@ -28,18 +28,18 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 				panic(http.ErrAbortHandler)
 			}
 			body, _ := io.ReadAll(r.Body)
-			fmt.Fprintf(w, "%s %s %s %s", r.Method, r.Host, r.URL.RequestURI(), body)
+			fmt.Fprintf(w, "%s %s %s %s %s", r.Method, r.Host, r.URL.RequestURI(), r.Header.Get("Idempotency-Key"), body)
 		}
 	}
 	s.start()
 	follower := s.but(s.leader())[0]
 	route := func(method, body string) (string, error) {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://api/a%2Fb?c=d;e", nil)
-		r.Header.Set("Idempotency-Key", "1")
+		r.Header.Set("Idempotency-Key", "key")
 		err := follower.Route(w, r, []byte(body), false, time.Minute)
 		return w.Body.String(), err
 	}
-	if got, err := route(http.MethodPut, "body"); got != "PUT api /a%2Fb?c=d;e body" {
+	if got, err := route(http.MethodPut, "body"); got != "PUT api /a%2Fb?c=d;e key body" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	breaks.Store(1)
@@ -47,7 +47,7 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 		t.Errorf("got %q, %v, after %d attempts", got, err, 1-breaks.Load())
 	}
 	breaks.Store(2)
-	if got, err := route(http.MethodGet, ""); got != "GET api /a%2Fb?c=d;e " {
+	if got, err := route(http.MethodGet, ""); got != "GET api /a%2Fb?c=d;e key " {
 		t.Errorf("got %q, %v", got, err)
 	}
 
