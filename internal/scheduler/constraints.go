@@ -68,12 +68,12 @@ func (v *version) relative() bool {
 	return slices.ContainsFunc(v.rules, func(r rule) bool { return r.relative() })
 }
 
-func (v *version) has(op jobs.Op) bool {
-	return slices.ContainsFunc(v.rules, func(r rule) bool { return r.Op == op })
+func (v *version) groups() bool {
+	return slices.ContainsFunc(v.rules, func(r rule) bool { return r.Op == jobs.GroupBy })
 }
 
 // loosenedBy reports whether one task more (1) or fewer (-1) can make an agent allowed.
-func (v *version) loosenedBy(d int) bool { return d < 0 && v.relative() || v.has(jobs.GroupBy) }
+func (v *version) loosenedBy(d int) bool { return d < 0 && v.relative() || v.groups() }
 
 // whereabouts counts a job's tasks as far as its constraints and placement need.
 type whereabouts struct {

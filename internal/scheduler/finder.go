@@ -24,7 +24,7 @@ type finder struct {
 
 func (c *Core) newFinder(l *lane) *finder {
 	v := l.version
-	f := &finder{core: c, lane: l, newGroups: v.has(jobs.GroupBy), byUsage: c.config.Usage.Place || l.leaves != nil}
+	f := &finder{core: c, lane: l, newGroups: v.groups(), byUsage: c.config.Usage.Place || l.leaves != nil}
 	if l.leaves != nil {
 		f.need = c.needOf(l.leaves)
 	} else if f.byUsage || c.config.Usage.Shuffle != ShuffleOff {
@@ -69,7 +69,7 @@ func (f *finder) allows(m *offers.Merged) bool {
 // next gives nil if no agent will do. The caller counts the task in the lane's whereabouts before it asks again.
 func (f *finder) next() (*offers.Merged, offers.Match) {
 	v := f.lane.version
-	if f.found > 0 && f.search.Load == nil && v.has(jobs.GroupBy) {
+	if f.found > 0 && f.search.Load == nil && v.groups() {
 		f.search.Rewind()
 	}
 	m, match := f.search.Take()

@@ -210,7 +210,7 @@ func (c *Core) gangSites(l *lane, gone func(*task) bool) []*agent {
 			had := len(sites)
 			open = slices.DeleteFunc(open, func(a *agent) bool {
 				if len(sites) == l.unit() || !trial.suits(a, false) {
-					return !l.version.has(jobs.GroupBy)
+					return !l.version.groups()
 				}
 				if _, known := rooms[a]; !known {
 					rooms[a] = a.lessTasks(a.total, gone).Sub(a.others)
