@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"slices"
@@ -69,7 +70,7 @@ func (v *visit) actOnJob() error {
 		return err
 	}
 	name, to, tasks := job.Name, jobURL(job.Name), count(job.Running+job.Starting, "task")
-	q := question{Back: to}
+	q, query := question{Back: to}, v.r.URL.Query()
 	var act func() error
 	switch action {
 	case "scale":
@@ -123,8 +124,9 @@ func (v *visit) actOnJob() error {
 		if q.Title, q.Button, q.Text = "Run "+name+"?", "Run", "A new run of "+count(*job.Spec.Instances, "instance")+" starts."; run != 0 {
 			q.Text = fmt.Sprintf("The instances that did not succeed in run %d run again.", run)
 		}
+		query.Set("key", rand.Text()) // so that a double click starts one run
 		act = func() error {
-			started, err := f.StartRun(ctx, by, name, client.RunRequest{RerunOf: run})
+			started, err := f.StartRun(ctx, by, name, client.RunRequest{RerunOf: run, IdempotencyKey: v.param("key")})
 			to = runURL(name, started.ID)
 			return err
 		}
@@ -141,7 +143,6 @@ func (v *visit) actOnJob() error {
 	default:
 		return refusal{http.StatusNotFound, fmt.Sprintf("a job has no page %.40q", action)}
 	}
-	query := v.r.URL.Query()
 	query.Set("version", strconv.FormatUint(job.Version, 10))
 	q.Action = jobURL(name) + "/" + action + "?" + query.Encode()
 	return v.ask(q, "jobs", func() error {

@@ -164,6 +164,13 @@ type agentsPage struct {
 	List listing[machine]
 }
 
+// Groups gives the menu of attributes.
+func (p agentsPage) Groups() menu {
+	m := p.Menu("group", "Not grouped", p.All.Attributes)
+	m.Prefix = "By "
+	return m
+}
+
 func (v *visit) agents() error {
 	r, err := v.roster()
 	if err != nil {

@@ -43,24 +43,21 @@ type series[P any] struct {
 type axis struct {
 	title  string
 	format func(float64) string
-	// base is how many of a unit make the next, if there are several.
-	base float64
+	// steps are the round numbers from 1 to the last, where they start again.
+	steps []float64
 }
 
-var cpuAxis, memAxis = axis{"CPU", number, 0}, axis{"Memory", size, 1024}
+var cpuAxis, memAxis = axis{"CPU", number, []float64{1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10}}, axis{"Memory", size, []float64{1.5, 2}}
 
-// top gives a round number above most, whose half is round too.
+// top gives a round number a little above most, whose half is round too.
 func (a axis) top(most float64) float64 {
-	if most <= 0 {
+	if most *= 1.04; most <= 0 {
 		return 1
 	}
-	unit := 1.0
-	for a.base > 0 && most*1.05 >= unit*a.base {
-		unit *= a.base
-	}
-	unit *= math.Pow(10, math.Floor(math.Log10(most*1.05/unit)))
-	steps := []float64{1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10, 12}
-	return unit * steps[slices.IndexFunc(steps, func(step float64) bool { return step*unit >= most*1.05 })]
+	base := a.steps[len(a.steps)-1]
+	unit := math.Pow(base, math.Floor(math.Log(most)/math.Log(base)))
+	step, _ := slices.BinarySearch(a.steps[:len(a.steps)-1], most/unit)
+	return unit * a.steps[step]
 }
 
 // plot draws points, oldest first. Lines break where two are further apart than gap, unless that is 0.

@@ -15,13 +15,18 @@ const eventsSearched = 10_000
 
 type eventFilter struct {
 	job string
-	// notable leaves out what tasks do when all goes well.
+	// notable leaves out what tasks do when all goes well, and runs before they end.
 	notable bool
 }
 
 func (f eventFilter) wants(e client.Event) bool {
-	tone := eventBadge(e).Tone
-	return (f.job == "" || e.Job == f.job) && (!f.notable || !strings.HasPrefix(e.Type, "task.") || tone == "warn" || tone == "bad")
+	switch {
+	case f.job != "" && e.Job != f.job:
+		return false
+	case f.notable && strings.HasPrefix(e.Type, "task."):
+		return urgency[eventBadge(e).Tone] >= urgency["warn"]
+	}
+	return !f.notable || e.State != client.Waiting && e.State != client.Running
 }
 
 type eventWindow struct {

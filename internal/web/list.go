@@ -166,8 +166,8 @@ func gather[T any](read func(after string) (items []T, next string, err error)) 
 
 // menu is a filter of a list.
 type menu struct {
-	Name, Any, Chosen string
-	Values            []string
+	Name, Any, Chosen, Prefix string
+	Values                    []string
 }
 
 // maxMenu bounds a menu. The search finds the rest.
@@ -175,7 +175,7 @@ const maxMenu = 200
 
 // Menu gives the filter for a parameter. It has the URL's value, even if nothing does now.
 func (f frame) Menu(name, unset string, values []string) menu {
-	m := menu{name, unset, f.Query.Get(name), values[:min(len(values), maxMenu)]}
+	m := menu{Name: name, Any: unset, Chosen: f.Query.Get(name), Values: values[:min(len(values), maxMenu)]}
 	if !slices.Contains(m.Values, m.Chosen) {
 		m.Values = append(slices.Clip(m.Values), m.Chosen)
 	}

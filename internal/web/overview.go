@@ -36,9 +36,9 @@ func (v *visit) overview() (err error) {
 	if err != nil {
 		return err
 	}
-	p.Events = recent.events[:min(len(recent.events), 10)]
+	p.Events = recent.events[:min(len(recent.events), 12)]
 	if v.Replicas != nil {
-		p.Replicas, _ = recall(&v.peers, "replicas", func() ([]client.Replica, error) { return v.Replicas(context.Background()).Replicas, nil })
+		p.Replicas, _ = recall(v.peers, "replicas", func() ([]client.Replica, error) { return v.Replicas(context.Background()).Replicas, nil })
 	}
 	return v.show(p)
 }

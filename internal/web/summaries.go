@@ -26,7 +26,11 @@ const (
 type summaries struct {
 	mu    sync.Mutex
 	byKey map[string]*summary
-	turn  sync.Mutex // held while renewing and resting
+	turn  chan struct{} // has an item during a renewal and its rest
+}
+
+func newSummaries() *summaries {
+	return &summaries{byKey: map[string]*summary{}, turn: make(chan struct{}, 1)}
 }
 
 type summary struct {
@@ -43,7 +47,7 @@ type summary struct {
 // shared gives a recent result of build, which must not depend on the visit but as key says.
 // Nobody may change the result.
 func shared[T any](v *visit, key string, build func() (T, error)) (T, error) {
-	return recall(&v.summaries, key, build)
+	return recall(v.summaries, key, build)
 }
 
 func recall[T any](all *summaries, key string, build func() (T, error)) (T, error) {
@@ -59,8 +63,8 @@ func recall[T any](all *summaries, key string, build func() (T, error)) (T, erro
 	case age >= fresh:
 		s.renewing = true
 		go func() {
-			all.turn.Lock()
-			defer all.turn.Unlock()
+			all.turn <- struct{}{}
+			defer func() { <-all.turn }()
 			began := time.Now()
 			value, err := build()
 			took := time.Since(began)
@@ -80,9 +84,6 @@ func (all *summaries) find(key string) *summary {
 	s := all.byKey[key]
 	if s == nil || now.Sub(s.asked) > unwatched {
 		maps.DeleteFunc(all.byKey, func(_ string, s *summary) bool { return now.Sub(s.asked) > unwatched })
-		if all.byKey == nil {
-			all.byKey = map[string]*summary{}
-		}
 		if s = (&summary{}); len(all.byKey) < maxSummaries {
 			all.byKey[key] = s
 		}

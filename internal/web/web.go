@@ -91,7 +91,7 @@ type site struct {
 	framework *framework.Framework
 	origins   http.CrossOriginProtection
 	// Asking the replicas waits for the network, and so does not take turns with the rest.
-	summaries, peers summaries
+	summaries, peers *summaries
 }
 
 // visit is one request.
@@ -104,7 +104,7 @@ type visit struct {
 
 // New returns the handler of each route.
 func New(f *framework.Framework, config Config) map[Route]http.HandlerFunc {
-	s := &site{Config: config, framework: f}
+	s := &site{Config: config, framework: f, summaries: newSummaries(), peers: newSummaries()}
 	handlers := map[Route]http.HandlerFunc{}
 	for _, route := range routes {
 		handlers[route.Route] = func(w http.ResponseWriter, r *http.Request) { (&visit{site: s, w: w, r: r}).enter(route) }

@@ -60,13 +60,17 @@ function morph(node, next) {
       node.insertBefore(child, at);
       continue;
     }
-    // Moving a node would take its focus and selection, so those before it make way.
-    while (at && at !== old) {
-      const skipped = at;
-      at = at.nextSibling;
-      node.append(skipped);
+    if (old === at || old.contains(document.activeElement) || selected(old)) {
+      // Moving it would take its focus and selection, so those before it make way.
+      while (at && at !== old) {
+        const skipped = at;
+        at = at.nextSibling;
+        node.append(skipped);
+      }
+      at = old.nextSibling;
+    } else {
+      node.insertBefore(old, at);
     }
-    at = old.nextSibling;
     morph(old, child);
   }
   while (at) {
@@ -85,7 +89,8 @@ async function refresh() {
     if (response.status >= 500) throw new Error(response.statusText);
     const next = await parse(response);
     if (search !== location.search) return; // a newer search is on its way
-    document.title = next.title;
+    // An error has come or gone.
+    if (next.body.dataset.live !== document.body.dataset.live) return location.reload();
     morph(document.body, next.body);
     byId("outdated").hidden = true;
   } catch {
