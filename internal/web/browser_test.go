@@ -154,7 +154,7 @@ func TestLiveUpdatesKeepWhatTheVisitorDoes(t *testing.T) {
 	}
 	b.apply(file.String() + "- {name: other, command: x, after: [job10]}")
 	b.signIn("/jobs?sort=name")
-	b.do(chromedp.KeyEvent("/job"))
+	b.do(chromedp.KeyEvent("/" + kb.Backspace + "job")) // chromedp types the slash even if its keydown was taken
 	b.shows("h1", "40 of 41")
 	b.holds(`location.search === "?q=job&sort=name"`)
 	b.apply("{name: job1, command: x}")
