@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,8 @@ import (
 )
 
 // shown is a framework whose tasks run on a local cluster. Half are of one service, and a tenth of one
-// run. One job waits, as no agent suits it. Even the smallest has enough jobs and agents to fill a page.
+// run. One job waits, as no agent suits it. Even the smallest has enough jobs, agents and tasks on
+// one agent to about fill a page, as a page of more rows takes longer in a cluster of any size.
 type shown struct {
 	*framework.Framework
 	places *strings.Replacer
@@ -36,7 +38,7 @@ func newShown(b *testing.B, tasks, agents int) shown {
 	go func() { _ = f.Run(context.Background()) }() // if it fails, so do the reads
 	b.Cleanup(func() { f.Close(); cluster.Close() })
 
-	file = fmt.Sprintf("- {name: big, command: x, instances: %d}\n- {name: array, kind: batch, command: x, instances: %d}\n", tasks/2, tasks/10) +
+	file = fmt.Sprintf("- {name: big, command: x, placement: pack, instances: %d}\n- {name: array, kind: batch, command: x, instances: %d}\n", tasks/2, tasks/10) +
 		"- {name: stuck, command: x, constraints: [{attribute: rack, op: is, value: none}]}\n"
 	others := max(40, tasks/100)
 	for i := range others {
@@ -72,7 +74,7 @@ func BenchmarkPages(b *testing.B) {
 		{"overview", "/"}, {"jobs", "/jobs"}, {"jobs-search", "/jobs?q=job&sort=-cpus"},
 		{"job", "/jobs/big"}, {"job-filtered", "/jobs/big?show=unhealthy"}, {"job-waiting", "/jobs/stuck"},
 		{"usage", "/jobs/big/usage"}, {"versions", "/jobs/big/versions"}, {"runs", "/jobs/array/runs"}, {"run", "/jobs/array/runs/1"},
-		{"editor", "/jobs/big/edit"}, {"question", "/jobs/big/restart"}, {"task", "/tasks/TASK"},
+		{"editor", "/jobs/stuck/edit"}, {"question", "/jobs/stuck/restart"}, {"task", "/tasks/TASK"},
 		{"agents", "/agents"}, {"agents-search", "/agents?q=zone:z+r&sort=tasks&from=LAST"}, {"agents-by-rack", "/agents?group=rack"},
 		{"agent", "/agents/AGENT"}, {"queues", "/queues"}, {"events", "/events?show=all"},
 	} {
@@ -81,6 +83,7 @@ func BenchmarkPages(b *testing.B) {
 			for b.Loop() {
 				for i, s := range sizes {
 					pages := api.New(s.Framework, api.Config{})
+					runtime.GC() // of what setting that up has left
 					first[i] = append(first[i], s.visit(b, pages, page.path))
 					for range 30 {
 						watched[i] = append(watched[i], s.visit(b, pages, page.path))

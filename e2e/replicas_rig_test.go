@@ -98,6 +98,19 @@ func (s *set) start() {
 	}
 }
 
+// useToken has the clients of a set that runs send a token.
+func (s *set) useToken(token string) {
+	clientOf := func(addr string) *client.Client {
+		api, err := client.New(addr, client.WithToken(token))
+		check(s.t, err)
+		return api
+	}
+	s.Client = clientOf(s.addr)
+	for _, r := range s.members {
+		r.Client = clientOf(r.addr)
+	}
+}
+
 // leader waits until one of the members that run, but for those named, leads and has reconciled.
 func (s *set) leader(but ...*replica) (leader *replica) {
 	s.t.Helper()

@@ -209,15 +209,7 @@ func TestFollowerChecksTokensAndForwardsStreams(t *testing.T) {
 	admin, reader := grant(t, c.dir, "op", "admin"), grant(t, c.dir, "bo", "read")
 	s := c.newSet("--tokens", "tokens")
 	s.start()
-	clientOf := func(addr string) *client.Client {
-		api, err := client.New(addr, client.WithToken(strings.TrimPrefix(admin, "TENDER_TOKEN=")))
-		check(t, err)
-		return api
-	}
-	s.Client = clientOf(s.addr)
-	for _, r := range s.members {
-		r.Client = clientOf(r.addr)
-	}
+	s.useToken(strings.TrimPrefix(admin, "TENDER_TOKEN="))
 	follower := s.others(s.leader())[0]
 	contains(t, outcome(t, 1, follower.cli("status")), "needs a token")
 	contains(t, outcome(t, 1, follower.cli("replicas", "handover"), reader), "level admin")

@@ -148,6 +148,7 @@ func (r remote) welcome(ctx context.Context, s *settings, addr string, queuesFil
 	}
 	r.note("Tender is running. Ctrl-C stops it and its tasks.")
 	r.note("")
+	r.note("  Pages   %s/", addr)
 	r.note("  API     %s", addr)
 	r.note("  Master  %s", s.framework.Masters[0])
 	r.note("  Data    %s", s.framework.DataDir)

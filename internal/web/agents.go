@@ -71,6 +71,7 @@ type roster struct {
 	Troubled      []*machine // the first of them
 	Conditions    []string
 	Attributes    []string
+	Tallies       []tally
 
 	conditions grouping
 	groupings  map[string]grouping  // by attribute
@@ -102,6 +103,15 @@ func groupBy(all []machine, value func(*machine) string) grouping {
 	return g
 }
 
+// split gives the agents of each group, in their order.
+func (g grouping) split(agents []int) [][]int {
+	members := make([][]int, len(g.names))
+	for _, i := range agents {
+		members[g.of[i]] = append(members[g.of[i]], i)
+	}
+	return members
+}
+
 // maxGroupings bounds the attributes that agents can be grouped by.
 const maxGroupings = 16
 
@@ -131,6 +141,9 @@ func newRoster(agents []client.Agent) *roster {
 		}),
 	}
 	r.Conditions, r.Attributes = r.conditions.names, slices.Sorted(maps.Keys(attributes))[:min(len(attributes), maxGroupings)]
+	for c, alike := range r.conditions.split(r.orders["name"]) {
+		r.Tallies = append(r.Tallies, tally{badge(r.Conditions[c]), len(alike), "/agents?state=" + r.Conditions[c]})
+	}
 	for _, name := range r.Attributes {
 		r.groupings[name] = groupBy(all, func(m *machine) string { return cmp.Or(m.Attributes[name], "(none)") })
 	}

@@ -47,18 +47,19 @@ func (v *visit) editor() editorPage {
 func (v *visit) openEditor() error {
 	p := v.editor()
 	if p.Name != "" {
-		job, err := v.framework.Job(p.Name)
+		history, err := v.framework.History(p.Name)
 		if err == nil {
 			err = v.framework.MayChange(v.caller, p.Name)
 		}
 		if err != nil {
 			return err
 		}
-		file, err := convert.JobsYAML([]jobs.Spec{job.Spec})
+		newest := history.Versions[len(history.Versions)-1]
+		file, err := convert.JobsYAML([]jobs.Spec{newest.Spec})
 		if err != nil {
 			return err
 		}
-		p.File, p.Base = string(file), job.Version
+		p.File, p.Base = string(file), newest.Version
 	}
 	return v.show(p)
 }

@@ -19,8 +19,8 @@ type heatMap struct {
 	Measures []choice
 	Strips   []strip
 	Caption  string
-	// Labelled cells have room for their name and value.
-	Labelled bool
+	// Size is "labelled" if cells have room for their name and value, and "named" if for the name.
+	Size string
 }
 
 type strip struct {
@@ -28,11 +28,11 @@ type strip struct {
 	Cells              []cell
 }
 
-// cell has a Sign for what is wrong with any of its agents.
+// cell has a Sign for what is wrong with at least a tenth of its agents.
 type cell struct{ Class, Sign, Name, Value, Title, URL string }
 
-// signs are in order of urgency.
-var signs = []struct{ condition, sign string }{{"unreachable", "×"}, {"inactive", "×"}, {"overloaded", "!"}, {"draining", "↓"}, {"drained", "↓"}}
+// signs has every condition, in the order of a strip.
+var signs = []struct{ condition, sign string }{{"overloaded", "!"}, {"active", ""}, {"draining", "↓"}, {"drained", "↓"}, {"inactive", "×"}, {"unreachable", "×"}}
 
 func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
 	measure := f.Query.Get("heat")
@@ -46,16 +46,10 @@ func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
 		h.Measures = append(h.Measures, choice{m.label, f.With("heat", m.name), m.name == measure})
 	}
 	groups := r.groupings[f.Query.Get("group")]
-	members, total := make([][]int, max(len(groups.names), 1)), 0 // hottest first
-	for _, i := range r.orders[measure] {
-		if !found[i] {
-			continue
-		}
-		if total++; groups.of == nil {
-			members[0] = append(members[0], i)
-		} else {
-			members[groups.of[i]] = append(members[groups.of[i]], i)
-		}
+	hottest := slices.DeleteFunc(slices.Clone(r.orders[measure]), func(i int) bool { return !found[i] })
+	members, total := [][]int{hottest}, len(hottest)
+	if groups.of != nil {
+		members = groups.split(hottest)
 	}
 	var filled []int
 	for g := range members {
@@ -76,26 +70,37 @@ func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
 		for _, g := range filled {
 			all.Cells = append(all.Cells, r.cell(members[g], values, groups.names[g], f.With("in", groups.names[g])))
 		}
-		h.Strips, h.Labelled = []strip{all}, len(filled) <= maxLabelled
+		if h.Strips, h.Size = []strip{all}, "named"; len(filled) <= maxLabelled {
+			h.Size = "labelled"
+		}
 		return h
 	}
 
 	each := (total + maxCells - 1) / maxCells
-	if h.Caption, h.Labelled = "A cell is one agent, the hottest first.", total <= maxLabelled; each > 1 {
-		h.Caption = "A cell is " + count(each, "agent") + ", the hottest first."
+	if h.Caption = "A cell is one agent, the hottest first."; each > 1 {
+		h.Caption = "A cell is up to " + count(each, "agent") + " in one state, the hottest first."
+	} else if total <= maxLabelled {
+		h.Size = "labelled"
 	}
 	for _, g := range filled {
 		var s strip
-		list := f.With("sort", measure)
 		if groups.of != nil {
 			s = strip{Name: groups.names[g], URL: f.With("in", groups.names[g]), Summary: count(len(members[g]), "agent") + " · mean " + percent(mean(members[g], values))}
-			list = f.With("sort", measure, "in", s.Name)
 		}
-		for some := range slices.Chunk(members[g], each) {
-			if first := &r.items[some[0]]; each == 1 {
-				s.Cells = append(s.Cells, r.cell(some, values, first.Hostname, agentURL(first.ID)))
-			} else {
-				s.Cells = append(s.Cells, r.cell(some, values, first.Hostname+" and others", list+"&from="+strconv.Itoa(each*len(s.Cells))+"#list"))
+		// Mixed in with the rest, a few agents in trouble would put a sign on most cells.
+		byCondition := map[string][]int{}
+		for c, alike := range r.conditions.split(members[g]) {
+			byCondition[r.conditions.names[c]] = alike
+		}
+		for _, kind := range signs {
+			list, from := f.With("sort", measure, "in", s.Name, "state", kind.condition), 0
+			for some := range slices.Chunk(byCondition[kind.condition], each) {
+				if first := &r.items[some[0]]; len(some) == 1 {
+					s.Cells = append(s.Cells, r.cell(some, values, first.Hostname, agentURL(first.ID)))
+				} else {
+					s.Cells = append(s.Cells, r.cell(some, values, first.Hostname+" and others", list+"&from="+strconv.Itoa(from)+"#list"))
+				}
+				from += each
 			}
 		}
 		h.Strips = append(h.Strips, s)
@@ -128,12 +133,12 @@ func (r *roster) cell(agents []int, values []float64, name, url string) cell {
 	}
 	title := []string{name + ": " + c.Value}
 	for _, s := range signs {
-		if i := slices.Index(r.conditions.names, s.condition); i >= 0 && counts[i] > 0 {
-			if c.Sign = cmp.Or(c.Sign, s.sign); len(agents) == 1 {
-				title = append(title, s.condition)
-			} else {
-				title = append(title, whole(counts[i])+" "+s.condition)
-			}
+		i := slices.Index(r.conditions.names, s.condition)
+		if i < 0 || counts[i] == 0 || s.sign == "" {
+			continue
+		}
+		if title = append(title, strconv.Itoa(counts[i])+" "+s.condition); 10*counts[i] >= len(agents) {
+			c.Sign = s.sign
 		}
 	}
 	c.Title = strings.Join(title, ", ")

@@ -19,9 +19,14 @@ type jobFrame struct {
 	Locked string
 }
 
+// findJob is shared, as the framework looks at every agent for a service that is not healthy.
+func (v *visit) findJob(name string) (client.Job, error) {
+	return shared(v, "job "+name, func() (client.Job, error) { return v.framework.Job(name) })
+}
+
 func (v *visit) jobFrame(template string) (jobFrame, error) {
 	name := v.r.PathValue("name")
-	job, err := shared(v, "job "+name, func() (client.Job, error) { return v.framework.Job(name) })
+	job, err := v.findJob(name)
 	if err != nil {
 		return jobFrame{}, err
 	}
@@ -67,12 +72,6 @@ type cohort struct {
 	Version uint64
 	Bar     bar
 	Counts  []tally
-}
-
-type tally struct {
-	Mark mark
-	N    int
-	URL  string
 }
 
 type jobPage struct {

@@ -54,16 +54,18 @@ func TestHeatMapStaysSmallAndHidesNoTrouble(t *testing.T) {
 			Attributes: map[string]string{"zone": fmt.Sprint(i % 3), "rack": fmt.Sprint(i / 40), "serial": fmt.Sprint(i)},
 		}
 	}
-	agents[4299].State = "unreachable"
+	for i := range 4 {
+		agents[4296+i].State = "unreachable"
+	}
 	r := newRoster(agents)
-	for group, want := range map[string]int{"": 400, "zone": 402, "rack": 250, "serial": 400} {
+	for group, want := range map[string]struct{ cells, signed int }{"": {401, 1}, "zone": {405, 3}, "rack": {250, 1}, "serial": {400, 4}} {
 		var cells []cell
 		for _, s := range r.heatMap(frame{Query: url.Values{"group": {group}}}, slices.Repeat([]bool{true}, len(agents))).Strips {
 			cells = append(cells, s.Cells...)
 		}
 		first := cells[0].Value
 		signed := slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return c.Sign == "" })
-		if len(cells) != want || len(signed) != 1 || !strings.HasSuffix(signed[0].Title, "unreachable") || group != "rack" && first != "99%" {
+		if len(cells) != want.cells || len(signed) != want.signed || !strings.HasSuffix(signed[0].Title, "unreachable") || group != "rack" && first != "99%" {
 			t.Errorf("by %q: %d cells, from %s, with signs on %v", group, len(cells), first, signed)
 		}
 	}

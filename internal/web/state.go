@@ -11,6 +11,13 @@ import (
 // mark is a state in words. Its Tone is a class, which gives it a colour and a shape.
 type mark struct{ Tone, Text string }
 
+// tally is how many are in one state, and where they are listed.
+type tally struct {
+	Mark mark
+	N    int
+	URL  string
+}
+
 // tones has the states of jobs, runs, rollouts, tasks, agents and replicas. Any other is idle.
 var tones = func() map[string]string {
 	byState := map[string]string{}

@@ -41,7 +41,7 @@ func (v *visit) task() error {
 		return err
 	}
 	// A task can outlive its job and its agent.
-	job, _ := shared(v, "job "+task.Job, func() (client.Job, error) { return v.framework.Job(task.Job) })
+	job, _ := v.findJob(task.Job)
 	agent, _ := v.framework.Agent(task.AgentID)
 	p := taskPage{
 		frame: v.frame("task", "jobs", task.ID), Task: task, MayKill: task.Ended.IsZero() && v.owns(job),
