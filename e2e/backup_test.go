@@ -67,6 +67,7 @@ func TestOldBackupKeepsRunningTasksAndReportsUnknownOnes(t *testing.T) {
 	c.offline(1, "in use", "restore", "b.gz", "--data-dir", "state", "--replace")
 	s.stop(syscall.SIGKILL)
 	c.offline(1, "add --replace", "restore", "b.gz", "--data-dir", "state")
+	c.offline(2, "write --data-dir before it", "store", "check", "state")
 	c.offline(0, "No damage: 2 jobs", "store", "check", "--data-dir", "state")
 	c.offline(0, `Restored 1 job, 1 task.*\n.* is now state/replaced-`, "restore", "b.gz", "--data-dir", "state", "--replace")
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
@@ -73,7 +74,7 @@ func checkRoom(file *os.File, need int64) error {
 func Salvage(dir string, w io.Writer) error {
 	live, err := readClosed(dir, true, func(*bolt.Tx) error { return nil })
 	if err != nil {
-		return err
+		return reword(err, errDamaged, "the damage has not spared the jobs and live tasks; restore a backup")
 	}
 	scratch, err := os.MkdirTemp("", "tender-salvage-")
 	if err != nil {
@@ -88,6 +89,14 @@ func Salvage(dir string, w io.Writer) error {
 		err = s.Backup(w)
 	}
 	return errors.Join(err, s.Close())
+}
+
+// reword replaces a cause in an error, where the way out that it names is the very one that has failed.
+func reword(err, cause error, text string) error {
+	if !errors.Is(err, cause) {
+		return err
+	}
+	return errors.New(strings.Replace(err.Error(), cause.Error(), text, 1))
 }
 
 func removeCopies(dir string) error {
@@ -134,7 +143,7 @@ func Restore(dir string, backup io.Reader, options RestoreOptions) (err error) {
 	}
 	s := &Store{path: "in the backup", history: 100}
 	if err := s.guard(func() error { return inspect(draft.Name(), false, check) }); err != nil {
-		return err
+		return reword(reword(err, errDamaged, "it is damaged; take another backup"), errForeign, "it is not one of Tender's, or its start is damaged; take another backup")
 	}
 	if options.Prepare != nil {
 		if s.db, err = openBolt(draft.Name(), bolt.Options{}); err != nil {

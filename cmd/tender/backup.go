@@ -1,7 +1,6 @@
 package main
 
 import (
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/tender/tender/internal/recovery"
 )
 
 func newBackup() *cobra.Command {
@@ -69,7 +70,7 @@ func (c console) saveBackup(path string, write func(io.Writer) error) error {
 	return nil
 }
 
-// replaceable keeps a slip of the hand from costing a job file, or the store itself.
+// replaceable keeps a slip of the hand from costing a job file, an archive or the store itself.
 func replaceable(path string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -83,7 +84,7 @@ func replaceable(path string) error {
 			return err
 		}
 		defer file.Close()
-		if _, err := gzip.NewReader(file); err == nil || info.Size() == 0 {
+		if info.Size() == 0 || recovery.IsBackup(file) {
 			return nil
 		}
 	}

@@ -79,6 +79,9 @@ would. Nothing is changed. For a server that runs, check a new backup.`,
 		if cmd.Flags().Changed("data-dir") {
 			return nil, usagef("name a backup or a data directory, not both")
 		}
+		if info, err := os.Stat(file); err == nil && info.IsDir() {
+			return nil, usagef("%s is a directory: name a backup, or write --data-dir before it", file)
+		}
 		backup, err := openFile(cmd.InOrStdin(), file)
 		if err != nil {
 			return nil, err
