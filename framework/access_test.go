@@ -40,7 +40,7 @@ func startWithUser(t *testing.T, user string) *running {
 
 func TestOnlyAnAdminAsksForRootHostPathsOrAnotherOwner(t *testing.T) {
 	r := startWithUser(t, "svc")
-	keys := []string{"owner: bo", "image: i, volumes: [{host: /etc, container: /e, read_only: true}]",
+	keys := []string{"owner: bo", "image: i, volumes: [{host: /etc, container: /e, read_only: true}]", "image: i, volumes: [{host: ./link, container: /e}]",
 		"image: i, env: {LD_PRELOAD: x}", "image: i, env: {PATH: x}", "image: i, env: {DOCKER_HOST: x}", "image: i, task_env: {LD_PRELOAD: x}",
 		"image: i, privileged: true", "image: i, docker_options: [pid=host]", "image: i, network_name: inner"}
 	for _, user := range []string{"root", "ROOT", "toor", "root@corp", "0", "00", "+0", "-0", "-1", "0x0", "0:0", "root:root", "nobody:0", "#0", "4294967296", "007"} {

@@ -24,8 +24,8 @@ const (
 
 // Volume is a path of the agent that a task sees at a path of its own.
 type Volume struct {
-	// Host is an absolute path, or the path of the job's persistent volume.
-	Host      string `json:"host" doc:"An absolute path on the agent, or the path of the job's persistent volume."`
+	// Host is an absolute path, the path of the job's persistent volume, or one in the sandbox that starts with "./".
+	Host      string `json:"host" doc:"An absolute path on the agent, the path of the job's persistent volume, or one in the sandbox such as ./conf."`
 	Container string `json:"container" doc:"Where the task finds it."`
 	ReadOnly  bool   `json:"read_only,omitempty" doc:"Whether the task is kept from writing to it."`
 }
@@ -128,9 +128,14 @@ func (c *checker) volumes(s Spec) []Volume {
 	mounted := map[string]int{}
 	for i, volume := range s.Volumes {
 		key := fmt.Sprintf("volumes[%d]", i)
+		inSandbox := strings.HasPrefix(volume.Host, "./")
 		volume.Host, volume.Container = c.path(key+".host", volume.Host), c.path(key+".container", volume.Container)
-		if volume.Host != "" && !path.IsAbs(volume.Host) && (s.Persistent == nil || volume.Host != path.Clean(s.Persistent.Path)) {
-			c.fail(key+".host", "%.60q must be an absolute path on the agent, or the path of the job's persistent volume", volume.Host)
+		switch {
+		case volume.Host == "" || volume.Host == "." || path.IsAbs(volume.Host) || s.Persistent != nil && volume.Host == path.Clean(s.Persistent.Path):
+		case inSandbox:
+			volume.Host = "./" + volume.Host
+		default: // a slip in the persistent volume's name would put its data where the next task does not find it
+			c.fail(key+".host", `%.60q must be an absolute path on the agent or the path of the job's persistent volume, or start with "./" for the sandbox`, volume.Host)
 		}
 		switch first, taken := mounted[volume.Container]; {
 		case volume.Container == "":
