@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -14,30 +15,62 @@ import (
 // Chronos reads jobs and lists of them, such as the answer of /scheduler/jobs.
 func Chronos(files []File, o Options) Result {
 	im := newImporter(o)
-	var parents []*value
+	var all []*chronosJob
 	im.read(files, func(document yamlfile.Node) {
 		for _, node := range document.Items() {
-			c, before := chronosJob{job: newJob(jobs.Batch), value: definition(node)}, len(im.Jobs)
+			c, before := &chronosJob{job: newJob(jobs.Batch), value: definition(node)}, len(im.Jobs)
 			c.convert(o)
-			if im.add(c.value, c.Spec, c.Name); len(im.Jobs) > before && len(c.After) > 0 {
-				parents = append(parents, c.get("parents").items()...)
-			}
+			im.add(c.value, c.Spec, c.Name)
+			c.kept, all = len(im.Jobs) > before, append(all, c)
 		}
 	})
-	for _, parent := range parents {
-		if name := plainName(parent.text()); im.named[name] == nil {
-			im.Notes = append(im.Notes, parent.node.Fault("the job "+name+" is not among these; it must exist, or be applied with them"))
+	im.checkParents(all)
+	return im.Result
+}
+
+// checkParents refuses all jobs below one that is refused. Tender would take no file that has them,
+// or else run them after another job whose name has become the same.
+func (im *importer) checkParents(all []*chronosJob) {
+	children, kept := map[string][]*chronosJob{}, map[string]bool{}
+	for _, c := range all {
+		if c.kept {
+			kept[c.source] = true
+			for _, parent := range c.parents {
+				children[parent.text()] = append(children[parent.text()], c)
+			}
 		}
 	}
-	return im.Result
+	refused := slices.DeleteFunc(slices.Clone(all), func(c *chronosJob) bool { return kept[c.source] })
+	for i := 0; i < len(refused); i++ {
+		for _, c := range children[refused[i].source] {
+			if c.kept {
+				c.kept, refused = false, append(refused, c)
+				delete(im.named, c.Name)
+				im.Refusals = append(im.Refusals, c.get("parents").node.Fault(fmt.Sprintf("%.130q is refused, so this job would never run (%s)", refused[i].source, c.Name)))
+			}
+		}
+	}
+	im.Jobs = slices.DeleteFunc(im.Jobs, func(spec jobs.Spec) bool { return im.named[spec.Name] == nil })
+	for _, c := range all {
+		for _, parent := range c.parents {
+			if name := plainName(parent.text()); c.kept && im.named[name] == nil {
+				im.Notes = append(im.Notes, parent.node.Fault("the job "+name+" is not among these; it must exist, or be applied with them"))
+			}
+		}
+	}
 }
 
 type chronosJob struct {
 	job
 	*value
+	// source is its name in Chronos, and parents are those that are in force.
+	source  string
+	parents []*value
+	kept    bool
 }
 
 func (c *chronosJob) convert(o Options) {
+	c.source = c.get("name").text()
 	if c.rename(c.need("name")); len(c.refusals) > 0 {
 		return
 	}
@@ -74,11 +107,13 @@ func (c *chronosJob) convert(o Options) {
 
 func (c *chronosJob) container() {
 	v := c.get("container")
-	if v.given {
-		c.Image, c.ForcePull = v.need("image").text(), v.get("forcePullImage").flag()
+	if v.get("image").given {
+		c.Image, c.ForcePull = v.get("image").text(), v.get("forcePullImage").flag()
 		c.engine(v.get("type"))
 		c.dockerOptions(v.get("parameters"))
 		c.network(v)
+	} else {
+		v.forbid("the key image is missing, and Chronos ran the job without this container; give one, or take the container out")
 	}
 	for _, volume := range v.get("volumes").items() {
 		if external := volume.get("external"); external.given {
@@ -177,6 +212,7 @@ func (c *chronosJob) trigger(now time.Time) {
 		c.get("disabled").note("the job runs only on demand, and its schedule or parents are left out; to keep those, enable it here and pause it in Tender")
 	case len(parents.items()) > 0:
 		schedule.lose("Chronos too ignores it beside parents")
+		c.parents = parents.items()
 		for _, parent := range parents.texts() {
 			c.After = append(c.After, plainName(parent))
 		}

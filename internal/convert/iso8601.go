@@ -44,11 +44,11 @@ func parsePeriod(text string) (p period, ok bool) {
 	return period{int(months), int(days), time.Duration(math.Round(seconds * float64(time.Second)))}, true
 }
 
-// parseStart reads a time with or without seconds and an offset. One without an offset is in UTC.
+// parseStart reads a time with or without seconds, leading zeros and an offset. One without an offset is in UTC.
 func parseStart(text string) (start time.Time, hasOffset, ok bool) {
-	for _, clock := range []string{"T15:04:05", "T15:04", "T15", ""} {
+	for _, clock := range []string{"T15:4:5", "T15:4", "T15", ""} {
 		for _, offset := range []string{"Z07:00", "Z0700", "Z07", ""} {
-			if start, err := time.ParseInLocation(time.DateOnly+clock+offset, text, time.UTC); err == nil {
+			if start, err := time.ParseInLocation("2006-1-2"+clock+offset, text, time.UTC); err == nil {
 				return start.Truncate(time.Second), offset != "", true
 			}
 		}

@@ -129,8 +129,12 @@ func (j *job) fetch(v *value, outputKey string) {
 }
 
 func (j *job) volume(v *value, standardMode string) {
+	host := v.need("hostPath").text()
+	if host != "" && !path.IsAbs(host) { // to Mesos that is in the sandbox, as a persistent volume is
+		host = "./" + host
+	}
 	j.Volumes = append(j.Volumes, jobs.Volume{
-		Host: v.need("hostPath").text(), Container: v.need("containerPath").text(), ReadOnly: v.get("mode").choice(standardMode, "RO", "RW") == "RO",
+		Host: host, Container: v.need("containerPath").text(), ReadOnly: v.get("mode").choice(standardMode, "RO", "RW") == "RO",
 	})
 }
 
@@ -223,6 +227,9 @@ func (j *job) outlastGrace() {
 		j.Rollout.Deadline = new(min(*j.Health.Grace*2, forever))
 	}
 }
+
+// countsOldTasks is the note on a constraint that the old framework held only among the tasks of one version.
+const countsOldTasks = "in Tender this counts the tasks of older versions too, so a rollout needs a spare place; if there is none, set rollout.max_unavailable to 1"
 
 // neverKill is the most failures that a health check may wait for.
 const neverKill = 1_000_000

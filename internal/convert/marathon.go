@@ -114,9 +114,9 @@ func (im *importer) app(node yamlfile.Node, group, id string) {
 	a.portVariables(a.network())
 	a.health()
 	a.variables(im.secrets)
-	a.constraints()
 	a.roles(im.Role)
 	a.upgrade()
+	a.constraints()
 	a.unreachable()
 	if grace := a.get("taskKillGracePeriodSeconds"); grace.given {
 		a.KillGrace = new(grace.seconds(0))
@@ -312,6 +312,11 @@ func (a *app) constraints() {
 			continue
 		}
 		a.Constraints = append(a.Constraints, jobs.Constraint{Attribute: parts[0], Op: jobs.Op(parts[1]), Value: strings.Join(parts[2:], "")})
+		if op := jobs.Op(strings.ToLower(parts[1])); (op == jobs.Unique || op == jobs.MaxPer) && a.Rollout != nil {
+			if _, unavailable, _ := a.Rollout.Limits(max(*a.Instances, 1)); unavailable == 0 {
+				v.note(countsOldTasks)
+			}
+		}
 	}
 }
 
@@ -338,6 +343,7 @@ func (a *app) roles(standard string) {
 		}
 	case len(accepted) > 0 && a.Persistent == nil:
 		a.Role = ""
+		a.get("role").lose("a job that takes only unreserved resources has no role, and counts against the quota of the server's first", "*")
 	}
 	if a.Persistent != nil && (a.Role == "" || a.Role == "*") {
 		a.Role = assumedRole

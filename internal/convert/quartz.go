@@ -46,6 +46,10 @@ func cronLine(v *value, isQuartz bool) string {
 		v.note("left out: the day of the month, which Singularity too ignores beside a day of the week")
 		fields[dayOfMonth] = "*"
 	}
+	if !isQuartz && fields[dayOfWeek] == "0-7" {
+		v.note("Singularity took 0-7 for Sunday to Sunday, which is that day alone; write * for every day")
+		fields[dayOfWeek] = "0"
+	}
 	if isQuartz || !cronDays.MatchString(fields[dayOfWeek]) {
 		fields[dayOfWeek] = namedDays(v, fields[dayOfWeek])
 	}

@@ -17,6 +17,8 @@ type halves struct {
 	requests, deploys []*value
 	// updated is the request that came with the deploy, and replaces another.
 	updated, state *value
+	// deployed says that the deploy is the active one in an answer of the API.
+	deployed bool
 }
 
 // Singularity reads requests and deploys, bare or as the API takes and gives them, and pairs them across files.
@@ -65,7 +67,7 @@ func (im *importer) sortOut(v *value, find func(id *value) *halves) {
 	}
 	if deploy.given && deploy.need("requestId").given {
 		h := find(deploy.get("requestId"))
-		h.deploys, h.updated = append(h.deploys, deploy), v.get("updatedRequest")
+		h.deploys, h.updated, h.deployed = append(h.deploys, deploy), v.get("updatedRequest"), request.given
 	}
 	// The two are read afresh once they are paired.
 	if request.below, deploy.below = nil, nil; request != v && deploy != v {
@@ -101,6 +103,9 @@ func (im *importer) pair(h *halves) {
 	d.convert(im.Role)
 	if h.state != nil && strings.EqualFold(h.state.text(), "PAUSED") {
 		d.pause(h.state)
+	} else if kind := d.request.get("requestType"); h.deployed && strings.EqualFold(kind.text(), "RUN_ONCE") {
+		d.OnDemand = true
+		kind.note("Singularity has started this deploy's one run, so the job runs only on demand")
 	}
 	d.request.noteUnread()
 	im.add(d.deploy, d.Spec, h.id)
@@ -211,11 +216,15 @@ func (d *deployment) placement(role string) {
 	case "GREEDY":
 	case "OPTIMISTIC":
 		d.Placement = jobs.Spread
+	case "SEPARATE_BY_REQUEST":
+		constrain("hostname", jobs.Unique, "")
 	case "SPREAD_ALL_AGENTS", "SPREAD_ALL_SLAVES":
 		v.note("the job has at most one task on an agent, but its instances do not follow the number of agents")
 		fallthrough
 	default:
-		constrain("hostname", jobs.Unique, "")
+		if constrain("hostname", jobs.Unique, ""); d.Kind == jobs.Service {
+			v.note(countsOldTasks)
+		}
 	}
 	if r.get("rackSensitive").flag() {
 		constrain(rackAttribute, jobs.GroupBy, "")
