@@ -40,7 +40,9 @@ const (
 // shuffler has what is not stored of the moves. A move is a drain of one task.
 type shuffler struct {
 	// moving has the jobs with a move under way.
-	moving    []*job
+	moving []*job
+	// proposed has the ends of a dry run's moves, each of which counts as under way for one interval.
+	proposed  []moment
 	failures  int
 	countedAt moment
 }
@@ -70,8 +72,8 @@ func (j *job) mayShuffle() bool {
 
 // shuffleOff follows a poll, and moves tasks until the agent would no longer be overloaded.
 func (c *Core) shuffleOff(a *agent, figures usage.AgentFigures) {
-	config, h := &c.config.Usage, a.heat
-	for _, j := range c.shuffler.moving {
+	config, h, s := &c.config.Usage, a.heat, &c.shuffler
+	for _, j := range s.moving {
 		c.touch(j) // its replacement's agent may have cooled
 	}
 	// After a start, nothing is known of the moves that a load average still shows.
@@ -80,17 +82,18 @@ func (c *Core) shuffleOff(a *agent, figures usage.AgentFigures) {
 		return
 	}
 	left, moves := c.pressureAfterMoves(a, figures)
-	var chosen []*job
-	for left.Overloaded() && moves < movesOfAgent && len(c.shuffler.moving) < movesAtOnce {
-		t, used := c.toShuffle(a, left.MemBytes.Over(), chosen)
+	s.proposed = slices.DeleteFunc(s.proposed, func(end moment) bool { return end <= c.now })
+	for left.Overloaded() && moves < movesOfAgent && len(s.moving)+len(s.proposed) < movesAtOnce {
+		t, used := c.toShuffle(a, left.MemBytes.Over())
 		if t == nil {
 			return
 		}
 		reason := fmt.Sprintf("%s is overloaded: %s; the task uses %.2f cpus and %.0f MiB", a.hostname, h.pressure, used.cpus, used.mem/usage.MiB)
 		left.Load.Value, left.MemBytes.Value = left.Load.Value-used.cpus, left.MemBytes.Value-used.mem
-		moves, chosen = moves+1, append(chosen, t.job)
+		moves++
 		if config.Shuffle == ShuffleDryRun {
-			h.quietUntil = c.now.after(dryRunRepeat)
+			h.quietUntil, t.job.shuffleAgainAt = c.now.after(dryRunRepeat), c.now.after(config.Interval)
+			s.proposed = append(s.proposed, t.job.shuffleAgainAt)
 			c.taskEvent("shuffle.proposed", t, byTender, reason)
 			continue
 		}
@@ -134,7 +137,7 @@ func (c *Core) usedBy(t *task) (d draw) {
 // toShuffle gives the next task to move, of those that another agent has room for. For
 // CPU, that is the one most above its reservation. For memory it is the one most
 // below: the kernel deals with a task that takes too much.
-func (c *Core) toShuffle(a *agent, forMem bool, skip []*job) (*task, draw) {
+func (c *Core) toShuffle(a *agent, forMem bool) (*task, draw) {
 	type candidate struct {
 		task *task
 		used draw
@@ -143,7 +146,7 @@ func (c *Core) toShuffle(a *agent, forMem bool, skip []*job) (*task, draw) {
 	var candidates []candidate
 	for t := range a.tasks.after(0) {
 		j := t.job
-		if t.instance == nil || !j.mayShuffle() || j.mover != nil || j.shuffleAgainAt > c.now || !j.maySurge() || slices.Contains(skip, j) ||
+		if t.instance == nil || !j.mayShuffle() || j.mover != nil || j.shuffleAgainAt > c.now || !j.maySurge() ||
 			t.State() != tasks.Running || !c.available(t) || len(t.instance.tasks) > 1 || c.wall-t.Started < int64(c.config.Usage.ShuffleAge) {
 			continue
 		}
