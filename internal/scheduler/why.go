@@ -58,7 +58,7 @@ func (c *Core) why(j *job, now moment) Why {
 		case explained:
 			// The version that a rollout holds back may have a limit of its own.
 			if s != nil {
-				whyLimited(s.key.leaf, l.version.request.Scalars, s.key.running, l.hasPromise(), &why)
+				whyLimited(s.key.leaf, l.need(), l.unit(), s.key.running, l.hasPromise(), &why)
 			}
 		case c.placer.holdUntil != 0 && c.totals.pending > launchesPerFlush:
 			// Looking at every agent would hold the launch up, for an answer that is about to change.

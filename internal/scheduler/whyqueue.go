@@ -20,7 +20,7 @@ func (c *Core) whyWaiting(l *lane, why *Why) {
 		why.add("agent_held", message)
 	}
 	inLine := l.queued.shape != nil
-	if inLine && whyLimited(l.queued.shape.key.leaf, l.need(), l.queued.shape.key.running, l.hasPromise(), why) {
+	if inLine && whyLimited(l.queued.shape.key.leaf, l.need(), l.unit(), l.queued.shape.key.running, l.hasPromise(), why) {
 		return
 	}
 	if crowded := l.gang() && c.whyGang(l, why) || c.whyUnplaced(l, why); crowded && inLine && i < 0 {
@@ -28,15 +28,20 @@ func (c *Core) whyWaiting(l *lane, why *Why) {
 	}
 }
 
-// whyLimited reports whether a queue's limit holds a task back. The arguments are those of allowance.
-func whyLimited(leaf *node, size offers.Quantities, running, promised bool, why *Why) bool {
+// whyLimited reports whether a queue's limit holds back so many tasks that start together,
+// and have size in all. The other arguments are those of allowance.
+func whyLimited(leaf *node, size offers.Quantities, together int, running, promised bool, why *Why) bool {
 	allowed, n := leaf.allowance(size, running, promised)
 	if allowed > 0 {
 		return false
 	}
+	who := "a task"
+	if together > 1 {
+		who = fmt.Sprintf("the gang of %d tasks", together)
+	}
 	for _, limit := range n.max {
 		if has, need := n.taken(limit.Name, promised), size.Get(limit.Name); need > 0 && has+need > limit.Amount {
-			message := fmt.Sprintf("queue %s has %s %s, a task needs %s more, and its max is %s", n.queue.Name, has, limit.Name, need, limit.Amount)
+			message := fmt.Sprintf("queue %s has %s %s, %s needs %s more, and its max is %s", n.queue.Name, has, limit.Name, who, need, limit.Amount)
 			if aside := has - n.taken(limit.Name, true); aside > 0 {
 				message += fmt.Sprintf("; of what it has, %s is set aside for another job", aside)
 			}

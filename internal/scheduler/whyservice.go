@@ -106,7 +106,7 @@ func (c *Core) whyPinned(j *job, why *Why) {
 	reserved, disk := vol.find(room)
 	v := j.laneFor(in.number).version
 	limited := slices.ContainsFunc(j.stakes, func(s *stake) bool {
-		return s.partition == v.partition && s.leaf != nil && whyLimited(s.leaf, v.request.Scalars, s.posted.running > 0, false, why)
+		return s.partition == v.partition && s.leaf != nil && whyLimited(s.leaf, v.request.Scalars, 1, s.posted.running > 0, false, why)
 	})
 	request, _ := rest(vol.needs(v, disk != nil), reserved)
 	way := fmt.Sprintf("`tender volume destroy --forget %s %d` gives it up, and the instance starts elsewhere with an empty one", j.name(), in.number)
