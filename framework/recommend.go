@@ -133,7 +133,19 @@ func (t track) recommend(minData, interval time.Duration) client.Recommendation 
 	if measured := max(e.CPUs.Count, e.MemBytes.Count); span < minData || measured < least {
 		r.Verdict = client.TooLittleData
 		note("it needs %d samples over %s, and has %d over %s", least, jobs.Duration(minData), measured, jobs.Duration(span.Truncate(time.Second)))
-	} else if r.Proposed = (client.Amounts{"cpus": e.ProposeCPUs(cpus), "mem": e.ProposeMem(mem, t.kill)}); !maps.Equal(r.Proposed, r.Current) {
+	} else {
+		// Samples may lack one of the two: those of a task's first seconds have no CPU.
+		propose := func(name string, from usage.Stats, amount float64) {
+			if from.Count < least {
+				note("there is no proposal for %s, which needs %d samples and has %d", name, least, from.Count)
+			} else {
+				r.Proposed[name] = amount
+			}
+		}
+		propose("cpus", e.CPUs, e.ProposeCPUs(cpus))
+		propose("mem", e.MemBytes, e.ProposeMem(mem, t.kill))
+	}
+	if !maps.Equal(r.Proposed, r.Current) {
 		r.Verdict, r.Manual = client.Resize, whyManual(t.job)
 	}
 	if spec.Persistent == nil {
@@ -164,7 +176,7 @@ func whyManual(job scheduler.JobView) string {
 		return "its volumes keep their reservation, and a task that grows may not fit beside its volume; change its file"
 	case job.Rollout != nil && job.Rollout.State != client.Succeeded:
 		return "the rollout of its newest version has not succeeded"
-	case spec.Kind == jobs.Batch && !spec.OnDemand && spec.Schedule == "" && len(spec.After) == 0:
+	case spec.Kind == jobs.Batch && scheduler.StartsByItself(spec):
 		return "a new version would start a run; change its file before the next"
 	}
 	return ""

@@ -75,6 +75,17 @@ func TestApplyingARecommendation(t *testing.T) {
 	equal(t, "the second time", [2]any{r.Verdict, r.Applied}, [2]any{client.Keep, uint64(0)})
 }
 
+func TestEachResourceNeedsItsOwnSamples(t *testing.T) {
+	readings := func(v float64, index int32, n uint64) protos.Distribution {
+		return protos.Distribution{Max: v, Buckets: []protos.Distribution_Bucket{{Index: index, Count: n}}}
+	}
+	part := protos.HourRecord_Part{First: 1, Last: int64(48 * time.Hour), Samples: 200, CPUs: readings(0.25, -32, 1), Mem: readings(1<<28, 448, 200)}
+	spec := jobs.Spec{Instances: new(1), Resources: map[string]float64{"cpus": 4, "mem": 1024}}
+	r := track{job: scheduler.JobView{Spec: spec}, hours: []protos.HourRecord{{Parts: []protos.HourRecord_Part{part}}}, sameWork: []uint64{0}}.recommend(defaultMinData, time.Minute)
+	equal(t, "proposed", [2]float64{r.Proposed["cpus"], r.Proposed["mem"]}, [2]float64{4, 320})
+	equal(t, "notes", strings.Join(r.Notes, "; "), "there is no proposal for cpus, which needs 100 samples and has 1")
+}
+
 func TestWhichJobsAreNotResizedByTheServer(t *testing.T) {
 	for want, job := range map[string]scheduler.JobView{
 		"paused":      {State: client.Paused, Paused: true},

@@ -92,8 +92,8 @@ func (j *job) instancesOf(r *run) []*instance {
 	return slices.DeleteFunc(j.instances.sorted(), func(in *instance) bool { return in.run != r })
 }
 
-// startsByItself reports whether a batch job runs once for each version.
-func startsByItself(spec *jobs.Spec) bool {
+// StartsByItself reports whether a batch job runs once for each version.
+func StartsByItself(spec *jobs.Spec) bool {
 	return !spec.OnDemand && spec.Schedule == "" && len(spec.After) == 0
 }
 
@@ -104,7 +104,7 @@ func (c *Core) updateBatch(j *job, before *jobs.Spec) (started uint64) {
 	for _, r := range j.open() {
 		switch resized := r.Instances != uint32(*v.spec.Instances); {
 		case r.State != runWaiting:
-		case startsByItself(&v.spec) || r.Trigger == triggerApply || r.RerunOf != 0 && (resized || v.spec.Gang):
+		case StartsByItself(&v.spec) || r.Trigger == triggerApply || r.RerunOf != 0 && (resized || v.spec.Gang):
 			c.cancel(j, r, "", fmt.Sprintf("version %d came before it had started", v.number))
 		default:
 			if slices.Contains(j.runs, r) {
@@ -117,7 +117,7 @@ func (c *Core) updateBatch(j *job, before *jobs.Spec) (started uint64) {
 	slices.SortFunc(j.queued, func(a, b *run) int { return int(a.Number) - int(b.Number) })
 	c.reschedule(j, before)
 	c.relink(j, before.After, v.spec.After)
-	if startsByItself(&v.spec) {
+	if StartsByItself(&v.spec) {
 		started = c.addRun(j, protos.RunRecord{Trigger: triggerApply, By: v.by}).Number
 	}
 	c.beginRuns(j)
