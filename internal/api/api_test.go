@@ -203,6 +203,8 @@ func TestRefusals(t *testing.T) {
 		{404, "GET /v1/jobs/ghost/why", ""},
 		{404, "GET /v1/jobs/ghost/usage", ""},
 		{404, "GET /v1/jobs/ghost/runs", ""},
+		{422, "GET /v1/jobs/ghost/runs?state=failed", ""},
+		{422, "GET /v1/jobs/ghost/runs/1/instances?status=failed", ""},
 		{404, "POST /v1/jobs/ghost/runs", ""},
 		{404, "POST /v1/jobs/ghost/scale", `{"instances":1}`},
 		{404, "GET /v1/tasks/ghost", ""},

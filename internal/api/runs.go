@@ -34,7 +34,7 @@ type (
 
 func (r routes) runs() {
 	const job, one = "/v1/jobs/{name}", "/v1/jobs/{name}/runs/{run}"
-	huma.Register(r.api, operation("list-runs", http.MethodGet, job+"/runs", "List a batch job's runs, oldest first"),
+	huma.Register(r.api, strict(operation("list-runs", http.MethodGet, job+"/runs", "List a batch job's runs, oldest first")),
 		func(_ context.Context, in *runsRequest) (*reply[client.RunList], error) {
 			return answer(r.framework.Runs(in.Name, in.After, in.Limit))
 		})
@@ -48,7 +48,7 @@ func (r routes) runs() {
 		func(_ context.Context, in *RunName) (*reply[client.Run], error) {
 			return answer(r.framework.FindRun(in.Name, in.Run))
 		})
-	huma.Register(r.api, operation("list-instances", http.MethodGet, one+"/instances", "List what has become of a run's instances"),
+	huma.Register(r.api, strict(operation("list-instances", http.MethodGet, one+"/instances", "List what has become of a run's instances")),
 		func(_ context.Context, in *instancesRequest) (*reply[client.InstanceList], error) {
 			return answer(r.framework.Instances(in.Name, in.Run, client.InstanceQuery{State: in.State, After: in.After, Limit: in.Limit}))
 		})
