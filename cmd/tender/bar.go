@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 )
 
 // pace estimates the rest of a run from the instances that have ended while it was watched.
@@ -31,7 +32,11 @@ func (p *pace) estimate(run client.Run, now time.Time) string {
 	if left > 100*24*3600 {
 		return ", more than 100 days left"
 	}
-	return fmt.Sprintf(", about %s left", time.Duration(max(1, left))*time.Second)
+	rest := time.Duration(max(1, left)) * time.Second
+	if rest > time.Hour {
+		rest = rest.Round(time.Minute)
+	}
+	return fmt.Sprintf(", about %s left", jobs.Duration(rest))
 }
 
 // bar draws what has succeeded as #, what has failed as x, and what runs as >.

@@ -51,7 +51,7 @@ func TestEstimateLeavesOutWhatHadEndedBefore(t *testing.T) {
 	run, now := client.Run{State: client.Running, Instances: 100, Succeeded: 50, Running: 10}, time.Now()
 	first := p.estimate(run, now)
 	run.Succeeded, run.Failed = 55, 5
-	if got, want := first+bar(run)+p.estimate(run, now.Add(time.Minute)), "[###########x>>......], about 4m0s left"; got != want {
+	if got, want := first+bar(run)+p.estimate(run, now.Add(time.Minute)), "[###########x>>......], about 4m left"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -46,7 +46,9 @@ func (w *waiter) batchProgress(ctx context.Context, job client.Job, t *target, r
 		}
 	}
 	if !p.done && job.State == client.Paused && reconciled {
-		return pausedProgress(job), nil
+		if p = pausedProgress(job); t.own {
+			p.failure = fmt.Errorf("run %d of %s has no result, as the job is paused", t.Run, job.Name)
+		}
 	}
 	return p, nil
 }
@@ -91,14 +93,31 @@ func (r remote) runProgress(ctx context.Context, job client.Job, id uint64) (pro
 	case client.Failed:
 		failed, listErr := r.Instances(ctx, job.Name, id, client.InstanceQuery{State: client.Failed})
 		reason := fmt.Sprintf("%d of %s failed", run.Failed, count(run.Instances, "instance"))
-		// Those without a status may only have gone down with their gang.
+		named := -1
 		if all := failed.Instances; len(all) > 0 {
-			in := all[max(0, slices.IndexFunc(all, func(in client.Instance) bool { return in.ExitStatus != nil }))]
+			in := slices.MaxFunc(all, func(a, b client.Instance) int { return telling(a) - telling(b) })
 			reason += fmt.Sprintf(", such as instance %d (%s)", in.Instance, in.Message)
+			if in.Task != nil {
+				named = in.Instance
+			}
 		}
-		words, err := r.lastWords(ctx, job.Name, func(t client.Task) bool { return t.Run == id && t.State != "TASK_FINISHED" })
+		words, err := r.lastWords(ctx, job.Name, func(t client.Task) bool {
+			return t.Run == id && t.State != "TASK_FINISHED" && (named < 0 || t.Instance == named)
+		})
 		p.failure = fmt.Errorf("run %d of %s failed: %s%s", id, job.Name, plain(reason), words)
 		return p, errors.Join(listErr, err)
 	}
 	return p, nil
+}
+
+// telling is highest for a failed instance that can best explain its run's failure. One without
+// a status may only have gone down with its gang, and one without a task has no output left.
+func telling(in client.Instance) (rank int) {
+	if in.ExitStatus != nil {
+		rank += 2
+	}
+	if in.Task != nil {
+		rank++
+	}
+	return rank
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 )
 
 func newRuns() *cobra.Command {
@@ -33,18 +35,15 @@ func newRuns() *cobra.Command {
 		if states := []string{client.Waiting, client.Running, client.Succeeded, client.Failed, client.Cancelled, client.Skipped, client.Missed}; *state != "" && !slices.Contains(states, *state) {
 			return usagef("--state %q is none of %q", *state, states)
 		}
+		if job, err := r.Job(ctx, args[0]); err == nil && job.Spec.Kind != jobs.Batch {
+			return fmt.Errorf("job %s is a service, and only batch jobs have runs: see 'tender history %[1]s'", job.Name)
+		}
 		runs, err := r.Runs(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		runs = slices.DeleteFunc(runs, func(run client.Run) bool { return *state != "" && run.State != *state })
-		return r.show(client.RunList{Runs: runs}, func() {
-			if len(runs) == 0 {
-				r.note("No runs.")
-				return
-			}
-			r.table(runRows(runs...))
-		})
+		return r.show(client.RunList{Runs: runs}, func() { r.tableOr(runRows(runs...), "No runs.") })
 	})
 }
 
@@ -68,7 +67,7 @@ func (r remote) instances(ctx context.Context, name string, id uint64, state str
 			r.say("Variables: %s", pairs(run.Env, func(_, value string) string { return shorten(value) }))
 		}
 		r.say("")
-		r.table(instanceRows(list.Instances))
+		r.tableOr(instanceRows(list.Instances), "No such instance.")
 		if list.Next != "" {
 			r.say("… and more: choose with --state, or see --all.")
 		}
@@ -82,8 +81,8 @@ func runRows(runs ...client.Run) [][]string {
 		if run.RerunOf != 0 {
 			message = cmp.Or(message, fmt.Sprintf("what did not succeed in run %d", run.RerunOf))
 		}
-		if run.State == client.Missed {
-			message = "due " + run.ScheduledFor.Format(time.RFC3339) + ": " + message
+		if run.Trigger == "schedule" {
+			message = strings.TrimSuffix("due "+run.ScheduledFor.Format(time.RFC3339)+": "+message, ": ")
 		}
 		rows = append(rows, []string{
 			fmt.Sprint(run.ID), fmt.Sprint(run.Version), run.State, run.Trigger, fmt.Sprintf("%d/%d", run.Succeeded, run.Instances),

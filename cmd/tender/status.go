@@ -172,7 +172,11 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	if err == nil && len(why.Reasons) > 0 {
 		r.say("")
 		for _, reason := range why.Reasons {
-			r.say("Waiting: %s", reason.Message)
+			if reason.Code == "failed" {
+				r.say("%s", reason.Message)
+			} else {
+				r.say("Waiting: %s", reason.Message)
+			}
 		}
 	}
 	return err

@@ -171,8 +171,11 @@ func showTaskUsage(ctx context.Context, r remote, job, agent string) error {
 		// An agent that has restarted afresh leaves its old self behind, without tasks.
 		named := slices.DeleteFunc(agents, func(a client.Agent) bool { return a.ID != agent && a.Hostname != agent })
 		busy := slices.DeleteFunc(slices.Clone(named), func(a client.Agent) bool { return a.Tasks == 0 })
-		if len(named) == 0 || len(busy) > 1 {
-			return fmt.Errorf("%d agents have the ID or hostname %.200q; give an ID from 'tender agents'", len(named), agent)
+		if len(named) == 0 {
+			return fmt.Errorf("no agent has the ID or hostname %.200q: 'tender agents' lists them", agent)
+		}
+		if len(busy) > 1 {
+			return fmt.Errorf("%d agents have the hostname %.200q; give an ID from 'tender agents'", len(named), agent)
 		}
 		query.AgentID = append(busy, named...)[0].ID
 	}

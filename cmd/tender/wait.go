@@ -79,7 +79,9 @@ type waiter struct {
 type target struct {
 	client.Applied
 	// past is whether its run had ended before the wait, so that it leads to nothing new.
-	past  bool
+	past bool
+	// own is whether the command itself has started its run, and so has that run's result.
+	own   bool
 	last  progress
 	noted time.Time
 	stall stall
@@ -88,7 +90,7 @@ type target struct {
 
 func (w *waiter) add(applied client.Applied) {
 	if !w.known[applied.Name] {
-		w.known[applied.Name], w.open = true, append(w.open, &target{Applied: applied, stall: stall{since: time.Now()}})
+		w.known[applied.Name], w.open = true, append(w.open, &target{Applied: applied, own: applied.Run != 0, stall: stall{since: time.Now()}})
 	}
 }
 

@@ -52,12 +52,12 @@ func Percentiles(d sim.Distribution) string {
 
 // Overload sums up how the agents fared with what tasks really used.
 func Overload(u *sim.Usage) string {
-	text := fmt.Sprintf("%s agent-minutes, at most %d at once; %d tasks moved", decimal(u.OverloadedAgentMinutes, 1), u.MostOverloaded, u.Moved)
+	text := fmt.Sprintf("%s agent-minutes, at most %d at once; tasks moved: %d", decimal(u.OverloadedAgentMinutes, 1), u.MostOverloaded, u.Moved)
 	if u.Abandoned > 0 {
-		text += fmt.Sprintf(", %d moves given up", u.Abandoned)
+		text += fmt.Sprintf(", moves given up: %d", u.Abandoned)
 	}
 	if u.Proposed > 0 {
-		text += fmt.Sprintf(", %d moves proposed", u.Proposed)
+		text += fmt.Sprintf(", moves proposed: %d", u.Proposed)
 	}
 	return text
 }
