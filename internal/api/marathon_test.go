@@ -265,7 +265,7 @@ func TestMarathonKeepsAFailedDeployment(t *testing.T) {
 
 func TestMarathonShowsATaskLeaving(t *testing.T) {
 	s := withMarathon(withCluster(t))
-	s.settled("it", "instances: 2, leave_delay: 1h, ports: [{}], health: {tcp: true}, labels: {MARATHON_SERVICE_PORTS: 80}")
+	s.settled("it", "instances: 2, constraints: [{attribute: hostname, op: unique}], leave_delay: 1h, ports: [{}], health: {tcp: true}, labels: {MARATHON_SERVICE_PORTS: 80}")
 	live := httptest.NewServer(s.handler)
 	defer live.Close()
 	stream, err := (&http.Client{Timeout: time.Minute}).Get(live.URL + "/v2/events?event_type=status_update_event")
