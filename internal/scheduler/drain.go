@@ -188,6 +188,8 @@ func (c *Core) drainWaits(t *task) string {
 		return "it is being stopped"
 	case !c.subscribed || !c.confirmed(t):
 		return "Mesos has yet to confirm its state"
+	case !j.service() && j.active.spec.AtMostOnce:
+		return "it may finish until the deadline, and is then killed, which fails its instance (at_most_once)"
 	case !j.service():
 		return "it may finish until the deadline, and is then killed and run again elsewhere"
 	case !t.mustMove():
