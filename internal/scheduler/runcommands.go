@@ -81,7 +81,7 @@ func (j *job) prepareRerun(record, earlier *protos.RunRecord) error {
 	spec := &j.newest.spec
 	switch {
 	case earlier.Ended == 0 || earlier.State == runSucceeded:
-		return fmt.Errorf("is %s, so nothing of it is to be run again", earlier.State)
+		return fmt.Errorf("%s, so nothing of it is to be run again", fate(earlier.State))
 	case earlier.FailuresCut:
 		return fmt.Errorf("had more than the %d stretches of failed instances that are kept; run the whole job", failuresKept)
 	case earlier.Instances != uint32(*spec.Instances):

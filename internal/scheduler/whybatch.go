@@ -62,7 +62,7 @@ func (c *Core) whyScheduled(j *job, why *Why) {
 func (c *Core) whyAfter(j *job, why *Why) {
 	if above := c.holdsUp(j, map[*job]*job{}); above != nil {
 		r := above.current()
-		why.add("parent_failed", fmt.Sprintf("it is held up by job %s, whose run %d is %s; once that is mended, `tender run %[1]s` lets the pipeline go on", above.name(), r.Number, r.State))
+		why.add("parent_failed", fmt.Sprintf("it is held up by job %s, whose run %d %s; once that is mended, `tender run %[1]s` lets the pipeline go on", above.name(), r.Number, fate(r.State)))
 		return
 	}
 	var awaited []string
@@ -76,4 +76,12 @@ func (c *Core) whyAfter(j *job, why *Why) {
 	} else if behind != "" {
 		why.add("awaiting_parent", fmt.Sprintf("its parents have succeeded for different runs of an ancestor, and %s is behind", behind))
 	}
+}
+
+// fate puts the state of a run into a sentence.
+func fate(state string) string {
+	if state == runSucceeded || state == runFailed {
+		return "has " + state
+	}
+	return "is " + state
 }
