@@ -75,10 +75,12 @@ func (f *Framework) RollbackTarget(name string, to client.Rollback) (client.Vers
 
 // Promote lets a rollout go on beyond its canaries, and returns the job.
 func (f *Framework) Promote(ctx context.Context, by client.Caller, name string, version uint64) (client.Job, error) {
-	if err := f.launch(ctx, by, name, version, func(now time.Time) error { return f.core.Promote(name, by.User, now) }); err != nil {
-		return client.Job{}, err
-	}
-	return f.Job(name)
+	var left client.Job
+	err := f.launch(ctx, by, name, version, func(now time.Time) error {
+		defer func() { left = f.leftJob(name) }()
+		return f.core.Promote(name, by.User, now)
+	})
+	return f.written(left, err)
 }
 
 // Pause pauses or resumes a job, and returns it. A paused service keeps its
@@ -88,10 +90,12 @@ func (f *Framework) Pause(ctx context.Context, by client.Caller, name string, pa
 	if paused {
 		command = f.steer
 	}
-	if err := command(ctx, by, name, version, func(now time.Time) error { return f.core.Pause(name, paused, by.User, now) }); err != nil {
-		return client.Job{}, err
-	}
-	return f.Job(name)
+	var left client.Job
+	err := command(ctx, by, name, version, func(now time.Time) error {
+		defer func() { left = f.leftJob(name) }()
+		return f.core.Pause(name, paused, by.User, now)
+	})
+	return f.written(left, err)
 }
 
 // steer is write for a command that has a say in which tasks a job starts.

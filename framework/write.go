@@ -64,15 +64,43 @@ func normalize(specs []jobs.Spec) ([]jobs.Spec, error) {
 // owner keeps the one it has, or becomes the caller's. A task that is larger
 // than every agent of its partition is refused, once agents are known.
 func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
-	return f.apply(ctx, by, specs, versions, false)
+	return f.apply(ctx, by, specs, versions, false, func() {})
 }
 
 // ForceApply is Apply that lets a task wait for a larger agent than there is. A queue's max_task still holds.
 func (f *Framework) ForceApply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
-	return f.apply(ctx, by, specs, versions, true)
+	return f.apply(ctx, by, specs, versions, true, func() {})
 }
 
-func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64, force bool) ([]client.Applied, error) {
+// Put is Apply, or ForceApply, for one job, and returns that. Unless version is 0, the job must be at it.
+func (f *Framework) Put(ctx context.Context, by client.Caller, spec jobs.Spec, version uint64, force bool) (_ client.Job, created bool, _ error) {
+	var left client.Job
+	applied, err := f.apply(ctx, by, []jobs.Spec{spec}, map[string]uint64{spec.Name: version}, force, func() { left = f.leftJob(spec.Name) })
+	job, err := f.written(left, err)
+	return job, err == nil && applied[0].Outcome == client.Created, err
+}
+
+// leftJob is a job as a write leaves it, in that write's turn.
+func (f *Framework) leftJob(name string) client.Job {
+	if view, exists := f.core.Job(name); exists {
+		return jobOf(view)
+	}
+	return client.Job{}
+}
+
+// written gives the reply to a write: the job as it is now, unless another write has come between.
+// With that one's version in If-Match, the caller would undo a change that it has never looked at.
+func (f *Framework) written(left client.Job, refused error) (client.Job, error) {
+	if refused != nil {
+		return client.Job{}, refused
+	}
+	if job, err := f.Job(left.Name); err == nil && job.Version == left.Version && job.Created.Equal(left.Created) {
+		return job, nil
+	}
+	return left, nil
+}
+
+func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64, force bool, then func()) ([]client.Applied, error) {
 	normal, err := normalize(specs)
 	if err != nil {
 		return nil, err
@@ -100,6 +128,7 @@ func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 		for _, a := range applied {
 			results = append(results, appliedOf(a))
 		}
+		then()
 		return err
 	})
 	if err != nil {
@@ -111,11 +140,12 @@ func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 // Scale sets the number of a job's instances, and returns the job. Unless
 // version is 0, the job must be at it.
 func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, instances int, version uint64) (client.Job, error) {
-	err := f.launch(ctx, by, name, version, func(now time.Time) error { return f.core.Scale(name, instances, by.User, now) })
-	if err != nil {
-		return client.Job{}, err
-	}
-	return f.Job(name)
+	var left client.Job
+	err := f.launch(ctx, by, name, version, func(now time.Time) error {
+		defer func() { left = f.leftJob(name) }()
+		return f.core.Scale(name, instances, by.User, now)
+	})
+	return f.written(left, err)
 }
 
 // Delete starts to kill a job's tasks. The job goes when they have ended. Unless

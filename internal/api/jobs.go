@@ -100,15 +100,12 @@ func (r routes) apply(ctx context.Context, in *applyRequest) (*reply[client.Appl
 	if err != nil {
 		return nil, problemOf(err)
 	}
-	applied, err := r.applySpecs(ctx, in.Forcing, specs, nil)
-	return answer(client.AppliedList{Jobs: applied}, err)
-}
-
-func (r routes) applySpecs(ctx context.Context, in Forcing, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+	apply := r.framework.Apply
 	if in.Force {
-		return r.framework.ForceApply(ctx, callerOf(ctx), specs, versions)
+		apply = r.framework.ForceApply
 	}
-	return r.framework.Apply(ctx, callerOf(ctx), specs, versions)
+	applied, err := apply(ctx, callerOf(ctx), specs, nil)
+	return answer(client.AppliedList{Jobs: applied}, err)
 }
 
 func (r routes) plan(ctx context.Context, in *planRequest) (*reply[client.Plan], error) {
@@ -128,23 +125,12 @@ func (r routes) put(ctx context.Context, in *putRequest) (*jobReply, error) {
 	if err != nil {
 		return nil, err
 	}
-	versions := map[string]uint64{}
-	if version != 0 {
-		versions[in.Name] = version
-	}
-	applied, err := r.applySpecs(ctx, in.Forcing, []jobs.Spec{spec}, versions)
-	if err != nil {
-		return nil, problemOf(err)
-	}
-	job, err := r.framework.Job(in.Name)
-	if err != nil {
-		return nil, problemOf(err)
-	}
-	out := &jobReply{Status: http.StatusOK, ETag: etag(job.Version), Body: job}
-	if applied[0].Outcome == client.Created {
+	job, created, err := r.framework.Put(ctx, callerOf(ctx), spec, version, in.Force)
+	out, err := answerJob(job, err)
+	if created {
 		out.Status = http.StatusCreated
 	}
-	return out, nil
+	return out, err
 }
 
 func (r routes) scale(ctx context.Context, in *scaleRequest) (*jobReply, error) {
