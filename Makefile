@@ -5,7 +5,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-more lint generate soak bench
+.PHONY: build test test-more lint generate soak soak-replicas bench
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -28,6 +28,12 @@ generate:
 
 soak:
 	GOGC=800 go test ./internal/sim/faults -run Invariants -seeds 100000 -timeout 0
+	$(MAKE) soak-replicas
+
+# Needs root, Docker and iptables.
+SEED ?= 1
+soak-replicas:
+	go test ./e2e -tags ci -run ReplicasInContainers -count 1 -v -timeout 0 -chaos 10m -seed $(SEED)
 
 # The Alibaba benchmark needs ../shared.
 bench:
