@@ -77,7 +77,8 @@ func plot[P any](a axis, points []P, at func(P) time.Time, gap time.Duration, al
 	top, first, last := a.top(most), at(points[0]), at(points[len(points)-1])
 	length := max(last.Sub(first), 1)
 	x := func(i int) int { return int(chartSize * float64(at(points[i]).Sub(first)) / float64(length)) }
-	c.Levels, c.Times = []string{a.format(top), a.format(top / 2), "0"}, []string{ago(first), ago(first.Add(length / 2)), ago(last)}
+	before := func(t time.Time) string { return span(max(time.Since(t), time.Second)) + " ago" }
+	c.Levels, c.Times = []string{a.format(top), a.format(top / 2), "0"}, []string{before(first), before(first.Add(length / 2)), before(last)}
 
 	for _, s := range all {
 		l := line{Name: s.name, Class: s.class}

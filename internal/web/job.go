@@ -39,12 +39,11 @@ func (v *visit) jobFrame(template string) (jobFrame, error) {
 	}
 	if v.owns(job) && job.State != client.Deleting {
 		by := v.caller
-		f.Locked, _ = shared(v, fmt.Sprint("may ", by, name), func() (string, error) {
-			if err := v.framework.MayChange(by, name); err != nil {
-				return err.Error(), nil
-			}
-			return "", nil
-		})
+		// A refusal is the summary's value, as a failed summary is not shared.
+		refused, _ := shared(v, fmt.Sprint("may ", by, name), func() (struct{ error }, error) { return struct{ error }{v.framework.MayChange(by, name)}, nil })
+		if refused.error != nil {
+			f.Locked = refused.Error()
+		}
 		f.Actions = buttonsOf(job, f.Locked != "")
 	}
 	return f, nil
@@ -107,6 +106,7 @@ func (v *visit) job() error {
 		p.Rollout = stack(float64(*f.Job.Spec.Instances), part{"busy", "done", float64(r.Done)})
 	}
 	if show := v.param("show"); show == "ended" {
+		p.Query.Del("version")
 		ended, endedErr := shared(v, "ended "+name, func() ([]client.Task, error) { return v.framework.EndedTasks(name) })
 		p.Tasks.Rows, p.Tasks.Pager = paged(f.frame, ended, pageRows)
 		err = endedErr

@@ -36,7 +36,7 @@ func (v *visit) overview() (err error) {
 	if err != nil {
 		return err
 	}
-	p.Events = recent.events[:min(len(recent.events), 12)]
+	p.Events = recent.events[:min(len(recent.events), 14)]
 	if v.Replicas != nil {
 		p.Replicas, _ = recall(v.peers, "replicas", func() ([]client.Replica, error) { return v.Replicas(context.Background()).Replicas, nil })
 	}

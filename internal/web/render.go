@@ -128,6 +128,14 @@ func (f frame) Choices(name string, rest ...string) (choices []choice) {
 	return choices
 }
 
+// staying has links lead back to the part of the page that they are in.
+func staying(id string, choices []choice) []choice {
+	for i := range choices {
+		choices[i].URL += "#" + id
+	}
+	return choices
+}
+
 func (v *visit) show(p page) error { return v.showWith(http.StatusOK, p) }
 
 func (v *visit) showWith(status int, p page) error {

@@ -132,8 +132,9 @@ func (s site) expect(status int, request string, form url.Values, texts ...strin
 }
 
 // await is expect for what a page shows sooner or later.
-func (s site) await(path, text string) (got reply) {
+func (s site) await(path, text string) {
 	s.t.Helper()
+	var got reply
 	defer func() {
 		if s.t.Failed() {
 			s.t.Log("the page shows:", got.text)
@@ -143,7 +144,6 @@ func (s site) await(path, text string) (got reply) {
 		got = s.send("op-admin", "GET "+path, nil)
 		return strings.Contains(got.text, text)
 	})
-	return got
 }
 
 // find gives the first group of a pattern in the HTML.

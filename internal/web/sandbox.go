@@ -213,5 +213,5 @@ func (v *visit) download() error {
 			break
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // it is too late for an error page
 }
