@@ -114,7 +114,7 @@ func TestDeployWatchRollBackAndReadLogsInABrowser(t *testing.T) {
 	b.click("#edit")
 	b.edit(file("green"), `"green"`)
 	b.click("#promote")
-	b.click("dialog button")
+	b.click("dialog[open] button")
 	b.shows("#cohort-2", "2 healthy")
 	b.shows("h1", "healthy")
 
@@ -128,7 +128,7 @@ func TestDeployWatchRollBackAndReadLogsInABrowser(t *testing.T) {
 	}
 	b.click("#more summary")
 	b.click("#rollback")
-	b.click("dialog button")
+	b.click("dialog[open] button")
 	b.shows("#cohort-3", "2 healthy")
 	b.holds(`!document.querySelector("#cohort-2")`)
 
@@ -137,7 +137,7 @@ func TestDeployWatchRollBackAndReadLogsInABrowser(t *testing.T) {
 	say("<b>später</b>\n")
 	b.shows("#log", "blue shop\n<b>später</b>")
 	b.click("#kill")
-	b.click("dialog button")
+	b.click("dialog[open] button")
 	b.shows("h1", "killed")
 	b.click("#sandbox .choices a:last-child")
 	b.shows("#sandbox table", "stderr")

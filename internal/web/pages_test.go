@@ -41,7 +41,8 @@ func TestJobsAreSearchedSortedAndPaged(t *testing.T) {
 	s.expect(200, "GET "+next, nil, "job50", "51–60 of 60")
 
 	s.await("/jobs/web", "Version 1 2 healthy 2 healthy")
-	s.expect(200, "GET /jobs/web", nil, "1 waiting", "Why it waits", "2 of 2 agents")
+	s.await("/jobs/web", "Instances 1 waiting")
+	s.await("/jobs/web", "Why it waits 2 of 2 agents")
 	s.await("/agents?group=rack&in=r2&heat=cpus-allocated", "r2 1 agent · mean 75% a2 75%")
 	s.await("/queues", "default 61 jobs")
 	older := s.expect(200, "GET /events", nil, "job created web").find(`href="([^"]*)" rel="next"`)
@@ -100,6 +101,9 @@ func TestActions(t *testing.T) {
 	s.await("/jobs/web/versions", "Version 3 succeeded restart by op")
 	s.await("/jobs/web/usage", "reserved 64 MiB")
 	s.answer(409, "/jobs/web/resize", nil, "too little data")
+	s.await("/jobs/web/usage?min_data=1s", "another size is proposed")
+	s.answer(303, "/jobs/web/resize?min_data=1s", nil)
+	s.await("/jobs/web", "Each task 0.05 cpus · 32 MiB mem")
 
 	agent := "/agents/" + s.running("web").AgentID
 	s.answer(422, agent+"/drain", url.Values{"deadline": {"soon"}}, "Deadline")
