@@ -215,11 +215,12 @@ func (v *value) ignore(keys string) {
 
 func (v *value) noteUnread() {
 	for _, part := range v.below {
-		if part.asked {
+		switch {
+		case part.asked:
 			part.noteUnread()
-		} else if strings.Contains(part.name, `"`) || !part.given && strings.Contains(part.name, ":") { // YAML takes some slips in JSON for a key
+		case strings.Contains(part.name, `"`) || !part.given && strings.Contains(part.name, ":"): // YAML takes some slips in JSON for a key
 			part.refuse("all this is read as one key; JSON has no comments, and its keys are in double quotes")
-		} else if part.given {
+		case part.given:
 			part.note("left out: unknown key")
 		}
 	}
