@@ -73,17 +73,17 @@ func (c cluster) newSet(flags ...string) *set {
 
 func (r *replica) launch() *process {
 	args := []string{"server", "--master", r.master, "--data-dir", r.state, "--listen", r.api, "--raft", r.raft}
-	return start(r.cluster.t, command(r.cluster.t, r.dir, append(args, r.flags...)...))
+	return start(r.t, command(r.t, r.dir, append(args, r.flags...)...))
 }
 
 func (r *replica) start() { r.server = connect(r.launch(), `api=(http://\S+) `) }
 
 func (r *replica) wipe() {
 	r.stop(syscall.SIGKILL)
-	check(r.cluster.t, os.RemoveAll(filepath.Join(r.dir, r.state)))
+	check(r.t, os.RemoveAll(filepath.Join(r.dir, r.state)))
 }
 
-func (r *replica) signal(signal syscall.Signal) { check(r.cluster.t, r.cmd.Process.Signal(signal)) }
+func (r *replica) signal(signal syscall.Signal) { check(r.t, r.cmd.Process.Signal(signal)) }
 
 // start starts those that do not run, and waits until all are ready.
 func (s *set) start() {

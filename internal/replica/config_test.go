@@ -7,7 +7,7 @@ import (
 )
 
 func TestAddresses(t *testing.T) {
-	for text, want := range map[string]string{" Tender-1.Example:07051 ": "tender-1.example:7051", "[0:0::1]:1": "[::1]:1", "app_1:9": "app_1:9"} {
+	for text, want := range map[string]string{" Tender-1.Example:07051 ": "tender-1.example:7051", "[0:0::1]:1": "[::1]:1", "app_1:9": "app_1:9"} { //nolint:gocritic // the spaces are the point
 		if got, err := ParseAddress(text); got != want {
 			t.Errorf("%q is %q, %v", text, got, err)
 		}

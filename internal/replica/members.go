@@ -26,7 +26,7 @@ func (m roll) votes() bool     { return m.Suffrage == raft.Voter }
 
 // problem is nil if the member itself has answered.
 func (m roll) problem() error {
-	if m.err == nil && m.state.ID != string(m.Server.ID) {
+	if m.err == nil && m.state.ID != string(m.ID) {
 		return errReplaced
 	}
 	return m.err
@@ -60,12 +60,12 @@ func (n *Node) tend(ctx context.Context) {
 				return
 			}
 			problem := m.problem()
-			if problem != nil && !silent[m.Server.ID] {
+			if problem != nil && !silent[m.ID] {
 				n.log.Warn("a replica does not answer", "replica", m.address(), "cause", problem)
-			} else if problem == nil && silent[m.Server.ID] {
+			} else if problem == nil && silent[m.ID] {
 				n.log.Info("a replica answers again", "replica", m.address())
 			}
-			silent[m.Server.ID] = problem != nil
+			silent[m.ID] = problem != nil
 			if answering < quorum(voters) {
 				continue // or an empty replica would be drawn into a set that has ended
 			}
@@ -93,7 +93,7 @@ func (n *Node) mend(ctx context.Context, m roll) error {
 	r, servers := n.raft.Load(), n.servers()
 	found := server(m.state.ID, m.address())
 	known := slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == found.ID })
-	switch replaced := found.ID != m.Server.ID; {
+	switch replaced := found.ID != m.ID; {
 	case m.err != nil || !slices.Contains(servers, m.Server):
 	case replaced && (known || m.Stage == empty):
 		// In this order, a leader that follows this one still knows the address.
@@ -103,7 +103,7 @@ func (n *Node) mend(ctx context.Context, m roll) error {
 				return err
 			}
 		}
-		return await(ctx, r.RemoveServer(m.Server.ID, 0, callTimeout))
+		return await(ctx, r.RemoveServer(m.ID, 0, callTimeout))
 	case !replaced && !m.votes() && m.near(n.machine.applied()):
 		n.log.Info("a replica has caught up, and gets a vote", "replica", m.address())
 		return await(ctx, r.AddVoter(found.ID, found.Address, 0, callTimeout))
@@ -185,7 +185,7 @@ func (n *Node) Remove(ctx context.Context, address string) error {
 			leaving.address(), answering, voters)
 	}
 	n.log.Info("removing a replica", "replica", leaving.address())
-	return changed(ctx, n.raft.Load().RemoveServer(leaving.Server.ID, 0, callTimeout))
+	return changed(ctx, n.raft.Load().RemoveServer(leaving.ID, 0, callTimeout))
 }
 
 func find(members []roll, address string) (roll, error) {

@@ -224,9 +224,9 @@ func (n *Node) takePart(ctx context.Context) error {
 // watch trims the log, and tells of each change of leader.
 func (n *Node) watch(r *raft.Raft) {
 	for known := ""; pause(n.network.ctx, beat); n.trim(r) {
-		switch leader := n.leader(); {
-		case leader == known:
-		case leader == "":
+		switch leader := n.leader(); leader {
+		case known:
+		case "":
 			n.log.Warn("no leader", "cause", n.whyNoLeader())
 			known = leader
 		default:
