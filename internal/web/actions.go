@@ -164,7 +164,10 @@ func (v *visit) kill() error {
 	task, err := v.framework.Task(id)
 	status, _ := v.framework.Status() // it fails only as Task does
 	if err == nil {
-		q.Back, q.Text = taskURL(id), fmt.Sprintf("It is instance %d of %s, on %s. A service replaces it.", task.Instance, task.Job, task.Hostname)
+		q.Back, q.Text = taskURL(id), fmt.Sprintf("It is instance %d of %s, on %s.", task.Instance, task.Job, task.Hostname)
+		if task.Run == 0 {
+			q.Text += " The service replaces it."
+		}
 	} else if !slices.ContainsFunc(status.UnknownTasks, func(t client.UnknownTask) bool { return t.ID == id }) {
 		return err
 	}

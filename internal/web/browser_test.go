@@ -121,6 +121,7 @@ func TestDeployWatchRollBackAndReadLogsInABrowser(t *testing.T) {
 	b.click("#more summary")
 	b.click("#rollback")
 	b.shows("dialog", "Roll shop back to version 1?")
+	b.holds(`!document.querySelector("dialog button").dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true}))`)
 	b.do(chromedp.KeyEvent(kb.Enter)) // a destructive question starts on its way out
 	b.holds(`!document.querySelector("dialog").open`)
 	if job := must(b.Job("shop")); job.Version != 2 {

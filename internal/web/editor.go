@@ -93,6 +93,7 @@ func (v *visit) planOrApply(p *editorPage) (_ []client.Applied, err error) {
 		return nil, err
 	}
 	versions := map[string]uint64{}
+	var made []int64 // a job that is deleted and made again counts its versions anew
 	for _, spec := range specs {
 		history, err := v.framework.History(spec.Name)
 		if errors.Is(err, framework.ErrNotFound) {
@@ -101,6 +102,7 @@ func (v *visit) planOrApply(p *editorPage) (_ []client.Applied, err error) {
 			return nil, err
 		}
 		newest := history.Versions[len(history.Versions)-1]
+		made = append(made, newest.Created.UnixNano())
 		if versions[spec.Name] = newest.Version; p.Name != "" && newest.Version != p.Base {
 			if i := slices.IndexFunc(history.Versions, func(old client.Version) bool { return old.Version == p.Base }); i >= 0 {
 				p.Missed = jobs.Diff(history.Versions[i].Spec, newest.Spec)
@@ -108,7 +110,7 @@ func (v *visit) planOrApply(p *editorPage) (_ []client.Applied, err error) {
 			p.Overtaken, p.Base = true, newest.Version
 		}
 	}
-	seal := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, versions, p.File)))
+	seal := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, versions, made, p.File)))
 	step := v.param("step")
 	if step != "plan" && v.param("seal") == seal {
 		apply := v.framework.Apply

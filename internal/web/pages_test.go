@@ -75,6 +75,30 @@ func TestAnEditIsPlannedFirstAndLosesNoUpdate(t *testing.T) {
 	}
 	page = submit(200, page, "plan", "{command: two, resources: {cpus: 99}}", "Apply anyway")
 	submit(303, page, "force", "{command: two, resources: {cpus: 99}}")
+
+	remake := func(command string) {
+		s.answer(303, "/jobs/web/delete", nil)
+		s.await("/jobs/web", "There is no job")
+		s.apply("{name: web, command: " + command + "}")
+	}
+	remake("first")
+	page = submit(200, s.expect(200, "GET /jobs/web/edit", nil), "plan", "command: mine")
+	remake("theirs")
+	submit(409, page, "apply", "command: mine", `"theirs" "mine"`)
+}
+
+func TestPortsOfAnEarlierVersionKeepTheirLinks(t *testing.T) {
+	s := newSite(t, false)
+	s.apply("{name: it, command: x, ports: [{name: http}, {name: dns, protocol: udp}]}")
+	task := s.running("it")
+	s.apply("{name: it, command: x, ports: [{name: dns, protocol: udp}, {name: http}], constraints: [{attribute: rack, op: is, value: none}]}")
+	s.await("/jobs/it", "version 2")
+	page := s.expect(200, "GET /tasks/"+task.ID, nil).Body.String()
+	for _, port := range task.Ports {
+		if linked := strings.Contains(page, fmt.Sprintf(`href="http://127.0.0.1:%d"`, port.Host)); linked != (port.Name == "http") {
+			t.Errorf("%s is a link: %t", port.Name, linked)
+		}
+	}
 }
 
 // answer follows a link to its question, and says yes.
@@ -116,6 +140,9 @@ func TestActions(t *testing.T) {
 		t.Errorf("a run leads to %s", to)
 	}
 	s.await("/jobs/first/runs/1?show=running", s.running("first").ID)
+	if got := s.expect(200, "GET /tasks/"+s.running("first").ID+"/kill", nil); strings.Contains(got.text, "service") {
+		t.Errorf("the question about a batch task is %s", got.text)
+	}
 	s.answer(303, "/jobs/first/cancel?run=1", nil)
 	s.await("/jobs/first/runs", "Pipeline first cancelled second held up")
 	s.answer(303, "/jobs/first/run?run=1", nil)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -61,9 +62,11 @@ func (v *visit) portLinks(task client.Task, specs []jobs.Port, agent client.Agen
 	}
 	// Cookies go to every port of a host, so such a link would hand the token to the task.
 	leaks := v.signedIn() && strings.EqualFold(host, (&url.URL{Host: v.r.Host}).Hostname())
-	for i, port := range task.Ports {
+	for _, port := range task.Ports {
 		link := portLink{Name: port.Name, Address: net.JoinHostPort(host, strconv.Itoa(port.Host))}
-		if udp := i < len(specs) && specs[i].Protocol == jobs.UDP; task.Live && !udp && !leaks {
+		// By name, as the task may be of an earlier version than specs.
+		udp := slices.ContainsFunc(specs, func(p jobs.Port) bool { return p.Name == port.Name && p.Protocol == jobs.UDP })
+		if task.Live && !udp && !leaks {
 			if link.URL = "http://" + link.Address; port.Name == "https" {
 				link.URL = "https://" + link.Address
 			}

@@ -152,6 +152,8 @@ async function ask(link) {
 
 document.addEventListener("click", (event) => {
   if (!(event.target instanceof Element) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  // The second click of a double one would answer a question unread, or replace an action's result by its refusal as stale.
+  if (event.detail > 1 && event.target.closest("[data-ask], form[method=post] button")) return event.preventDefault();
   const link = event.target.closest("a");
   if (link && "ask" in link.dataset) {
     event.preventDefault();
