@@ -77,8 +77,10 @@ func TestAnEditIsPlannedFirstAndLosesNoUpdate(t *testing.T) {
 	submit(303, page, "force", "{command: two, resources: {cpus: 99}}")
 
 	remake := func(command string) {
-		s.answer(303, "/jobs/web/delete", nil)
-		s.await("/jobs/web", "There is no job")
+		if err := s.Delete(t.Context(), operator, "web", 0); err != nil {
+			t.Fatal(err)
+		}
+		s.until("the job's end", func() bool { _, err := s.Job("web"); return err != nil })
 		s.apply("{name: web, command: " + command + "}")
 	}
 	remake("first")
@@ -99,6 +101,19 @@ func TestPortsOfAnEarlierVersionKeepTheirLinks(t *testing.T) {
 			t.Errorf("%s is a link: %t", port.Name, linked)
 		}
 	}
+}
+
+func TestPagesSayWhatIsSo(t *testing.T) {
+	s := newSite(t, true)
+	s.apply(`[{name: web, command: x, instances: 0}, {name: bad, kind: batch, command: "printf 'a\\033(B\\033[mb\\033]0;title\\007c'; exit 1"}]`)
+	s.answer(303, "/jobs/web/restart", nil)
+	s.answer(303, "/jobs/web/rollback?to=1", nil)
+	if text := s.expect(200, "GET /jobs/web/versions", nil, "Version 3").text; strings.Count(text, "no earlier version") != 1 {
+		t.Errorf("the versions are %s", text)
+	}
+	s.expect(200, "GET /queues?partition=gpu", nil, "gpu partition has 0 agents")
+	s.await("/jobs/bad", "Why it failed")
+	s.expect(200, "GET /tasks/"+must(s.EndedTasks("bad"))[0].ID, nil, "abc")
 }
 
 // answer follows a link to its question, and says yes.

@@ -34,7 +34,7 @@ func (v *visit) queues() error {
 	if err != nil {
 		return err
 	}
-	p := queuesPage{frame: v.frame("queues", "queues", "Queues"), Resource: v.param("resource")}
+	p := queuesPage{frame: v.frame("queues", "queues", "Queues"), Partition: client.Partition{Name: query.Partition}, Resource: v.param("resource")}
 	for _, partition := range list.Partitions {
 		chosen := partition.Name == query.Partition
 		if p.Partitions = append(p.Partitions, choice{cmp.Or(partition.Name, "default"), p.With("partition", partition.Name), chosen}); chosen {

@@ -144,8 +144,8 @@ func (v *visit) readWindow(s *sandbox, f frame, task client.Task, name string) (
 	return nil
 }
 
-// terminalCodes set colours and move the cursor.
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]`)
+// terminalCodes set colours, titles, links and character sets, and move the cursor.
+var terminalCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[()][0-~])`)
 
 // readable gives the text of a chunk up to its last whole character, and the offset after that.
 func readable(chunk client.LogChunk) (text string, next int64) {

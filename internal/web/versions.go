@@ -14,6 +14,9 @@ type versionsPage struct {
 	File     string
 }
 
+// Oldest is the first version that is kept.
+func (p versionsPage) Oldest() uint64 { return p.Versions[len(p.Versions)-1].Version }
+
 func (v *visit) versions() error {
 	f, err := v.jobFrame("versions")
 	if err != nil {
