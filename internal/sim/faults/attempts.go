@@ -20,7 +20,8 @@ const freeSetbacks = 20
 type attempts struct {
 	launched, processes int
 	// failed has the attempts that have certainly cost a retry, and faulty those that may have.
-	failed, faulty map[uint32]bool
+	// over has those that have lost a task: the first loss decides what a gang's attempt costs.
+	failed, faulty, over map[uint32]bool
 	// killed is whether the user has killed one.
 	killed bool
 }
@@ -37,9 +38,9 @@ type launch struct {
 // attemptsOf gives those of a task's instance. A gang's instances fail together, and so share their failures.
 func (r *run) attemptsOf(p *pass, t *protos.TaskRecord) *attempts {
 	if p.attempts[t.Instance] == nil {
-		a := &attempts{failed: map[uint32]bool{}, faulty: map[uint32]bool{}}
+		a := &attempts{failed: map[uint32]bool{}, faulty: map[uint32]bool{}, over: map[uint32]bool{}}
 		if first := p.attempts[0]; first != nil && r.disk.spec(t.Job, t.Version).Gang {
-			a.failed, a.faulty = first.failed, first.faulty
+			a.failed, a.faulty, a.over = first.failed, first.faulty, first.over
 		}
 		p.attempts[t.Instance] = a
 	}
@@ -64,9 +65,12 @@ func (r *run) followAttempt(p *pass, before, t *protos.TaskRecord) {
 		}
 	case timedOut(t) || state == tasks.Failed && t.Stop == "":
 		l.faulty[t.Attempt] = true
-		if state.Ended() && !l.doubted && !t.Released {
+		if state.Ended() && !l.doubted && !t.Released && !l.over[t.Attempt] {
 			l.failed[t.Attempt] = true
 		}
+	}
+	if (state.Ended() || t.Released) && t.Stop != "its gang has lost a task" {
+		l.over[t.Attempt] = true
 	}
 	if timedOut(t) && !timedOut(before) {
 		r.saw("a task times out")
