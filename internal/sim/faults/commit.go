@@ -15,7 +15,7 @@ import (
 // commit stores changes, and checks each against what was stored before.
 func (r *run) commit(changes *protos.Changes) {
 	for _, e := range changes.Events {
-		if e.Type == "agent.undrained" || e.Type == "task.stopping" && e.Message == "its agent is drained" || e.Type == "run.state" || e.Type == "task.state" && isBatch(e.Job) {
+		if e.Type == "agent.draining" || e.Type == "agent.undrained" || e.Type == "task.stopping" && e.Message == "its agent is drained" || e.Type == "run.state" || e.Type == "task.state" && isBatch(e.Job) {
 			r.movedAt = r.world.Now()
 		}
 	}

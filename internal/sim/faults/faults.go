@@ -65,7 +65,7 @@ type run struct {
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64
-	// movedAt is when a drain last stopped a task or ended, or a run or its task last changed.
+	// movedAt is when a drain last began, stopped a task or ended, or a run or its task last changed.
 	movedAt time.Duration
 	// restored is whether the store has been replaced by its backup, which has lost charges and runs.
 	restored bool

@@ -92,11 +92,26 @@ func (r *run) seats(spec jobs.Spec, request offers.Request, placed []tasks.Task,
 	if n == 0 {
 		return nil, true
 	}
-	for agent := first; agent < len(free); agent++ {
-		match, lacks := free[agent].Match(request)
-		if lacks != nil || !r.constraintsAllow(spec, placed, agent) {
+	var allowed, unused []int
+	for agent := range r.agents {
+		if _, lacks := free[agent].Match(request); lacks == nil && r.constraintsAllow(spec, placed, agent) {
+			allowed = append(allowed, agent)
+			if r.constraintsAllow(jobs.Spec{Constraints: []jobs.Constraint{{Attribute: "rack", Op: jobs.Unique}}}, placed, agent) {
+				unused = append(unused, agent)
+			}
+		}
+	}
+	// Under group_by the order matters, and a rack that has room is not left out to keep the others even.
+	if len(spec.Constraints) > 0 && spec.Constraints[0].Op == jobs.GroupBy {
+		if first = 0; unused != nil {
+			allowed = unused
+		}
+	}
+	for _, agent := range allowed {
+		if agent < first {
 			continue
 		}
+		match, _ := free[agent].Match(request)
 		left, host := slices.Clone(free), r.agents[agent].Hostname
 		left[agent] = left[agent].Sub(match.Resources())
 		if rest, found := r.seats(spec, request, append(slices.Clip(placed), tasks.Task{Hostname: host}), left, agent, n-1); found {
