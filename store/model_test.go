@@ -103,8 +103,8 @@ func (m *model) commit(c *protos.Changes) {
 	}
 	for job, list := range m.runs {
 		newer := map[bool]int{}
-		for i := len(list) - 1; i >= 0; i-- {
-			passed := list[i].State != "failed"
+		for i, run := range slices.Backward(list) {
+			passed := run.State != "failed"
 			if newer[passed]++; newer[passed] > m.history {
 				list = slices.Delete(list, i, i+1)
 			}
