@@ -13,11 +13,12 @@ import (
 	"github.com/tender/tender/store"
 )
 
-// lead is a set of one, which can be told that it has been deposed.
+// lead is a set of one. It can be told to refuse commits, and apart from that
+// to confirm nothing, as a usage poll may commit at any time.
 type lead struct {
-	store    *store.Store
-	deposed  atomic.Bool
-	refusals atomic.Int32
+	store            *store.Store
+	deposed, doubted atomic.Bool
+	refusals         atomic.Int32
 }
 
 func (l *lead) Store() *store.Store { return l.store }
@@ -30,7 +31,7 @@ func (l *lead) Commit(changes *protos.Changes) error {
 }
 
 func (l *lead) Confirm(context.Context) error {
-	if l.deposed.Load() {
+	if l.deposed.Load() || l.doubted.Load() {
 		l.refusals.Add(1)
 		return errors.New("deposed")
 	}
@@ -65,7 +66,7 @@ func TestLeaderTakesItsSubscriptionBackAndADeposedOneDoesNot(t *testing.T) {
 	wantError(t, steal().result(), nil, "another scheduler has subscribed")
 	leader.waitReconciled()
 
-	l.deposed.Store(true)
+	l.doubted.Store(true)
 	successor := steal()
 	until(t, func() bool { return l.refusals.Load() > 1 })
 	successor.waitReconciled()
