@@ -93,7 +93,7 @@ type run struct {
 
 // Run simulates one seed, and gives the invariants that it saw broken.
 func Run(options Options) (err error) {
-	r := &run{Options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
+	r := &run{Options: options, disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
 	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, newVolumes()
 	r.partitionOf, r.meter = map[string]string{}, meter{open: map[uint64]int{}, ended: map[string]int64{}}
 	r.chronicles, r.launches, r.heldInPart = map[string]*chronicle{}, map[string]*launch{}, map[string]time.Duration{}
@@ -106,8 +106,7 @@ func Run(options Options) (err error) {
 			err = fmt.Errorf("seed %d, at %s: %w", options.Seed, r.world.Now(), err)
 		}
 	}()
-	r.severity = oneOf(r, 0.003, 0.02, 0.1)
-	r.Focus = cmp.Or(r.Focus, oneOf(r, Services, Services, Services, Services, Schedules, Pipelines, Gangs, Usage))
+	r.chooseCharacter()
 	if r.Focus == Usage || r.random.IntN(16) == 0 {
 		r.heat.config = r.randomUsage()
 	}
@@ -126,6 +125,20 @@ func Run(options Options) (err error) {
 	}
 	r.traceWaiting()
 	return r.err()
+}
+
+// chooseCharacter makes the seed's first choices.
+func (r *run) chooseCharacter() {
+	r.random = rand.New(rand.NewPCG(r.Seed, 0))
+	r.severity = oneOf(r, 0.003, 0.02, 0.1)
+	r.Focus = cmp.Or(r.Focus, oneOf(r, Services, Services, Services, Services, Schedules, Pipelines, Gangs, Usage))
+}
+
+// FocusOf gives a seed's own focus. Options that name it give the same run as those that name none.
+func FocusOf(seed uint64) Focus {
+	r := &run{Options: Options{Seed: seed}}
+	r.chooseCharacter()
+	return r.Focus
 }
 
 // traceWaiting ends the trace with what the scheduler believes.

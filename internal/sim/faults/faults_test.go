@@ -6,16 +6,34 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tender/tender/internal/sim/faults"
 )
 
+const defaultSeeds = 300
+
 var (
-	seeds = flag.Uint64("seeds", 300, "how many seeds to run")
+	seeds = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	seed  = flag.Uint64("seed", 0, "run this seed alone, and print all that happens")
 )
+
+func TestMain(m *testing.M) {
+	// A run keeps little and drops much.
+	debug.SetGCPercent(800)
+	m.Run()
+}
+
+type scenario struct {
+	seed  uint64
+	focus faults.Focus
+}
+
+// passed has the situations of the default seeds that TestInvariants has run, so that they need not run again.
+var passed sync.Map
 
 func TestInvariants(t *testing.T) {
 	if *seed != 0 {
@@ -29,9 +47,12 @@ func TestInvariants(t *testing.T) {
 		t.Run(fmt.Sprint(part), func(t *testing.T) {
 			t.Parallel()
 			for n, failures := part+1, 0; n <= *seeds && failures < 5; n += parts {
-				if err := faults.Run(faults.Options{Seed: n}); err != nil {
+				seen := map[string]bool{}
+				if err := faults.Run(faults.Options{Seed: n, Seen: seen}); err != nil {
 					failures++
 					t.Errorf("%v\nreplay: go test ./internal/sim/faults -run Invariants -seed %d", err, n)
+				} else if n <= defaultSeeds {
+					passed.Store(scenario{n, faults.FocusOf(n)}, seen)
 				}
 			}
 		})
@@ -40,6 +61,7 @@ func TestInvariants(t *testing.T) {
 
 // A check that has nothing to check passes too.
 func TestSituationsComeUp(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		focus      faults.Focus
 		runs       uint64
@@ -80,7 +102,9 @@ func TestSituationsComeUp(t *testing.T) {
 			counts := map[string]uint64{}
 			for n := range c.runs {
 				seen := map[string]bool{}
-				if err := faults.Run(faults.Options{Seed: n + 1, Focus: c.focus, Seen: seen}); err != nil {
+				if earlier, found := passed.Load(scenario{n + 1, c.focus}); found {
+					seen = earlier.(map[string]bool)
+				} else if err := faults.Run(faults.Options{Seed: n + 1, Focus: c.focus, Seen: seen}); err != nil {
 					t.Fatal(err)
 				}
 				for situation := range seen {
@@ -97,6 +121,7 @@ func TestSituationsComeUp(t *testing.T) {
 }
 
 func TestSabotageIsCaught(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		sabotage faults.Sabotage
 		focus    faults.Focus
@@ -146,6 +171,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		"move onto overloaded agents":       {faults.OverloadHidden, faults.Usage, "known not to be overloaded"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			for n := range uint64(200) {
 				if err := faults.Run(faults.Options{Seed: n + 1, Focus: c.focus, Sabotage: c.sabotage}); err != nil && strings.Contains(err.Error(), c.want) {
 					return
@@ -158,7 +184,8 @@ func TestSabotageIsCaught(t *testing.T) {
 
 // These lie beyond the default seeds, and have each shown a fault.
 func TestSeedsOfTheSoak(t *testing.T) {
-	for _, n := range []uint64{25437, 36574, 48282, 49797, 51150, 77423, 78960, 93677, 95231, 97914, 98773} {
+	t.Parallel()
+	for _, n := range []uint64{311, 1834, 2730, 25437, 36574, 48282, 49797, 51150, 77423, 78960, 93677, 95231, 97914, 98773} {
 		if err := faults.Run(faults.Options{Seed: n}); err != nil {
 			t.Error(err)
 		}
@@ -166,10 +193,11 @@ func TestSeedsOfTheSoak(t *testing.T) {
 }
 
 func TestSameSeedSameRun(t *testing.T) {
+	t.Parallel()
 	for n := range uint64(10) {
 		var traces [2]bytes.Buffer
-		for i := range traces {
-			if err := faults.Run(faults.Options{Seed: n + 1, Trace: &traces[i]}); err != nil {
+		for i, focus := range []faults.Focus{0, faults.FocusOf(n + 1)} {
+			if err := faults.Run(faults.Options{Seed: n + 1, Focus: focus, Trace: &traces[i]}); err != nil {
 				t.Fatal(err)
 			}
 		}
