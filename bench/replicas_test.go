@@ -94,6 +94,10 @@ func BenchmarkFailover(b *testing.B) {
 		master, stopCluster := startCluster(b, binary)
 		set := startReplicas(b, binary, master)
 		launchW1(b, set.api)
+		// A task runs only once its first update is acknowledged, and so after all of W1's.
+		// Without that, the next leader would be timed on the rest of the launch.
+		must(set.api.Apply(b.Context(), jobs.Spec{Name: "last", Command: "serve"}))
+		await(func() bool { return must(set.api.Job(b.Context(), "last")).Running == 1 })
 		leader, _ := set.leader(b)
 
 		began := time.Now()
