@@ -219,8 +219,12 @@ func (r *run) settleAndCheck() {
 func (r *run) settle() {
 	r.runFor(calmLength)
 	// A deadline, a schedule or the end of a window that was set in the storm may fall late in the calm.
-	for i := 0; i < 3 && r.err() == nil && r.world.Now()-r.movedAt < calmLength/4; i++ {
-		r.runFor(calmLength)
+	for spare := 3; spare > 0 && r.err() == nil && r.world.Now()-r.movedAt < calmLength/4; {
+		// A backlog of runs may take hours, and has them as long as it shrinks.
+		backlog := r.openRuns()
+		if r.runFor(calmLength); r.openRuns() >= backlog {
+			spare--
+		}
 	}
 	if r.err() == nil {
 		r.checkPreemptionHasStopped()
@@ -232,6 +236,17 @@ func (r *run) settle() {
 		r.runFor(100 * time.Millisecond)
 	}
 	r.violated(4, "%d offers are held, and %d calls unanswered", r.world.Outstanding(), len(r.witness.unanswered))
+}
+
+func (r *run) openRuns() (n int) {
+	for _, job := range r.disk.jobs {
+		for _, record := range runsOf(job) {
+			if open(record) {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 func oneOf[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
