@@ -26,7 +26,12 @@ const (
 
 // calendar has the jobs with a schedule, by the time of day at which they are next
 // looked at. That, unlike a timer, follows the clock when it is set.
-type calendar struct{ heap[*job] }
+type calendar struct {
+	heap[*job]
+	// putOff has those that wait for news until retryAt, whatever the clock shows by then.
+	putOff  []*job
+	retryAt moment
+}
 
 func sameSchedule(a, b *jobs.Spec) bool {
 	return a.Schedule == b.Schedule && a.Timezone == b.Timezone && a.ScheduleFrom.Equal(b.ScheduleFrom) && a.ScheduleUntil.Equal(b.ScheduleUntil)
@@ -101,23 +106,34 @@ func (c *Core) enter(j *job, wall int64) {
 // fireSchedules starts the runs that are due, and gives when to look again.
 func (c *Core) fireSchedules() moment {
 	cal := &c.calendar
+	if cal.retryAt <= c.now {
+		for _, j := range cal.putOff {
+			c.enter(j, j.dueAt)
+		}
+		cal.putOff, cal.retryAt = nil, c.now.after(time.Second)
+	}
+	wake := never
 	for n := 0; len(cal.heap) > 0 && !c.drafting; n++ {
 		at, j := cal.heap[0].rank.age, cal.heap[0].value
 		if j.dueAt == at && at > c.wall || n == duePerFlush {
-			return c.now.after(min(time.Duration(at-c.wall), clockCheck))
+			wake = c.now.after(min(time.Duration(at-c.wall), clockCheck))
+			break
 		}
 		if cal.pop(); j.dueAt == at {
 			c.fallDue(j)
 		}
 	}
-	return never
+	if len(cal.putOff) > 0 {
+		return min(wake, cal.retryAt)
+	}
+	return wake
 }
 
 // fallDue deals with all due times up to now, of which only the latest may run.
 func (c *Core) fallDue(j *job) {
 	spec, first := &j.newest.spec, j.dueAfter(j.record.ScheduledUntil)
 	if (spec.Overlap == "" || spec.Overlap == jobs.Replace) && c.awaitsNews(j) {
-		c.enter(j, c.wall+int64(time.Second))
+		c.calendar.putOff = append(c.calendar.putOff, j)
 		return
 	}
 	latest := j.latestDue(first, c.wall)
