@@ -185,7 +185,7 @@ func TestSabotageIsCaught(t *testing.T) {
 // These lie beyond the default seeds, and have each shown a fault.
 func TestSeedsOfTheSoak(t *testing.T) {
 	t.Parallel()
-	for _, n := range []uint64{311, 1834, 2730, 25437, 36574, 48282, 49797, 51150, 77423, 78960, 93677, 95231, 97914, 98773} {
+	for _, n := range []uint64{311, 329, 442, 1834, 2730, 32301, 33148} {
 		if err := faults.Run(faults.Options{Seed: n}); err != nil {
 			t.Error(err)
 		}

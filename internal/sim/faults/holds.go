@@ -54,13 +54,12 @@ func (r *run) checkKeptOffers() {
 		if now-o.since > 5*time.Second && r.mayBeHeld(o.agentID) {
 			r.saw("an offer is kept for a hold")
 		}
-		if now-o.since <= offerPatience {
-			continue
-		}
-		if !r.mayBeHeld(o.agentID) || !r.reservesAny() {
+		// The wait for slow calls may begin only when a hold ends.
+		if now-o.since > offerPatience/8 && r.mayBeHeld(o.agentID) && r.reservesAny() {
+			w.kept[id] = keptOffer{o.agentID, now}
+		} else if now-o.since > offerPatience {
 			r.violated(4, "offer %s is kept, and its agent is not held, or for too long", id)
 		}
-		w.kept[id] = keptOffer{o.agentID, now - offerPatience/2}
 	}
 }
 
