@@ -9,10 +9,12 @@ import (
 )
 
 const (
-	// Tasks are asked about in portions, so that neither the master nor the loop
-	// stalls on the answers.
-	reconcilePortion = 1000
-	reconcilePause   = 20 * time.Millisecond
+	// Tasks are asked about in portions, so that neither the master nor the loop stalls on
+	// the answers, and no offer waits behind them. The next goes after reconcilePause
+	// if half of the last is answered, and else after reconcilePatience.
+	reconcilePortion  = 1000
+	reconcilePause    = 20 * time.Millisecond
+	reconcilePatience = 500 * time.Millisecond
 	// The master does not answer for an agent that has yet to return to it.
 	firstReconcileRepeat = 2 * time.Second
 	lastReconcileRepeat  = time.Minute
@@ -36,6 +38,9 @@ type reconciler struct {
 	toAsk, asked []*task
 	passes       uint32
 	askAt        moment
+	// awaited counts the answers that the next portion waits for, and soonest is when it may then go.
+	awaited int
+	soonest moment
 	// implicit is whether the master is still to be asked for all that it knows,
 	// which is how tasks without a record are found.
 	implicit bool
@@ -47,7 +52,13 @@ func (c *Core) hear(t *task) {
 	if !c.confirmed(t) {
 		c.reconciler.unconfirmed--
 	}
-	t.heard = c.reconciler.round
+	r := &c.reconciler
+	if t.heard != r.round && r.awaited > 0 {
+		if r.awaited--; r.awaited == 0 {
+			r.askAt = min(r.askAt, r.soonest)
+		}
+	}
+	t.heard = r.round
 }
 
 // distrustTasks begins a subscription, before which anything may have happened.
@@ -112,9 +123,13 @@ func (c *Core) askPortion() {
 		c.send(&protos.Call{Type: protos.Call_RECONCILE, Reconcile: &protos.Call_Reconcile{Tasks: ask}})
 	}
 	if len(r.toAsk) > 0 {
-		r.askAt = c.now.after(reconcilePause)
+		r.awaited, r.soonest = len(ask)/2, c.now.after(reconcilePause)
+		if r.askAt = r.soonest; r.awaited > 0 {
+			r.askAt = c.now.after(reconcilePatience)
+		}
 		return
 	}
+	r.awaited = 0
 	if r.implicit {
 		r.implicit = false
 		c.send(&protos.Call{Type: protos.Call_RECONCILE, Reconcile: &protos.Call_Reconcile{}})
