@@ -62,7 +62,7 @@ func goldenLive() *protos.Changes {
 		Agents: []protos.AgentRecord{{
 			ID: "S1", Hostname: "a1", URL: "http://10.0.0.7:5051", Total: []protos.Resource{scalar("mem", 4096)},
 			Attributes: []protos.Attribute{{Name: "rack", Type: protos.Value_TEXT, Text: &protos.Value_Text{Value: "r1"}}},
-			Drain:      &protos.DrainRecord{Started: 4001, Deadline: 4002, By: "cy", Maintenance: true, Until: 4003},
+			Drain:      &protos.DrainRecord{Started: 4001, Deadline: 4002, By: "cy", Maintenance: true, Until: 4003, Overdue: true},
 		}},
 		Queues:  &protos.QueuesRecord{Specs: []byte(`[{"name":"root.a"}]`)},
 		Tasks:   []*protos.TaskRecord{goldenTask("live", 301)},

@@ -15,12 +15,12 @@ const DefaultDrainDeadline = time.Hour
 // its batch tasks are killed and run again elsewhere, and tasks of services that
 // could not move are stopped as far as their floor allows.
 type drain struct {
-	record           protos.DrainRecord
-	deadline, until  moment
-	overdue, drained bool
+	record          protos.DrainRecord
+	deadline, until moment
+	drained         bool
 }
 
-func (a *agent) overdue() bool { return a.drain != nil && a.drain.overdue }
+func (a *agent) overdue() bool { return a.drain != nil && a.drain.record.Overdue }
 
 // findAgent takes an ID, or a hostname that only one agent has.
 func (c *Core) findAgent(name string) (*agent, error) {
@@ -117,7 +117,12 @@ func (c *Core) reviewDrain(a *agent) {
 		c.endDrain(a, byTender)
 		return
 	}
-	if d.overdue = d.deadline <= c.now; !d.overdue {
+	switch {
+	case d.record.Overdue:
+	case d.deadline <= c.now:
+		d.record.Overdue = true
+		c.agentChanged(a)
+	default:
 		c.timers.set(&a.alarm, d.deadline, timer{agent: a})
 	}
 	c.timers.set(&a.alarm, d.until, timer{agent: a})
@@ -170,7 +175,7 @@ func (c *Core) drainView(a *agent) *DrainView {
 	view := &DrainView{State: "draining", Started: time.Unix(0, d.record.Started), Deadline: time.Unix(0, d.record.Deadline), By: d.record.By, Maintenance: d.record.Maintenance}
 	if d.drained {
 		view.State = "drained"
-	} else if d.overdue {
+	} else if a.overdue() {
 		view.State = "overdue"
 	}
 	for t := range a.tasks.after(0) {

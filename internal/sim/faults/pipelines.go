@@ -107,9 +107,13 @@ func (r *run) checkRound(c *chronicle, p *pass) {
 	c.lastRound = p.ancestors
 }
 
-// overtaken reports whether a run has succeeded only after that of a later round, and so may give way to it.
+// overtaken reports whether a run may give way to another: it has succeeded only after
+// that of a later round, or it was of no round, and one that is has succeeded since.
 func (c *chronicle) overtaken(p *pass) bool {
 	return slices.ContainsFunc(c.successes, func(other *pass) bool {
+		if len(p.ancestors) == 0 && len(other.ancestors) > 0 && other.succeededIn >= p.succeededIn {
+			return true
+		}
 		for job, run := range p.ancestors {
 			if later := other.ancestors[job]; later != nil && later != run && later.succeededIn >= run.succeededIn && other.succeededIn <= p.succeededIn {
 				return true
