@@ -303,6 +303,8 @@ func (c *call) answer(status int, before ...*app) error {
 			return refusef(http.StatusConflict, "job %s was deleted as soon as it was made", old.Name)
 		case a == nil:
 			made = append(made, deploymentOf(old.id, old.versions.newest(), true))
+		case a.Version != old.Version && a.reverted(): // it has failed already
+			made = append(made, a.unfinished())
 		case a.Version != old.Version || a.deleting():
 			made = append(made, a.latest())
 		case a.deployment != nil:
