@@ -18,7 +18,8 @@ const freeSetbacks = 20
 
 // attempts is what the tasks of one instance have done.
 type attempts struct {
-	launched, processes int
+	// spare counts the tasks that made way for an earlier one that came back, and so were not lost.
+	launched, processes, spare int
 	// failed has the attempts that have certainly cost a retry, and faulty those that may have.
 	// over has those that have lost a task: the first loss decides what a gang's attempt costs.
 	failed, faulty, over map[uint32]bool
@@ -72,6 +73,9 @@ func (r *run) followAttempt(p *pass, before, t *protos.TaskRecord) {
 	if (state.Ended() || t.Released) && t.Stop != "its gang has lost a task" {
 		l.over[t.Attempt] = true
 	}
+	if t.Stop == "its instance has another task" && before.Stop == "" && !l.doubted {
+		l.spare++
+	}
 	if timedOut(t) && !timedOut(before) {
 		r.saw("a task times out")
 		if limit := time.Duration(r.disk.spec(t.Job, t.Version).Timeout); limit == 0 || r.elapsed()-l.at < limit {
@@ -113,7 +117,7 @@ func (r *run) checkAttempt(p *pass, t *protos.TaskRecord) {
 		r.violated(11, "task %s runs an instance that has succeeded, in run %d or the one that it repeats", t.ID, p.Number)
 	case !open(p.RunRecord) || p.Version != t.Version || int(t.Attempt) != a.launched || r.disk.jobs[t.Job].Paused:
 		r.violated(11, "task %s is attempt %d after %d others, of %+v, or its job is paused", t.ID, t.Attempt, a.launched-1, p.RunRecord)
-	case len(a.failed) > spec.Retries || a.launched > 1+spec.Retries+freeSetbacks:
+	case len(a.failed) > spec.Retries || a.launched-a.spare > 1+spec.Retries+freeSetbacks:
 		r.failed("retries", "task %s is attempt %d after %d failures, with %d retries", t.ID, a.launched, len(a.failed), spec.Retries)
 	case len(a.failed) > 0:
 		r.saw("a failed instance is tried again")

@@ -185,7 +185,7 @@ func TestSabotageIsCaught(t *testing.T) {
 // These lie beyond the default seeds, and have each shown a fault.
 func TestSeedsOfTheSoak(t *testing.T) {
 	t.Parallel()
-	for _, n := range []uint64{311, 329, 442, 1834, 2730, 23668, 24742, 32301, 33148, 44089, 52062, 52177} {
+	for _, n := range []uint64{311, 329, 442, 1834, 2730, 23668, 24742, 32301, 33148, 44089, 52062, 52177, 79708} {
 		if err := faults.Run(faults.Options{Seed: n}); err != nil {
 			t.Error(err)
 		}
