@@ -148,7 +148,8 @@ func (r *register) model() porcupine.Model {
 				return true, s
 			case op.fate == inDoubt:
 				value, known := valueAt[written.version]
-				return matches && (value == op.write || !known && !seen[op.write]), state{written, s.unplaced}
+				// The last reads have seen the newest version.
+				return matches && (value == op.write || !known && !seen[op.write] && written.version < r.newest), state{written, s.unplaced}
 			case op.fate == outdated:
 				return !matches, state{s.content, s.unplaced - 1}
 			case op.write == "":
