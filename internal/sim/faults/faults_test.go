@@ -67,7 +67,7 @@ func TestSituationsComeUp(t *testing.T) {
 		runs       uint64
 		situations []string
 	}{
-		"services": {faults.Services, 200, []string{
+		"services": {faults.Services, 300, []string{
 			"a task is stopped after its replacement: replaced by another version", "a task is stopped after its replacement: its agent is drained",
 			"a task is stopped before its replacement: replaced by another version", "a task is stopped before its replacement: its agent is drained",
 			"several tasks are replaced at once", "a task that must go is blocked in the calm", "task.unhealthy", "a task gets a secret",
