@@ -3,12 +3,14 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -130,12 +132,20 @@ func (r *register) model() porcupine.Model {
 	type state struct {
 		content
 		unplaced int // answered operations
+		spent    int // of alike
 	}
 	start, valueAt, seen := state{content: r.first}, map[uint64]string{}, map[string]bool{}
 	for _, entry := range r.history {
 		if op := entry.Input.(operation); op.fate != inDoubt {
 			valueAt[op.got.version], seen[op.got.value] = op.got.value, true
 			start.unplaced++
+		}
+	}
+	// Plain writes in doubt that nobody has seen can stand for each other, so they are tried only in the order of their calls.
+	var alike []string
+	for _, entry := range slices.SortedFunc(slices.Values(r.history), func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) }) {
+		if op := entry.Input.(operation); op.fate == inDoubt && op.ifMatch == 0 && !seen[op.write] {
+			alike = append(alike, op.write)
 		}
 	}
 	return porcupine.Model{
@@ -148,14 +158,18 @@ func (r *register) model() porcupine.Model {
 				return true, s
 			case op.fate == inDoubt:
 				value, known := valueAt[written.version]
+				if op.ifMatch == 0 && !seen[op.write] {
+					matches = s.spent < len(alike) && alike[s.spent] == op.write
+					s.spent++
+				}
 				// The last reads have seen the newest version.
-				return matches && (value == op.write || !known && !seen[op.write] && written.version < r.newest), state{written, s.unplaced}
+				return matches && (value == op.write || !known && !seen[op.write] && written.version < r.newest), state{written, s.unplaced, s.spent}
 			case op.fate == outdated:
-				return !matches, state{s.content, s.unplaced - 1}
+				return !matches, state{s.content, s.unplaced - 1, s.spent}
 			case op.write == "":
-				return op.got == s.content, state{s.content, s.unplaced - 1}
+				return op.got == s.content, state{s.content, s.unplaced - 1, s.spent}
 			}
-			return matches && op.got == written, state{written, s.unplaced - 1}
+			return matches && op.got == written, state{written, s.unplaced - 1, s.spent}
 		},
 	}
 }
