@@ -38,14 +38,18 @@ type Persistent struct {
 	Size float64 `json:"size" size:"yes" doc:"MiB, or a number and a unit such as 10GiB."`
 }
 
-// An image's name reaches the command line of docker, so it never starts with "-".
-var validImage = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?/)?` + // registry
-	`[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*` + // repository
-	`(:\w[\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$`) // tag and digest
+// The parts of an image's name, as Docker takes them. As it reaches the command line of docker, it never starts with "-".
+const (
+	hostPart = `[A-Za-z0-9](-*[A-Za-z0-9])*`
+	pathPart = `[a-z0-9]((\.|__?|-*)[a-z0-9])*`
+)
+
+var validImage = regexp.MustCompile(`^(?P<name>(` + hostPart + `(\.` + hostPart + `)*(:[0-9]+)?/)?` + pathPart + `(/` + pathPart + `)*)` +
+	`(:\w[\w.-]{0,127})?(@sha(256:[0-9a-f]{64}|384:[0-9a-f]{96}|512:[0-9a-f]{128}))?$`) // tag and digest
 
 func (c *checker) image(image string) {
-	const longest = 1024
-	if image != "" && (len(image) > longest || !validImage.MatchString(image)) {
+	const longestName = 255
+	if parts := validImage.FindStringSubmatch(image); image != "" && (parts == nil || len(parts[validImage.SubexpIndex("name")]) > longestName) {
 		c.fail("image", "%.60q is not an image's name; write [registry/]name[:tag][@digest] with the name in lower case, such as nginx:1.27", image)
 	}
 }

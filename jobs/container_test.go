@@ -53,6 +53,23 @@ func TestContainerKeys(t *testing.T) {
 	}
 }
 
+func TestImagesAreNamedAsDockerTakesThem(t *testing.T) {
+	hex := strings.Repeat("0a", 32)
+	for valid, images := range map[bool][]string{
+		true: {"a", "a__b", "a---b", "a.b_c/d", "Hub-1.example:5000/a/b:_V1.-", "a:1@sha256:" + hex, "sha256:" + hex, "a:" + hex + hex},
+		false: {
+			"a..b", "a_", "a___b", "a.-b", "a//b", "a-.b/c", "a:.1", "a:" + hex + hex + "0",
+			"a@sha256:" + hex[2:], "a@md5:" + hex[32:], strings.Repeat("a", 256),
+		},
+	} {
+		for _, image := range images {
+			if _, err := (jobs.Spec{Name: "j", Image: image}).Normalize(); (err == nil) != valid {
+				t.Errorf("%s: %v", image, err)
+			}
+		}
+	}
+}
+
 func TestTemplate(t *testing.T) {
 	values := map[string]string{"HOST": "${PORT0}", "PORT0": "9"}
 	for template, want := range map[jobs.Template]string{
