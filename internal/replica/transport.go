@@ -35,7 +35,34 @@ type streams struct {
 
 func (s streams) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	id, address, _ := strings.Cut(string(target), "@")
-	return s.network.dial(s.network.ctx, address, id)
+	conn, err := s.network.dial(s.network.ctx, address, id)
+	if err != nil {
+		return nil, err
+	}
+	return &steadyConn{Conn: conn}, nil
+}
+
+// steadyConn gives a call its time anew with each piece that is sent. Raft allows entries of any size
+// the same time, and on a slow link would send those of a large commit again and again in vain.
+type steadyConn struct {
+	net.Conn
+	allowed time.Duration
+}
+
+func (c *steadyConn) SetDeadline(deadline time.Time) error {
+	c.allowed = time.Until(deadline)
+	return c.Conn.SetDeadline(deadline)
+}
+
+func (c *steadyConn) Write(p []byte) (written int, err error) {
+	for piece := range slices.Chunk(p, raft.DefaultTimeoutScale) {
+		n, err := c.Conn.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+		_ = c.Conn.SetDeadline(time.Now().Add(c.allowed)) // if it fails, so does the next write or read
+	}
+	return written, nil
 }
 
 // transport makes up for what Raft does badly when a member has been away.
