@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"sync"
 	"sync/atomic"
 
@@ -18,8 +19,23 @@ import (
 type header struct {
 	// Term is that of the framework which made the entry. Raft would also take it
 	// in a later one, after another leader has changed what it was decided on.
-	Term     uint64             `json:"term"`
+	Term uint64 `json:"term"`
+	// Sum is the CRC-32 of the data. Neither Raft nor its log has one.
+	Sum      uint32             `json:"sum"`
 	Webhooks *webhook.Positions `json:"webhooks,omitempty"`
+}
+
+func newEntry(h header, data []byte) (raft.Log, error) {
+	h.Sum = crc32.ChecksumIEEE(data)
+	extension, err := json.Marshal(h)
+	return raft.Log{Data: data, Extensions: extension}, err
+}
+
+func headerOf(entry *raft.Log) (h header, err error) {
+	if err = json.Unmarshal(entry.Extensions, &h); err == nil && h.Sum != crc32.ChecksumIEEE(entry.Data) {
+		err = errors.New("it fails its checksum")
+	}
+	return h, err
 }
 
 // mark is stored in one transaction with the entries up to Applied.
@@ -125,8 +141,9 @@ func (m *machine) apply(logs []*raft.Log, answers []any) error {
 		if next.Applied = log.Index; log.Type != raft.LogCommand {
 			continue
 		}
-		h, changes := header{}, new(protos.Changes)
-		if err := errors.Join(json.Unmarshal(log.Extensions, &h), changes.Unmarshal(log.Data)); err != nil {
+		changes := new(protos.Changes)
+		h, err := headerOf(log)
+		if err := errors.Join(err, changes.Unmarshal(log.Data)); err != nil {
 			return fmt.Errorf("entry %d of the log is damaged: %w; %s", log.Index, err, wipeAdvice)
 		}
 		if h.Term != log.Term {

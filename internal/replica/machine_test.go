@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -15,12 +16,15 @@ import (
 )
 
 // entry makes a job and an event, which the store would refuse a second time.
-func entry(t *testing.T, index, term uint64, h string) *raft.Log {
+func entry(t *testing.T, index, term uint64, h header) *raft.Log {
 	changes := job(fmt.Sprint("j", index), 1)
 	changes.Events = []protos.EventRecord{{Seq: index}}
 	data, err := changes.Marshal()
 	check(t, err)
-	return &raft.Log{Index: index, Term: term, Type: raft.LogCommand, Data: data, Extensions: []byte(h)}
+	log, err := newEntry(h, data)
+	check(t, err)
+	log.Index, log.Term = index, term
+	return &log
 }
 
 func openMachine(t *testing.T, dir string, fail func(error)) *machine {
@@ -39,7 +43,7 @@ func wantJobs(t *testing.T, m *machine, want string) {
 
 func TestEachEntryIsAppliedOnceAndInItsOwnTerm(t *testing.T) {
 	dir, fail := t.TempDir(), func(err error) { t.Error(err) }
-	logs := []*raft.Log{entry(t, 1, 1, `{"term":1}`), entry(t, 2, 3, `{"term":1}`), entry(t, 3, 3, `{"term":3}`)}
+	logs := []*raft.Log{entry(t, 1, 1, header{Term: 1}), entry(t, 2, 3, header{Term: 1}), entry(t, 3, 3, header{Term: 3})}
 	m := openMachine(t, dir, fail)
 	if answers := m.ApplyBatch(logs[:2]); answers[0] != nil || !errors.Is(answers[1].(error), errFenced) {
 		t.Errorf("the answers are %v", answers)
@@ -53,10 +57,12 @@ func TestEachEntryIsAppliedOnceAndInItsOwnTerm(t *testing.T) {
 func TestNothingIsAppliedAfterAFailure(t *testing.T) {
 	var failure error
 	m := openMachine(t, t.TempDir(), func(err error) { failure = err })
-	m.Apply(entry(t, 1, 1, `{"te`))
+	garbled := entry(t, 1, 1, header{Term: 1})
+	garbled.Data = bytes.ReplaceAll(garbled.Data, []byte("j1"), []byte("k1"))
+	m.Apply(garbled)
 	wantError(t, failure, "entry 1 of the log is damaged")
 	_, err := (&snapshots{machine: m}).Snapshot()
-	if answer := m.Apply(entry(t, 2, 1, `{"term":1}`)); answer == nil || err == nil {
+	if answer := m.Apply(entry(t, 2, 1, header{Term: 1})); answer == nil || err == nil {
 		t.Errorf("the next entry got %v, and a snapshot %v", answer, err)
 	}
 	wantJobs(t, m, "")
@@ -67,7 +73,7 @@ func TestRecoverAppliesWhatTheFollowerDidNotKnowToBeCommitted(t *testing.T) {
 	_, err := Recover(dir)
 	wantError(t, err, "not the data directory of a replica")
 
-	logs := []*raft.Log{entry(t, 1, 1, `{"term":1}`), entry(t, 2, 1, `{"term":1,"webhooks":{"hook":7}}`)}
+	logs := []*raft.Log{entry(t, 1, 1, header{Term: 1}), entry(t, 2, 1, header{Term: 1, Webhooks: &webhook.Positions{"hook": 7}})}
 	m := openMachine(t, dir, nil)
 	m.Apply(logs[0])
 	check(t, os.Mkdir(filepath.Join(dir, raftDir), 0o700))

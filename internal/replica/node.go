@@ -123,6 +123,9 @@ func (n *Node) resume() (err error) {
 		n.journal = nil
 		return errors.Join(j.Close(), os.RemoveAll(filepath.Dir(j.path)))
 	}
+	if err := n.journal.guard(n.journal.check); err != nil {
+		return err
+	}
 	if err := n.journal.claim(n.config.Address); err != nil {
 		return err
 	}

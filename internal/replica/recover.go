@@ -56,8 +56,8 @@ func (j *journal) replay(m *machine) error {
 	}
 	for index := m.applied() + 1; index <= last; index++ {
 		var log raft.Log
-		if err := j.GetLog(index, &log); err != nil {
-			return fmt.Errorf("entry %d of the log %s: %w", index, j.path, err)
+		if err := j.guard(func() error { return j.GetLog(index, &log) }); err != nil {
+			return fmt.Errorf("entry %d of %w", index, err)
 		}
 		if err := m.apply([]*raft.Log{&log}, make([]any, 1)); err != nil {
 			return err

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -172,7 +171,7 @@ func (t *Term) SavePositions(p webhook.Positions) error { return t.propose(heade
 
 func (t *Term) propose(h header, data []byte) error {
 	h.Term = t.number
-	extension, err := json.Marshal(h)
+	entry, err := newEntry(h, data)
 	if err != nil {
 		return err
 	}
@@ -180,7 +179,7 @@ func (t *Term) propose(h header, data []byte) error {
 		return context.Cause(t.ended)
 	}
 	// This returns once Raft has the entry, so it is ahead of all that a later term proposes.
-	future := t.raft.ApplyLog(raft.Log{Data: data, Extensions: extension}, callTimeout)
+	future := t.raft.ApplyLog(entry, callTimeout)
 	if err = await(t.ended, future); err == nil {
 		err, _ = future.Response().(error)
 	}
