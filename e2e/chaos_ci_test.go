@@ -153,7 +153,7 @@ func (l *load) sendReads(to *box) (awaitAnswers func()) {
 		ctx := httptrace.WithClientTrace(l.t.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent() }})
 		readers.Go(func() {
 			defer sent()
-			l.registers[i%len(l.registers)].do(ctx, operation{through: to})
+			l.registers[i%len(l.registers)].do(ctx, to, operation{})
 		})
 	}
 	senders.Wait()

@@ -44,9 +44,9 @@ func startLoad(f *fleet) *load {
 	l := &load{fleet: f, created: map[string]fate{}, launched: map[string][]string{}}
 	l.apply(clockJob, `schedule: "@every 1s"`, f.dir)
 	for i, b := range f.boxes {
-		r := &register{name: fmt.Sprint("register-", i), began: time.Now(), first: content{1, "first"}, newest: 1}
+		r := &register{name: fmt.Sprint("register-", i), began: time.Now(), newest: firstContent.version}
 		l.registers = append(l.registers, r)
-		l.apply(`{name: %s, command: first, instances: 0}`, r.name)
+		l.apply(`{name: %s, command: %s, instances: 0}`, r.name, firstContent.value)
 		l.apply(`{name: batch-%s, on_demand: true, overlap: allow, instances: 2, command: 'echo $KEY $TENDER_INSTANCE >> %s/batch'}`, b, f.dir)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -119,7 +119,7 @@ func (l *load) lines(file string) []string {
 }
 
 func (l *load) operate(b *box, id string, random *rand.Rand) {
-	r, op := l.registers[random.IntN(len(l.registers))], operation{through: b}
+	r, op := l.registers[random.IntN(len(l.registers))], operation{}
 	switch random.IntN(4) {
 	case 0:
 		op.write = id
@@ -129,7 +129,7 @@ func (l *load) operate(b *box, id string, random *rand.Rand) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), giveUp)
 	defer cancel()
-	r.do(ctx, op)
+	r.do(ctx, b, op)
 }
 
 // createJob makes a write that no later one hides.
@@ -265,15 +265,15 @@ func (l *load) expectLinearizable() {
 	for _, r := range l.registers {
 		for _, b := range l.boxes {
 			eventually(l.t, func() error {
-				if op := r.do(l.t.Context(), operation{through: b}); op.fate != confirmed {
+				if op := r.do(l.t.Context(), b, operation{}); op.fate != confirmed {
 					return fmt.Errorf("the last read of %s through %s is %s", r.name, b, op.fate)
 				}
 				return nil
 			})
 		}
 		r.expectLinearizable(l.t)
-		for _, entry := range r.history {
-			op, kind := entry.Input.(operation), "read"
+		for _, op := range r.history {
+			kind := "read"
 			if op.ifMatch != 0 {
 				kind = "compare-and-set"
 			} else if op.write != "" {
@@ -281,7 +281,7 @@ func (l *load) expectLinearizable() {
 			}
 			counts[kind+" "+string(op.fate)]++
 			if op.fate == confirmed && op.write != "" {
-				counts["changes through "+op.through.host]++
+				counts["changes through "+op.through]++
 			}
 		}
 	}
