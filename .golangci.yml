@@ -48,12 +48,21 @@ linters:
           allow:
             - github.com/tender/tender/protos
         tasks:
-          files: ["**/tasks/*.go", "**/internal/usage/*.go", "!$test"]
+          files: ["**/tasks/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tender/tender/protos
             - github.com/tender/tender/offers
+        records:
+          files: ["**/internal/records/*.go", "**/internal/usage/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tender/tender/protos
+            - github.com/tender/tender/offers
+            - github.com/tender/tender/tasks
+            - github.com/tender/tender/internal/records
         files:
           files: ["**/jobs/*.go", "**/internal/agentfile/*.go", "**/internal/queues/*.go", "**/internal/schedule/*.go", "!$test"]
           list-mode: lax
@@ -79,18 +88,21 @@ linters:
           deny: *project
           allow:
             - github.com/tender/tender/client
-            - github.com/tender/tender/framework
+            - github.com/tender/tender/internal/server
             - github.com/tender/tender/jobs
             - github.com/tender/tender/tasks
             - github.com/tender/tender/internal/convert
         store:
-          files: ["**/store/*.go", "**/client/*.go", "!$test"]
+          files: ["**/internal/store/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
-            - github.com/tender/tender/protos
-            - github.com/tender/tender/offers
-            - github.com/tender/tender/tasks
+            - github.com/tender/tender/internal/records
+        client:
+          files: ["**/client/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
             - github.com/tender/tender/jobs
         core:
           files: ["**/internal/scheduler/*.go", "!$test"]
@@ -115,6 +127,7 @@ linters:
             - github.com/tender/tender/offers
             - github.com/tender/tender/tasks
             - github.com/tender/tender/jobs
+            - github.com/tender/tender/internal/records
             - github.com/tender/tender/internal/usage
             - github.com/tender/tender/internal/queues
             - github.com/tender/tender/internal/schedule$
@@ -125,14 +138,14 @@ linters:
           allow:
             - github.com/tender/tender/protos
             - github.com/tender/tender/internal/usage
-        framework:
-          files: ["**/framework/*.go", "**/internal/sim/**", "!$test"]
+        server:
+          files: ["**/internal/server/*.go", "**/internal/sim/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/tender/tender/internal/api
             - pkg: github.com/tender/tender/internal/localcluster
         embedding:
-          files: ["**/framework/*.go", "**/internal/api/*.go", "!$test"]
+          files: ["**/framework/*.go", "**/internal/server/*.go", "**/internal/api/*.go", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/tender/tender/internal/localcluster
@@ -142,10 +155,10 @@ linters:
           list-mode: lax
           deny: *project
           allow:
-            - github.com/tender/tender/protos
-            - github.com/tender/tender/store
+            - github.com/tender/tender/internal/records
+            - github.com/tender/tender/internal/store
             - github.com/tender/tender/client
-            - github.com/tender/tender/framework
+            - github.com/tender/tender/internal/server
             - github.com/tender/tender/internal/secrets
             - github.com/tender/tender/internal/webhook
         web:
@@ -155,7 +168,7 @@ linters:
           allow:
             - github.com/tender/tender/jobs
             - github.com/tender/tender/client
-            - github.com/tender/tender/framework
+            - github.com/tender/tender/internal/server
             - github.com/tender/tender/internal/convert
         localcluster:
           files: ["**/internal/localcluster/**", "!$test"]

@@ -24,7 +24,7 @@ lint:
 	cd tools && go vet ./... && go tool golangci-lint run ./...
 
 generate:
-	cd tools && go run ./protogen ../protos
+	cd tools && go run ./protogen ../protos && go run ./protogen ../internal/records ../protos
 
 soak:
 	GOGC=800 go test ./internal/sim/faults -run Invariants -seeds 100000 -timeout 0

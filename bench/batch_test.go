@@ -10,17 +10,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/localcluster"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
 // subscribed runs a framework with its store, on a cluster where no task of a job fits.
-func subscribed(b *testing.B) *framework.Framework {
+func subscribed(b *testing.B) *server.Framework {
 	cluster := must(localcluster.Start(localcluster.Config{Agents: must(agentfile.Read("", []byte(`agents: [{resources: "cpus:0.05;mem:32"}]`))), NoExec: true}))
-	f := must(framework.Open(framework.Config{Masters: []string{cluster.URL()}, DataDir: b.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
+	f := must(server.Open(server.Config{Masters: []string{cluster.URL()}, DataDir: b.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
 	go f.Run(context.Background()) //nolint:errcheck // every call fails after it
 	b.Cleanup(func() {
 		f.Close()

@@ -14,18 +14,18 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/internal/server"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/store"
 )
 
 var operator = client.Caller{User: "op", Level: client.Admin}
 
 // turnover is a framework with its store, over HTTP to a local cluster in the same process.
 type turnover struct {
-	*framework.Framework
+	*server.Framework
 	t         testing.TB
 	dir       string
 	instances int
@@ -42,7 +42,7 @@ func newTurnover(t testing.TB, instances int, polls time.Duration) *turnover {
 	agents := must(agentfile.Read("", fmt.Appendf(nil, "agents: [{count: %d, resources: %q}]", 1+instances/25, agentResources)))
 	cluster := must(localcluster.Start(localcluster.Config{Agents: agents, NoExec: true}))
 	c := &turnover{t: t, dir: t.TempDir(), instances: instances}
-	c.Framework = must(framework.Open(framework.Config{
+	c.Framework = must(server.Open(server.Config{
 		Masters: []string{cluster.URL()}, DataDir: c.dir, Logger: slog.New(slog.DiscardHandler),
 		UsageInterval: polls,
 	}))
@@ -57,7 +57,7 @@ func newTurnover(t testing.TB, instances int, polls time.Duration) *turnover {
 }
 
 // until waits for as long as events keep coming.
-func (c *turnover) until(what string, done func(framework.Metrics) bool) {
+func (c *turnover) until(what string, done func(server.Metrics) bool) {
 	for seq, moved := c.LastEvent(), time.Now(); !done(must(c.Metrics())); time.Sleep(5 * time.Millisecond) {
 		if now := c.LastEvent(); now != seq {
 			seq, moved = now, time.Now()
@@ -79,7 +79,7 @@ func (c *turnover) play() {
 	apply := func(launches int, text string) {
 		must(c.Apply(c.t.Context(), operator, must(jobs.Read("", []byte(text))), nil))
 		launched += uint64(launches * c.instances)
-		c.until("its tasks", func(m framework.Metrics) bool {
+		c.until("its tasks", func(m server.Metrics) bool {
 			return m.Launched == launched && m.Tasks["TASK_RUNNING"] == 3*c.instances && m.Allocated["mem"] == float64(3*64*c.instances)
 		})
 	}
@@ -91,7 +91,7 @@ func (c *turnover) play() {
 	apply(1, serviceOf(service, 2))
 	c.check(c.Delete(c.t.Context(), operator, service, 0))
 	c.check(c.Delete(c.t.Context(), operator, batch, 0))
-	c.until("the deletes", func(m framework.Metrics) bool { return m.Jobs == 1 })
+	c.until("the deletes", func(m server.Metrics) bool { return m.Jobs == 1 })
 }
 
 type footprint struct{ file, records, heap, goroutines float64 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 )
 
 // running is a core and its store with tasks that all run, 20 to an agent.

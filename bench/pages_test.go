@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -24,7 +24,7 @@ import (
 // run. One job waits, as no agent suits it. Even the smallest has enough jobs, agents and tasks on
 // one agent to about fill a page, as a page of more rows takes longer in a cluster of any size.
 type shown struct {
-	*framework.Framework
+	*server.Framework
 	places *strings.Replacer
 }
 
@@ -34,7 +34,7 @@ func newShown(b *testing.B, tasks, agents int) shown {
 		file += fmt.Sprintf("- {hostname: r%d, count: 20, resources: %q, attributes: 'rack:r%[1]d;zone:z%[3]d'}\n", rack, agentResources, rack%3)
 	}
 	cluster := must(localcluster.Start(localcluster.Config{Agents: must(agentfile.Read("", []byte(file))), NoExec: true}))
-	f := must(framework.Open(framework.Config{Masters: []string{cluster.URL()}, DataDir: b.TempDir(), UsageInterval: time.Hour, Logger: slog.New(slog.DiscardHandler)}))
+	f := must(server.Open(server.Config{Masters: []string{cluster.URL()}, DataDir: b.TempDir(), UsageInterval: time.Hour, Logger: slog.New(slog.DiscardHandler)}))
 	go func() { _ = f.Run(context.Background()) }() // if it fails, so do the reads
 	b.Cleanup(func() { f.Close(); cluster.Close() })
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 )
 
 // hangEvery makes 5% of the mock agents hang.

@@ -44,6 +44,11 @@ func WithCA(pool *x509.CertPool) Option {
 	}
 }
 
+// WithTransport sends requests through transport. It replaces WithCA.
+func WithTransport(transport http.RoundTripper) Option {
+	return func(c *Client) { c.http.Transport = transport }
+}
+
 // New returns a client for the server at addr, such as "http://127.0.0.1:7050".
 // Without a scheme, addr is taken as http. New does not connect.
 //

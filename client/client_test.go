@@ -25,7 +25,7 @@ func TestAddresses(t *testing.T) {
 	addr, stop := startServer()
 	defer stop()
 	for _, spelling := range []string{addr, addr + "/", strings.TrimPrefix(addr, "http://")} {
-		if status, err := connect(t, spelling).Status(t.Context()); err != nil || status.Version != "example" {
+		if status, err := connect(t, spelling).Status(t.Context()); err != nil || status.Version != "embedded" {
 			t.Errorf("%s: %+v, %v", spelling, status, err)
 		}
 	}

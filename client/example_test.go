@@ -11,7 +11,6 @@ import (
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
-	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
 	"github.com/tender/tender/jobs"
 )
@@ -66,7 +65,7 @@ func startServer() (addr string, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error)
 	go func() { stopped <- f.Run(ctx) }()
-	server := httptest.NewServer(api.New(f, api.Config{Version: "example"}))
+	server := httptest.NewServer(f.Handler())
 	return server.URL, func() {
 		server.Close()
 		cancel()

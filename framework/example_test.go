@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 
-	"github.com/tender/tender/client"
 	"github.com/tender/tender/framework"
 	"github.com/tender/tender/jobs"
 )
@@ -34,10 +33,10 @@ func Example() {
 	go func() { ended <- f.Run(ctx) }()
 
 	web := jobs.Spec{Name: "web", Command: "python3 -m http.server $PORT0", Instances: new(3), Ports: []jobs.Port{{}}}
-	if _, err := f.Apply(ctx, client.Caller{User: "ana", Level: client.Admin}, []jobs.Spec{web}, nil); err != nil {
+	if _, err := f.Client().Apply(ctx, web); err != nil {
 		log.Panic(err)
 	}
-	job, err := f.Job("web")
+	job, err := f.Client().Job(ctx, "web")
 	if err != nil {
 		log.Panic(err)
 	}

@@ -1,163 +1,90 @@
-// Package framework runs Tender: it joins a Mesos master, the scheduler, the
-// store and the usage poller. It is what a program that embeds Tender starts.
-//
-// A write returns once it is on disk, and reads show only what is on disk. Jobs
-// are accepted while the master is away. Methods may be called from any goroutine.
-//
-// Every write, and every read of what is private, takes the caller, who is
-// checked and recorded. A program without users of its own passes an admin.
-//
-// The Spec of a returned job shares memory with the framework. Change only a
-// copy, such as its Normalize method makes.
+// Package framework runs Tender inside another program. That program is a Mesos
+// framework under a name of its own, and says what to run through the same
+// [client.Client] that calls a server elsewhere.
 package framework
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
+	"crypto/x509"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
+	"log/slog"
+	"net/http"
 
-	"github.com/tender/tender/internal/mesos"
-	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/internal/secrets"
-	"github.com/tender/tender/store"
+	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/api"
+	"github.com/tender/tender/internal/server"
 )
 
-// Framework is one scheduler with its store.
+// Config sets up a Framework. Only Masters and DataDir are required.
+type Config struct {
+	// Masters are host:port or http(s) URLs. Any of them may lead. Or it is one
+	// zk:// URL, at which ZooKeeper names the leader; zk+https:// if masters speak HTTPS.
+	Masters []string
+	// DataDir holds the store and the key for secrets. It is made if need be.
+	DataDir string
+	// Name is what Mesos shows for the framework; the default is "tender".
+	Name string
+	// Roles are those to get offers for; the default is "*". The first serves
+	// jobs without a role.
+	Roles []string
+	// User is the Unix user of tasks that name none; the default is the one that runs this process.
+	User string
+	// Containerizer is the one of Mesos that runs images: "docker", the default, or "mesos".
+	Containerizer string
+	// Principal and Secret sign the framework in to the masters. AgentPrincipal
+	// and AgentSecret do so at the agents, for usage and logs.
+	Principal, Secret           string
+	AgentPrincipal, AgentSecret string
+	// CA is trusted for masters and agents that speak HTTPS; the default is the system's authorities.
+	CA *x509.CertPool
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+// Framework is one scheduler with its store. Its methods may be called from any goroutine.
 type Framework struct {
-	config     Config
-	store      *store.Store
-	closeStore func() error
-	master     *mesos.Client
-	agents     *mesos.AgentClient
-	key        atomic.Pointer[secrets.Key] // nil until there is a key file
-	planners   chan struct{}               // has an item for each plan under way
-
-	// Each source of inputs has its own queue, so that none waits behind another's backlog.
-	commands, stream, reports chan input
-	answers                   answers
-	pollNow                   chan struct{}
-
-	started     atomic.Bool
-	workers     sync.WaitGroup
-	done        chan struct{} // closed when stopped is set
-	failedPolls atomic.Uint64
-	logEnd      atomic.Pointer[logEnd]
-
-	// The loop holds mu from a turn's first input to the end of its commit.
-	mu           sync.RWMutex
-	core         *scheduler.Core
-	turned       time.Time           // when the last turn was
-	hurried      bool                // whether the last turn took only writes
-	subscription *mesos.Subscription // the newest, which may have ended
-	stopped      error               // once set, the core may be ahead of the store and is never read again
-	commits      uint64
-	commitTime   time.Duration
+	server  *server.Framework
+	handler http.Handler
+	inside  *http.Server // answers client
+	client  *client.Client
 }
 
 // Open opens the store and loads it. Reads work at once; writes wait for Run.
 func Open(config Config) (*Framework, error) {
-	config, err := config.withDefaults()
+	logger := cmp.Or(config.Logger, slog.Default())
+	opened, err := server.Open(server.Config{
+		Masters: config.Masters, DataDir: config.DataDir, Name: config.Name, Roles: config.Roles, User: config.User,
+		Containerizer: config.Containerizer, Principal: config.Principal, Secret: config.Secret,
+		AgentPrincipal: config.AgentPrincipal, AgentSecret: config.AgentSecret, CA: config.CA, Logger: logger,
+	})
 	if err != nil {
 		return nil, err
 	}
-	master, err := config.newMaster()
-	if err != nil {
-		return nil, err
+	f := &Framework{server: opened, handler: api.New(opened, api.Config{Version: "embedded"})}
+	link := newPipes()
+	if f.client, err = client.New("localhost", client.WithTransport(&http.Transport{DialContext: link.dial})); err != nil {
+		return nil, errors.Join(err, opened.Close())
 	}
-	st, closeStore, err := config.openStore()
-	if err != nil {
-		return nil, err
-	}
-	f := &Framework{
-		config: config, store: st, closeStore: closeStore, master: master, agents: master.NewAgentClient(),
-		planners: make(chan struct{}, maxPlans),
-		commands: make(chan input), stream: make(chan input, maxBatch), reports: make(chan input, reportQueue),
-		answers: answers{ready: make(chan struct{}, 1)}, pollNow: make(chan struct{}, 1), done: make(chan struct{}),
-	}
-	if err := f.load(); err != nil {
-		return nil, errors.Join(err, closeStore())
-	}
+	f.inside = &http.Server{Handler: f.handler, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn)}
+	go func() { _ = f.inside.Serve(link) }() // fails only once Close has closed it
 	return f, nil
 }
 
-func (f *Framework) load() error {
-	stored, err := f.store.Load()
-	if err != nil {
-		return err
-	}
-	if err := f.loadKey(stored.Secrets); err != nil {
-		return err
-	}
-	f.core, err = scheduler.New(scheduler.Config{
-		Roles: f.config.Roles, Epoch: strings.ToLower(rand.Text()[:8]),
-		Containerizer: f.config.Containerizer, Principal: f.config.Principal, OpenSecret: f.openSecret,
-		LaunchTimeout: f.config.LaunchTimeout, ReconcileInterval: f.config.ReconcileInterval, Usage: f.config.coreUsage(),
-	}, stored, time.Now())
-	if err != nil {
-		return fmt.Errorf("loading the store in %s: %w", f.config.DataDir, err)
-	}
-	f.logEnd.Store(&logEnd{passed: make(chan struct{})})
-	// What the core decides on loading is stored before anyone reads it.
-	_, err = f.turn(input{})
-	return err
-}
-
 // Run schedules until ctx ends or Close is called, and then returns nil. Tasks
-// keep running without it. It returns an error if it cannot go on: the store
-// fails, or the master has removed the framework or given it to another
-// scheduler. After Run, every method but Close fails with ErrUnavailable.
-func (f *Framework) Run(ctx context.Context) error {
-	if f.started.Swap(true) {
-		return errors.New("a framework runs only once: open a new one")
-	}
-	status, err := f.Status()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	f.workers.Go(func() { f.master.Run(ctx, status.FrameworkID, f.leading(f.streamHandler(ctx))) })
-	f.workers.Go(func() { f.pollUsage(ctx) })
+// keep running without it, and the next Open of DataDir finds them again. It
+// returns an error if it cannot go on: the store fails, or the master has
+// removed the framework or given it to another scheduler. It can be called once.
+func (f *Framework) Run(ctx context.Context) error { return f.server.Run(ctx) }
 
-	err = f.loop(ctx)
+// Client calls the framework as an admin, through no socket. A write returns
+// once it is on disk, and jobs are accepted while the master is away.
+func (f *Framework) Client() *client.Client { return f.client }
 
-	f.stop()
-	cancel()
-	f.workers.Wait()
-	f.agents.Close()
-	return err
-}
+// Handler gives the HTTP API and the web pages, for the tender command and for
+// browsers. Every request is an admin's, so serve it on loopback or behind a
+// check of your own. It answers only to a Host such as localhost or 127.0.0.1.
+func (f *Framework) Handler() http.Handler { return f.handler }
 
 // Close stops the framework and closes the store.
-func (f *Framework) Close() error {
-	f.stop()
-	return f.closeStore()
-}
-
-func (f *Framework) stop() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.stopLocked(errors.New("it was told to"))
-}
-
-func (f *Framework) stopLocked(cause error) {
-	if f.stopped == nil {
-		f.stopped = errorf(ErrUnavailable, "the framework has stopped: %w", cause)
-		close(f.done)
-	}
-}
-
-// read runs view between two turns, when the core and the store agree.
-func read[T any](f *Framework, view func() (T, error)) (T, error) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if f.stopped != nil {
-		var none T
-		return none, f.stopped
-	}
-	return view()
-}
+func (f *Framework) Close() error { return errors.Join(f.inside.Close(), f.server.Close()) }

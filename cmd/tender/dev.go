@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/tokens"
 	"github.com/tender/tender/jobs"
 )
@@ -91,7 +91,7 @@ func runDev(ctx context.Context, c console, s *settings, d *door, agents []agent
 			s.framework.Roles = append(s.framework.Roles, role)
 		}
 	}
-	f, err := framework.Open(s.framework)
+	f, err := server.Open(s.framework)
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/replica"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/yamlfile"
 )
 
@@ -54,7 +54,7 @@ func serveReplica(ctx context.Context, d *door, s *settings) (err error) {
 		Lead: func(ctx context.Context, term *replica.Term) error {
 			config := s.framework
 			config.Lead = term
-			f, err := framework.Open(config)
+			f, err := server.Open(config)
 			if err != nil {
 				return err
 			}

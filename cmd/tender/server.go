@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/api"
+	"github.com/tender/tender/internal/server"
 )
 
 func newServer() *cobra.Command {
@@ -55,7 +55,7 @@ func runServer(cmd *cobra.Command, _ []string) error {
 		return serveReplica(ctx, d, s)
 	}
 	// The store comes before the port: of two clashes with another server, it is the one that matters.
-	f, err := framework.Open(s.framework)
+	f, err := server.Open(s.framework)
 	if err != nil {
 		return err
 	}
@@ -68,14 +68,14 @@ func runServer(cmd *cobra.Command, _ []string) error {
 }
 
 // serve runs the framework, its API and the webhooks until ctx ends or one of them fails.
-func serve(ctx context.Context, d *door, f *framework.Framework, config framework.Config, listener net.Listener) error {
+func serve(ctx context.Context, d *door, f *server.Framework, config server.Config, listener net.Listener) error {
 	return runFramework(ctx, d, f, config, d.apiConfig(), func(ctx context.Context, handler http.Handler) error {
 		return api.Serve(ctx, listener, d.tlsConfig(), handler, d.log)
 	})
 }
 
 // runFramework is serve with any way to offer the API.
-func runFramework(ctx context.Context, d *door, f *framework.Framework, config framework.Config, apiConfig api.Config, offer func(context.Context, http.Handler) error) (err error) {
+func runFramework(ctx context.Context, d *door, f *server.Framework, config server.Config, apiConfig api.Config, offer func(context.Context, http.Handler) error) (err error) {
 	if d.webhooksFile != "" {
 		dispatcher, startErr := d.webhooks.start(f, config)
 		if startErr != nil {

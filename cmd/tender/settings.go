@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/replica"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -27,7 +27,7 @@ import (
 // settings are the server's. Each comes from its flag, or else its variable, or
 // else the --config file, and all three go through the same setter.
 type settings struct {
-	framework framework.Config
+	framework server.Config
 	doorSettings
 	replica  replica.Settings
 	logLevel slog.Level

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/recovery"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
+	"github.com/tender/tender/internal/store"
 )
 
 func newStore() *cobra.Command {
@@ -51,10 +51,10 @@ func offlineCommand(cmd *cobra.Command, body func(c console, dir string, args []
 	return cmd
 }
 
-func inventory(live *protos.Changes) string {
+func inventory(live *records.Changes) string {
 	return fmt.Sprintf("%s, %s, %s and %s, of framework %s",
 		count(len(live.Jobs), "job"), count(len(live.Tasks), "task"), count(len(live.Secrets), "secret"), count(len(live.Volumes), "volume"),
-		cmp.Or(cmp.Or(live.Framework, &protos.FrameworkRecord{}).ID, "(none yet)"))
+		cmp.Or(cmp.Or(live.Framework, &records.Framework{}).ID, "(none yet)"))
 }
 
 func newStoreCheck() *cobra.Command {
@@ -68,7 +68,7 @@ would. Nothing is changed. For a server that runs, check a new backup.`,
 		Args: takes(0, 1),
 	}
 	dataDir := addDataDirFlag(cmd)
-	check := func(file string) (*protos.Changes, error) {
+	check := func(file string) (*records.Changes, error) {
 		if file == "" {
 			dir, err := dataDir()
 			if err != nil {

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/webhook"
 )
 
@@ -47,12 +47,12 @@ func (w *webhooks) stop() error {
 }
 
 // start must come before the framework runs, or a new hook would miss the first events.
-func (w *webhooks) start(f *framework.Framework, config framework.Config) (_ *webhook.Dispatcher, err error) {
+func (w *webhooks) start(f *server.Framework, config server.Config) (_ *webhook.Dispatcher, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	events := func(ctx context.Context, after uint64, limit int) ([]client.Event, error) {
 		page, err := f.Events(ctx, after, limit)
-		if errors.Is(err, framework.ErrUnavailable) {
+		if errors.Is(err, server.ErrUnavailable) {
 			<-ctx.Done() // the framework stops a moment before the dispatcher, which is not worth a warning
 		}
 		return page, err

@@ -105,7 +105,7 @@ var table = map[string]struct{ who, query, body string }{
 }
 
 // guarded makes s take tokens, and returns each caller's Authorization header.
-func guarded(s *server) map[string]string {
+func guarded(s *site) map[string]string {
 	headers := map[string]string{"wrong token": "Bearer tender_WRONG"}
 	var entries []tokens.Entry
 	for _, caller := range callers {
@@ -132,7 +132,7 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 			s.await("GET /v1/jobs/it", `"running":1`)
 			task := decode[client.TaskList](t, s.expect(200, "GET /v1/tasks", "")).Tasks[0]
 			request := strings.NewReplacer("{name}", "it", "agents/{id}", "agents/"+task.AgentID, "{id}", task.ID, "{instance}", "0", "{run}", "1", "{address}", "127.0.0.1:1").Replace(route) + row.query
-			state := func(s server) string {
+			state := func(s site) string {
 				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
 					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()
 				return strings.Join(regexp.MustCompile(`"(version|updated)":[^,]*|deleting|paused|drain|destroying`).FindAllString(all, -1), " ") +

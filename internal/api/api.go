@@ -17,12 +17,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // routes holds what the handlers need.
 type routes struct {
-	framework *framework.Framework
+	framework *server.Framework
 	version   string
 	api       huma.API
 }
@@ -47,7 +47,7 @@ type Config struct {
 }
 
 // New returns the whole API.
-func New(f *framework.Framework, settings Config) http.Handler {
+func New(f *server.Framework, settings Config) http.Handler {
 	version := settings.Version
 	config := huma.DefaultConfig("Tender", version)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}

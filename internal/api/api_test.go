@@ -17,28 +17,28 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/internal/server"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
 
 // server is the API on a real framework.
-type server struct {
+type site struct {
 	t         *testing.T
 	handler   http.Handler
-	framework *framework.Framework
+	framework *server.Framework
 }
 
-func serverOn(t *testing.T, master string, changes ...func(*framework.Config)) server {
+func serverOn(t *testing.T, master string, changes ...func(*server.Config)) site {
 	t.Helper()
-	config := framework.Config{Masters: []string{master}, DataDir: t.TempDir(), Roles: []string{"*", "prod"}, Logger: quiet}
+	config := server.Config{Masters: []string{master}, DataDir: t.TempDir(), Roles: []string{"*", "prod"}, Logger: quiet}
 	for _, change := range changes {
 		change(&config)
 	}
-	f, err := framework.Open(config)
+	f, err := server.Open(config)
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
@@ -47,11 +47,11 @@ func serverOn(t *testing.T, master string, changes ...func(*framework.Config)) s
 		cancel()
 		check(t, errors.Join(<-stopped, f.Close()))
 	})
-	return server{t, api.New(f, api.Config{Version: "v1.2.3"}), f}
+	return site{t, api.New(f, api.Config{Version: "v1.2.3"}), f}
 }
 
 // withoutMaster has a master that refuses everything.
-func withoutMaster(t *testing.T) server {
+func withoutMaster(t *testing.T) site {
 	t.Helper()
 	master := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
@@ -60,12 +60,12 @@ func withoutMaster(t *testing.T) server {
 	return serverOn(t, master.URL)
 }
 
-func withCluster(t *testing.T) server {
+func withCluster(t *testing.T) site {
 	t.Helper()
 	return withAgents(t, `agents: [{hostname: a, count: 2, resources: "cpus:2;mem:1024;disk:512;ports:[31000-31009]"}]`)
 }
 
-func withAgents(t *testing.T, file string, changes ...func(*framework.Config)) server {
+func withAgents(t *testing.T, file string, changes ...func(*server.Config)) site {
 	t.Helper()
 	agents, err := agentfile.Read("", []byte(file))
 	check(t, err)
@@ -83,7 +83,7 @@ func check(t *testing.T, err error) {
 }
 
 // send takes a route such as "GET /v1/jobs", and headers as names and values in turn.
-func (s server) send(route, body string, headers ...string) *httptest.ResponseRecorder {
+func (s site) send(route, body string, headers ...string) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
 	req := httptest.NewRequest(method, "http://127.0.0.1:7050"+path, strings.NewReader(body))
 	for pair := range slices.Chunk(headers, 2) {
@@ -98,7 +98,7 @@ func (s server) send(route, body string, headers ...string) *httptest.ResponseRe
 }
 
 // expect also holds every refusal to the form of a problem.
-func (s server) expect(status int, route, body string, headers ...string) *httptest.ResponseRecorder {
+func (s site) expect(status int, route, body string, headers ...string) *httptest.ResponseRecorder {
 	s.t.Helper()
 	reply := s.send(route, body, headers...)
 	if reply.Code != status {
@@ -113,7 +113,7 @@ func (s server) expect(status int, route, body string, headers ...string) *httpt
 	return reply
 }
 
-func (s server) await(route, text string, requestBody ...string) {
+func (s site) await(route, text string, requestBody ...string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		body := s.send(route, strings.Join(requestBody, "")).Body.String()

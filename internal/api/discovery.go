@@ -15,7 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // The labels of a job that steer discovery.
@@ -45,7 +45,7 @@ func (r routes) discovery() {
 
 // addressOf gives the task's port that the label names. Without the label it is
 // the one with the usual name, or else the first.
-func addressOf(e framework.Endpoint, label, usual string) (address string, ok bool) {
+func addressOf(e server.Endpoint, label, usual string) (address string, ok bool) {
 	chosen := e.Labels[label]
 	i := slices.IndexFunc(e.Ports, func(p client.TaskPort) bool { return strings.EqualFold(p.Name, cmp.Or(chosen, usual)) })
 	if i < 0 && chosen != "" {
@@ -62,7 +62,7 @@ type prometheusGroup struct {
 // One name that Prometheus does not take would make it refuse the whole list.
 var notInLabelName = regexp.MustCompile(`[^a-zA-Z0-9_]`)
 
-func forPrometheus(services []framework.Service) []prometheusGroup {
+func forPrometheus(services []server.Service) []prometheusGroup {
 	groups := []prometheusGroup{}
 	for _, service := range services {
 		for _, e := range service.Endpoints {
@@ -113,7 +113,7 @@ type (
 	}
 )
 
-func forTraefik(services []framework.Service) traefikConfig {
+func forTraefik(services []server.Service) traefikConfig {
 	if len(services) == 0 {
 		return traefikConfig{}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/web"
 )
 
@@ -80,7 +80,7 @@ func (f front) route(w http.ResponseWriter, r *http.Request) {
 func (f front) routePage(route web.Route, w http.ResponseWriter, r *http.Request) error {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if err != nil {
-		return fmt.Errorf("%w form: %w", framework.ErrInvalid, err)
+		return fmt.Errorf("%w form: %w", server.ErrInvalid, err)
 	}
 	return f.Replica.Route(w, r, body, route.Slow, leaderWait)
 }

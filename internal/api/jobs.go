@@ -10,7 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
@@ -156,7 +156,7 @@ func (r routes) guardedVersion(in GuardedJob) (uint64, error) {
 		return 0, nil
 	}
 	job, err := r.framework.Job(in.Name)
-	if errors.Is(err, framework.ErrNotFound) {
+	if errors.Is(err, server.ErrNotFound) {
 		return 0, newProblem(http.StatusPreconditionFailed, fmt.Sprintf("If-Match is set, and there is no job %.128q", in.Name))
 	}
 	if err != nil {

@@ -20,13 +20,13 @@ import (
 	"github.com/tender/tender/internal/yamlfile"
 )
 
-func withMarathon(s server) server {
+func withMarathon(s site) site {
 	s.handler = api.New(s.framework, api.Config{Marathon: quiet})
 	return s
 }
 
 // ask is expect for Marathon's routes. It returns the body, which must have all of parts.
-func (s server) ask(status int, route, body string, parts ...string) string {
+func (s site) ask(status int, route, body string, parts ...string) string {
 	s.t.Helper()
 	reply := s.send(route, body)
 	text := reply.Body.String()
@@ -46,7 +46,7 @@ func first(key, text string) string {
 	return append(regexp.MustCompile(`"`+key+`":"([^"]*)"`).FindStringSubmatch(text), "", "")[1]
 }
 
-func (s server) job(name string) client.Job {
+func (s site) job(name string) client.Job {
 	s.t.Helper()
 	job, err := s.framework.Job(name)
 	check(s.t, err)
@@ -54,7 +54,7 @@ func (s server) job(name string) client.Job {
 }
 
 // settled applies a service whose tasks count at once, and waits for them.
-func (s server) settled(name, keys string) {
+func (s site) settled(name, keys string) {
 	s.t.Helper()
 	s.expect(201, "PUT /v1/jobs/"+name, "{command: x, rollout: {min_healthy: 0s, deadline: 1h}, "+keys+"}")
 	s.await("GET /v1/jobs/"+name, `"state":"healthy"`)

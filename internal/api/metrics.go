@@ -8,13 +8,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/tasks"
 )
 
 // newMetrics returns the handler of /metrics, and a wrapper that counts requests.
 // No label holds text from a request, and those that name jobs, queues and owners are capped.
-func newMetrics(f *framework.Framework, config Config) (http.Handler, func(http.Handler) http.Handler) {
+func newMetrics(f *server.Framework, config Config) (http.Handler, func(http.Handler) http.Handler) {
 	requests := cmp.Or(config.requests, newRequestCounter())
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "tender_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": config.Version},
@@ -42,7 +42,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // totals collects the framework's figures from one snapshot.
-type totals struct{ framework *framework.Framework }
+type totals struct{ framework *server.Framework }
 
 // Describe sends nothing, which tells the registry to take whatever Collect sends.
 func (totals) Describe(chan<- *prometheus.Desc) {}

@@ -5,13 +5,13 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/web"
 )
 
 // pages mounts the web pages, which draw on the same room as the API. They check levels themselves,
 // as only they know the cookie. A replica's front has no framework, and passes forward instead.
-func (rt router) pages(f *framework.Framework, forward func(web.Route, http.ResponseWriter, *http.Request) error) {
+func (rt router) pages(f *server.Framework, forward func(web.Route, http.ResponseWriter, *http.Request) error) {
 	config := web.Config{
 		Version: rt.config.Version, Identify: rt.identify, FindToken: rt.config.FindToken, Forward: forward,
 		StatusOf: func(err error) int { return problemOf(err).Status },

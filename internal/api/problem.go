@@ -10,8 +10,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/marathon"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
@@ -55,19 +55,19 @@ func problemOf(err error) *problem {
 	switch {
 	case tooLarge:
 		p.Status = http.StatusRequestEntityTooLarge
-	case errors.Is(err, framework.ErrNotFound):
+	case errors.Is(err, server.ErrNotFound):
 		p.Status = http.StatusNotFound
-	case errors.Is(err, framework.ErrForbidden):
+	case errors.Is(err, server.ErrForbidden):
 		p.Status = http.StatusForbidden
-	case errors.Is(err, framework.ErrStale):
+	case errors.Is(err, server.ErrStale):
 		p.Status = http.StatusPreconditionFailed
-	case errors.Is(err, framework.ErrConflict):
+	case errors.Is(err, server.ErrConflict):
 		p.Status = http.StatusConflict
-	case errors.Is(err, framework.ErrInvalid), len(p.Errors) > 0:
+	case errors.Is(err, server.ErrInvalid), len(p.Errors) > 0:
 		p.Status = http.StatusUnprocessableEntity
-	case errors.Is(err, framework.ErrInDoubt):
+	case errors.Is(err, server.ErrInDoubt):
 		p.Status = http.StatusGatewayTimeout
-	case errors.Is(err, framework.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, server.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		p.Status = http.StatusServiceUnavailable
 	}
 	p.Title = http.StatusText(p.Status)

@@ -12,7 +12,7 @@ import (
 )
 
 // scrape gives each series of /metrics with its value.
-func (s server) scrape() map[string]float64 {
+func (s site) scrape() map[string]float64 {
 	s.t.Helper()
 	series := map[string]float64{}
 	for line := range strings.Lines(s.expect(200, "GET /metrics", "").Body.String()) {

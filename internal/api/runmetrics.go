@@ -5,11 +5,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // runFigures collects how batch jobs' runs have gone. Like shares, it keeps nothing between scrapes.
-type runFigures struct{ framework *framework.Framework }
+type runFigures struct{ framework *server.Framework }
 
 // Describe sends nothing, which tells the registry to take whatever Collect sends.
 func (runFigures) Describe(chan<- *prometheus.Desc) {}

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 const meteredResources = 8
@@ -36,7 +36,7 @@ var (
 // shares collects the figures of partitions, queues, owners and jobs. It keeps
 // nothing between scrapes, so the series of what is deleted go away.
 type shares struct {
-	framework *framework.Framework
+	framework *server.Framework
 	owners    bool
 }
 
@@ -76,7 +76,7 @@ func (s shares) Collect(out chan<- prometheus.Metric) {
 
 // resourcesOf chooses the resources that get series. Those that agents have come before
 // those that are only asked for, so that a job cannot crowd them out.
-func resourcesOf(m framework.ShareMetrics) (chosen []string, omitted int) {
+func resourcesOf(m server.ShareMetrics) (chosen []string, omitted int) {
 	rank := map[string]int{}
 	for i := range m.Queues {
 		for name := range m.Queues[i].Demand {

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 func TestUsageListsAndMetrics(t *testing.T) {
-	s := withAgents(t, `agents: [{hostname: a, count: 2, resources: "cpus:600;mem:60000"}]`, func(c *framework.Config) { c.UsageInterval = 100 * time.Millisecond })
+	s := withAgents(t, `agents: [{hostname: a, count: 2, resources: "cpus:600;mem:60000"}]`, func(c *server.Config) { c.UsageInterval = 100 * time.Millisecond })
 	s.expect(201, "PUT /v1/jobs/many", `{command: x, instances: 1002, resources: {cpus: 0.5, mem: 32}}`)
 	s.await("GET /v1/jobs/many/usage", `"tasks":1002`)
 	agent := decode[client.AgentTrendList](t, s.expect(200, "GET /v1/usage/agents?limit=1", "")).Agents[0]

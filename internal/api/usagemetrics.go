@@ -7,11 +7,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // used collects what is really used. It keeps nothing between scrapes, so the series of what is gone go away.
-type used struct{ framework *framework.Framework }
+type used struct{ framework *server.Framework }
 
 // Describe sends nothing, which tells the registry to take whatever Collect sends.
 func (used) Describe(chan<- *prometheus.Desc) {}

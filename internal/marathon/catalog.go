@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/convert"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -71,7 +71,7 @@ func (m *API) appOf(job client.Job) (*app, error) {
 		return nil, nil
 	}
 	versions, err := m.timelineOf(job)
-	if errors.Is(err, framework.ErrNotFound) {
+	if errors.Is(err, server.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/convert"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/tasks"
 )
 
@@ -71,7 +71,7 @@ func (c *call) kill(apps []*app, one string, chosen func(task) bool) error {
 		return refusef(http.StatusNotFound, "Task '%.200s' does not exist", one)
 	}
 	for _, t := range victims {
-		if err := c.framework.Kill(c.r.Context(), c.by, t.ID); err != nil && !errors.Is(err, framework.ErrNotFound) {
+		if err := c.framework.Kill(c.r.Context(), c.by, t.ID); err != nil && !errors.Is(err, server.ErrNotFound) {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // apiVersion is the release of Marathon whose shapes these are. Clients choose their spellings by it.
@@ -27,7 +27,7 @@ const apiVersion = "1.11.0"
 
 // API is Marathon's, on one framework.
 type API struct {
-	framework *framework.Framework
+	framework *server.Framework
 	version   string
 	log       *slog.Logger
 
@@ -41,7 +41,7 @@ type API struct {
 }
 
 // New takes the program's version, and logs what it cannot carry over.
-func New(f *framework.Framework, version string, log *slog.Logger) *API {
+func New(f *server.Framework, version string, log *slog.Logger) *API {
 	return &API{framework: f, version: version, log: log, timelines: map[string]timeline{}, dismissed: map[string]string{}}
 }
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 const (
@@ -97,7 +97,7 @@ func (a *app) taskOf(t client.Task) task {
 func (m *API) eachTask(a *app, live bool, each func(client.Task)) error {
 	for query := (client.TaskQuery{Job: a.Name, Live: live, Limit: page}); ; {
 		list, err := m.framework.Tasks(query)
-		if err != nil && !errors.Is(err, framework.ErrNotFound) {
+		if err != nil && !errors.Is(err, server.ErrNotFound) {
 			return err
 		}
 		for _, t := range list.Tasks {

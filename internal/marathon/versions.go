@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/convert"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -73,7 +73,7 @@ func (m *API) timelineOf(job client.Job) (timeline, error) {
 		}
 	}
 	if !current(t) {
-		return nil, framework.ErrNotFound // the name is another job's by now
+		return nil, server.ErrNotFound // the name is another job's by now
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/convert"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -321,7 +321,7 @@ func (c *call) answer(status int, before ...*app) error {
 // takeOver clears what a failed or halted deployment has left, and gives the app as it is now, or nil.
 func (c *call) takeOver(old *app) (*app, error) {
 	job, err := c.framework.Job(old.Name)
-	if errors.Is(err, framework.ErrNotFound) {
+	if errors.Is(err, server.ErrNotFound) {
 		return nil, nil
 	}
 	if err == nil && old.Version != 0 {

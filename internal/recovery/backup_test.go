@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/recovery"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
+	"github.com/tender/tender/internal/store"
 )
 
 func zipped(data []byte) *bytes.Buffer {
@@ -25,14 +25,14 @@ func zipped(data []byte) *bytes.Buffer {
 }
 
 func TestAnotherArchiveIsNoBackup(t *testing.T) {
-	_, backup := stored(t, &protos.Changes{})
+	_, backup := stored(t, &records.Changes{})
 	if !recovery.IsBackup(backup) || recovery.IsBackup(zipped(bytes.Repeat([]byte("a log\n"), 100))) || recovery.IsBackup(zipped(nil)) {
 		t.Error("it does not tell them apart")
 	}
 }
 
 func TestWayOutIsNeverTheOneThatHasFailed(t *testing.T) {
-	dir, _ := stored(t, &protos.Changes{Framework: &protos.FrameworkRecord{ID: "framework-1"}})
+	dir, _ := stored(t, &records.Changes{Framework: &records.Framework{ID: "framework-1"}})
 	path := filepath.Join(dir, "tender.db")
 	damaged := bytes.ReplaceAll(must(os.ReadFile(path)), []byte("framework-1"), []byte("framework-2"))
 	if err := errors.Join(os.WriteFile(path, damaged, 0o600), store.Salvage(dir, io.Discard)); !strings.Contains(fmt.Sprint(err), "live tasks; restore a backup (") {

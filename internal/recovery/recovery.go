@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
+	"github.com/tender/tender/internal/store"
 )
 
 // Check reads all of the store in dir, and returns its live state if a server could start from it.
-func Check(dir string) (*protos.Changes, error) {
+func Check(dir string) (*records.Changes, error) {
 	live, err := store.Check(dir)
 	if err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func Check(dir string) (*protos.Changes, error) {
 }
 
 // CheckBackup is Check for a backup, which it unpacks in the temporary directory.
-func CheckBackup(backup io.Reader) (*protos.Changes, error) {
+func CheckBackup(backup io.Reader) (*records.Changes, error) {
 	dir, err := os.MkdirTemp("", "tender-check-")
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func CheckBackup(backup io.Reader) (*protos.Changes, error) {
 }
 
 // loadable does not depend on the roles: jobs of one that a server lacks only wait.
-func loadable(live *protos.Changes) error {
+func loadable(live *records.Changes) error {
 	_, err := scheduler.New(scheduler.Config{Roles: []string{"*"}, Epoch: "check"}, live, time.Now())
 	return err
 }
@@ -46,7 +46,7 @@ func loadable(live *protos.Changes) error {
 // Restored tells of a restore.
 type Restored struct {
 	// Live is the backup's live state.
-	Live *protos.Changes
+	Live *records.Changes
 	// Kept is where the store that was replaced is now, or "".
 	Kept string
 }
@@ -72,12 +72,12 @@ func Restore(dir string, backup io.Reader, replace bool, by string) (r Restored,
 }
 
 // leap passes over what may have happened since a backup, so that it is not done again.
-func leap(live *protos.Changes, by string, now time.Time) *protos.Changes {
-	framework := *cmp.Or(live.Framework, &protos.FrameworkRecord{})
+func leap(live *records.Changes, by string, now time.Time) *records.Changes {
+	framework := *cmp.Or(live.Framework, &records.Framework{})
 	// Watchers and webhooks know events by number, and may have seen any that follow the
 	// backup's. No server makes one each microsecond, and JSON's numbers hold these exactly.
 	framework.LastEvent = max(framework.LastEvent+1, uint64(now.UnixMicro()))
-	changes := &protos.Changes{Framework: &framework, Events: []protos.EventRecord{{
+	changes := &records.Changes{Framework: &framework, Events: []records.Event{{
 		Seq: framework.LastEvent, Time: now.UnixNano(), Type: client.EventsMissed, By: by, Message: "the store was restored from a backup",
 	}}}
 	for _, job := range live.Jobs {
@@ -98,7 +98,7 @@ func ForgetFramework(dir, id string) (err error) {
 	if err := cmp.Or(err, alone(dir)); err != nil {
 		return err
 	}
-	switch stored := cmp.Or(live.Framework, &protos.FrameworkRecord{}).ID; stored {
+	switch stored := cmp.Or(live.Framework, &records.Framework{}).ID; stored {
 	case id:
 	case "":
 		return fmt.Errorf("the store in %s has no framework ID: start the server, and it gets a new one", dir)
@@ -110,7 +110,7 @@ func ForgetFramework(dir, id string) (err error) {
 		return err
 	}
 	live.Framework.ID = ""
-	return errors.Join(s.Commit(&protos.Changes{Framework: live.Framework}), s.Close())
+	return errors.Join(s.Commit(&records.Changes{Framework: live.Framework}), s.Close())
 }
 
 // alone refuses a replica's directory, whose store must not differ from the others'.

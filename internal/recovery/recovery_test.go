@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/recovery"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 )
 
 func must[T any](value T, err error) T {
@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 }
 
 // stored returns a directory with the changes, and its backup.
-func stored(t *testing.T, changes *protos.Changes) (string, *bytes.Buffer) {
+func stored(t *testing.T, changes *records.Changes) (string, *bytes.Buffer) {
 	dir, backup := t.TempDir(), new(bytes.Buffer)
 	s := must(store.Open(dir, store.Options{}))
 	if err := errors.Join(s.Commit(changes), s.Backup(backup), s.Close()); err != nil {
@@ -53,7 +53,7 @@ func TestDueTimesSinceTheBackupDoNotRunAgain(t *testing.T) {
 }
 
 func TestStoreThatTheSchedulerCannotLoadIsRefused(t *testing.T) {
-	dir, backup := stored(t, &protos.Changes{Jobs: []protos.JobRecord{{Name: "web", Version: 1}}})
+	dir, backup := stored(t, &records.Changes{Jobs: []records.Job{{Name: "web", Version: 1}}})
 	_, checkErr := recovery.Check(dir)
 	_, restoreErr := recovery.Restore(t.TempDir(), backup, false, "op")
 	for _, err := range []error{checkErr, restoreErr} {
@@ -64,7 +64,7 @@ func TestStoreThatTheSchedulerCannotLoadIsRefused(t *testing.T) {
 }
 
 func TestStoreOfAReplicaIsLeftAlone(t *testing.T) {
-	dir, backup := stored(t, &protos.Changes{Framework: &protos.FrameworkRecord{ID: "F1"}})
+	dir, backup := stored(t, &records.Changes{Framework: &records.Framework{ID: "F1"}})
 	log := filepath.Join(dir, "raft", "log.db")
 	if err := errors.Join(os.Mkdir(filepath.Dir(log), 0o700), os.WriteFile(log, nil, 0o600)); err != nil {
 		t.Fatal(err)

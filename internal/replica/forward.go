@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 const (
@@ -48,9 +48,9 @@ func (n *Node) Route(w http.ResponseWriter, r *http.Request, body []byte, lastin
 		}
 		if time.Now().After(deadline) || !pause(r.Context(), beat/5) {
 			if n.leader() != "" {
-				return failf(framework.ErrUnavailable, "the leader takes no requests yet, or cannot be reached from this replica; nothing was done")
+				return failf(server.ErrUnavailable, "the leader takes no requests yet, or cannot be reached from this replica; nothing was done")
 			}
-			return failf(framework.ErrUnavailable, "there is no leader, so nothing was done: %s", n.whyNoLeader())
+			return failf(server.ErrUnavailable, "there is no leader, so nothing was done: %s", n.whyNoLeader())
 		}
 	}
 }
@@ -103,7 +103,7 @@ func cutOff(r *http.Request) error {
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		return errNotTaken
 	}
-	return failf(framework.ErrInDoubt, "the change may or may not have been made, so look before you repeat it: the leader was lost before it answered")
+	return failf(server.ErrInDoubt, "the change may or may not have been made, so look before you repeat it: the leader was lost before it answered")
 }
 
 // serveForwarded never forwards, so no request can go round.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
@@ -43,7 +43,7 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	breaks.Store(1)
-	if got, err := route(http.MethodPost, ""); !errors.Is(err, framework.ErrInDoubt) || breaks.Load() != 0 {
+	if got, err := route(http.MethodPost, ""); !errors.Is(err, server.ErrInDoubt) || breaks.Load() != 0 {
 		t.Errorf("got %q, %v, after %d attempts", got, err, 1-breaks.Load())
 	}
 	breaks.Store(2)
@@ -52,7 +52,7 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 	}
 
 	// A framework that stops after it has committed a write may still answer 503.
-	if got, err := route(http.MethodDelete, ""); !errors.Is(err, framework.ErrInDoubt) || got != "" {
+	if got, err := route(http.MethodDelete, ""); !errors.Is(err, server.ErrInDoubt) || got != "" {
 		t.Errorf("got %q, %v", got, err)
 	}
 

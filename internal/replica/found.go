@@ -123,7 +123,7 @@ func (n *Node) found(peers []answer) error {
 	}
 	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, ID: "first", Index: firstIndex, Term: 1, ConfigurationIndex: 1}
 	for _, p := range peers {
-		meta.Configuration.Servers = append(meta.Configuration.Servers, server(p.ID, p.Address))
+		meta.Configuration.Servers = append(meta.Configuration.Servers, voter(p.ID, p.Address))
 	}
 	if err := n.begin(); err != nil {
 		return err

@@ -43,7 +43,7 @@ func TestATermThatCannotBeStoredEndsTheReplica(t *testing.T) {
 	r.config.Peers = []string{r.config.Address}
 	set{r}.start().put("it", 1)
 	check(t, r.journal.Close())
-	self := server(r.id, r.config.Address)
+	self := voter(r.id, r.config.Address)
 	wire := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: streams{newInbox(""), r.network}, Timeout: callTimeout})
 	defer wire.Close()
 	news := &raft.AppendEntriesRequest{Term: 100, RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}

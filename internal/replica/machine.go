@@ -10,12 +10,12 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tender/tender/internal/records"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/internal/webhook"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 )
 
-// header goes with each entry, whose data is a protos.Changes.
+// header goes with each entry, whose data is a records.Changes.
 type header struct {
 	// Term is that of the framework which made the entry. Raft would also take it
 	// in a later one, after another leader has changed what it was decided on.
@@ -49,7 +49,7 @@ type mark struct {
 	LastEvent   uint64 `json:"last_event"`
 }
 
-func (m *mark) note(changes *protos.Changes) {
+func (m *mark) note(changes *records.Changes) {
 	if f := changes.Framework; f != nil {
 		m.FrameworkID, m.LastEvent = f.ID, f.LastEvent
 	}
@@ -93,7 +93,7 @@ func (m *machine) close() error { return m.store.Load().Close() }
 
 func (m *machine) applied() uint64 { return m.mark.Load().Applied }
 
-func (m *machine) commit(next mark, batches ...*protos.Changes) error {
+func (m *machine) commit(next mark, batches ...*records.Changes) error {
 	data, err := json.Marshal(next)
 	if err == nil {
 		err = m.store.Load().CommitMarked(data, batches...)
@@ -131,7 +131,7 @@ func (m *machine) ApplyBatch(logs []*raft.Log) []any {
 
 func (m *machine) apply(logs []*raft.Log, answers []any) error {
 	next := *m.mark.Load()
-	var batches []*protos.Changes
+	var batches []*records.Changes
 	for i, log := range logs {
 		m.logged.Add(int64(len(log.Data)) + entryWeight)
 		// After a start, Raft gives again all that followed the last snapshot.
@@ -141,7 +141,7 @@ func (m *machine) apply(logs []*raft.Log, answers []any) error {
 		if next.Applied = log.Index; log.Type != raft.LogCommand {
 			continue
 		}
-		changes := new(protos.Changes)
+		changes := new(records.Changes)
 		h, err := headerOf(log)
 		if err := errors.Join(err, changes.Unmarshal(log.Data)); err != nil {
 			return fmt.Errorf("entry %d of the log is damaged: %w; %s", log.Index, err, wipeAdvice)

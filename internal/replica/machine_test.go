@@ -10,15 +10,15 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tender/tender/internal/records"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/internal/webhook"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 )
 
 // entry makes a job and an event, which the store would refuse a second time.
 func entry(t *testing.T, index, term uint64, h header) *raft.Log {
 	changes := job(fmt.Sprint("j", index), 1)
-	changes.Events = []protos.EventRecord{{Seq: index}}
+	changes.Events = []records.Event{{Seq: index}}
 	data, err := changes.Marshal()
 	check(t, err)
 	log, err := newEntry(h, data)

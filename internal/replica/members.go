@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 const tendInterval = 500 * time.Millisecond
@@ -91,7 +91,7 @@ func (n *Node) mend(ctx context.Context, m roll) error {
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	r, servers := n.raft.Load(), n.servers()
-	found := server(m.state.ID, m.address())
+	found := voter(m.state.ID, m.address())
 	known := slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == found.ID })
 	switch replaced := found.ID != m.ID; {
 	case m.err != nil || !slices.Contains(servers, m.Server):
@@ -144,7 +144,7 @@ func (n *Node) Members(ctx context.Context) client.ReplicaList {
 func (n *Node) Add(ctx context.Context, address string) error {
 	address, err := ParseAddress(address)
 	if err != nil {
-		return failure{err, framework.ErrInvalid}
+		return failure{err, server.ErrInvalid}
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
@@ -153,16 +153,16 @@ func (n *Node) Add(ctx context.Context, address string) error {
 		return nil
 	}
 	if len(servers) >= maxMembers {
-		return failf(framework.ErrConflict, "the set has %d members, which is the most: remove one first", len(servers))
+		return failf(server.ErrConflict, "the set has %d members, which is the most: remove one first", len(servers))
 	}
 	found, err := n.ask(ctx, address)
 	if err != nil {
-		return failf(framework.ErrConflict, "start the new replica first, with --raft %s and an empty data directory: %w", address, err)
+		return failf(server.ErrConflict, "start the new replica first, with --raft %s and an empty data directory: %w", address, err)
 	}
 	if found.Stage != empty {
-		return failf(framework.ErrConflict, "%s has data, which joining would overwrite: start it with an empty data directory", address)
+		return failf(server.ErrConflict, "%s has data, which joining would overwrite: start it with an empty data directory", address)
 	}
-	s := server(found.ID, address)
+	s := voter(found.ID, address)
 	n.log.Info("adding a replica", "replica", address)
 	return changed(ctx, n.raft.Load().AddNonvoter(s.ID, s.Address, 0, callTimeout))
 }
@@ -177,11 +177,11 @@ func (n *Node) Remove(ctx context.Context, address string) error {
 		return err
 	}
 	if n.isSelf(leaving.Server) {
-		return failf(framework.ErrConflict, "%s leads: run 'tender replicas handover' first", leaving.address())
+		return failf(server.ErrConflict, "%s leads: run 'tender replicas handover' first", leaving.address())
 	}
 	voters, answering := count(slices.DeleteFunc(members, func(m roll) bool { return m.Server == leaving.Server }))
 	if answering < quorum(voters) {
-		return failf(framework.ErrConflict, "without %s, only %d of %d replicas would answer, which is no quorum: first remove or start those that are away",
+		return failf(server.ErrConflict, "without %s, only %d of %d replicas would answer, which is no quorum: first remove or start those that are away",
 			leaving.address(), answering, voters)
 	}
 	n.log.Info("removing a replica", "replica", leaving.address())
@@ -191,18 +191,18 @@ func (n *Node) Remove(ctx context.Context, address string) error {
 func find(members []roll, address string) (roll, error) {
 	address, err := ParseAddress(address)
 	if err != nil {
-		return roll{}, failure{err, framework.ErrInvalid}
+		return roll{}, failure{err, server.ErrInvalid}
 	}
 	i := slices.IndexFunc(members, func(m roll) bool { return m.address() == address })
 	if i < 0 {
-		return roll{}, failf(framework.ErrNotFound, "%s is not a member: 'tender replicas' lists them", address)
+		return roll{}, failf(server.ErrNotFound, "%s is not a member: 'tender replicas' lists them", address)
 	}
 	return members[i], nil
 }
 
 func changed(ctx context.Context, future raft.Future) error {
 	if err := await(ctx, future); err != nil {
-		return failf(framework.ErrInDoubt, "the members may or may not have changed, as 'tender replicas' will show: %w", err)
+		return failf(server.ErrInDoubt, "the members may or may not have changed, as 'tender replicas' will show: %w", err)
 	}
 	return nil
 }
@@ -221,7 +221,7 @@ func (n *Node) HandOver(ctx context.Context, address string) (client.Handover, e
 		err = errors.New("the lead is changing hands already")
 	}
 	if err != nil {
-		return client.Handover{}, failure{err, framework.ErrConflict}
+		return client.Handover{}, failure{err, server.ErrConflict}
 	}
 	return client.Handover{Leader: addressOf(heir.Address)}, nil
 }
@@ -233,12 +233,12 @@ func (n *Node) heir(ctx context.Context, address string) (raft.Server, error) {
 	if address != "" {
 		m, err := find(members, address)
 		if err == nil && unfit(m) {
-			err = failf(framework.ErrConflict, "%s cannot lead, as it is away or has not caught up: 'tender replicas' shows which can", m.address())
+			err = failf(server.ErrConflict, "%s cannot lead, as it is away or has not caught up: 'tender replicas' shows which can", m.address())
 		}
 		return m.Server, err
 	}
 	if members = slices.DeleteFunc(members, func(m roll) bool { return unfit(m) || n.isSelf(m.Server) }); len(members) == 0 {
-		return raft.Server{}, failf(framework.ErrConflict, "no other replica can lead: 'tender replicas' shows why")
+		return raft.Server{}, failf(server.ErrConflict, "no other replica can lead: 'tender replicas' shows why")
 	}
 	return slices.MaxFunc(members, func(a, b roll) int { return cmp.Compare(a.Applied, b.Applied) }).Server, nil
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tender/tender/internal/secrets"
-	"github.com/tender/tender/store"
+	"github.com/tender/tender/internal/store"
 )
 
 const (
@@ -105,7 +105,7 @@ func (n *Node) open() (err error) {
 	if n.network.listener, err = net.Listen("tcp", listen); err != nil {
 		return fmt.Errorf("cannot listen for the other replicas: %w; if %s is not this machine's own, say what to bind with --raft-listen", err, listen)
 	}
-	n.raftInbox, n.httpInbox = newInbox(string(server(n.id, n.config.Address).Address)), newInbox(listen)
+	n.raftInbox, n.httpInbox = newInbox(string(voter(n.id, n.config.Address).Address)), newInbox(listen)
 	n.questions, n.forwarding = n.newHTTPTransport(maxQuestions), n.newHTTPTransport(0)
 	return nil
 }

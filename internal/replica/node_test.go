@@ -95,7 +95,7 @@ func TestDeposedLeaderAppendsNothingInItsSuccessorsTerm(t *testing.T) {
 	from, later := s.but(leader)[0], old.number+100
 	wire := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: streams{newInbox(""), from.network}, Timeout: time.Minute})
 	defer wire.Close()
-	sender, target := server(from.id, from.config.Address), server(leader.id, leader.config.Address)
+	sender, target := voter(from.id, from.config.Address), voter(leader.id, leader.config.Address)
 	heartbeat := &raft.AppendEntriesRequest{Term: later, RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(sender.ID), Addr: []byte(sender.Address)}}
 	eventually(t, func() error {
 		return wire.AppendEntries(target.ID, target.Address, heartbeat, new(raft.AppendEntriesResponse))

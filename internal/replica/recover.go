@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/internal/webhook"
-	"github.com/tender/tender/store"
 )
 
 // Recover makes the data directory of a replica that is stopped a single server's,

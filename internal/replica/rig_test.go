@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // Ports come from 30000-30999, below those that the system hands out: a replica keeps its own while it is stopped.
@@ -132,10 +132,10 @@ func (s set) put(name string, size int) {
 	s.leading(func(_ *rig, term *Term) error { return term.Commit(job(name, size)) })
 }
 
-func job(name string, size int) *protos.Changes {
-	return &protos.Changes{
-		Jobs:     []protos.JobRecord{{Name: name}},
-		Versions: []protos.VersionRecord{{Key: protos.VersionKey{Job: name}, Spec: make([]byte, size)}},
+func job(name string, size int) *records.Changes {
+	return &records.Changes{
+		Jobs:     []records.Job{{Name: name}},
+		Versions: []records.Version{{Key: records.VersionKey{Job: name}, Spec: make([]byte, size)}},
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tender/tender/internal/secrets"
-	"github.com/tender/tender/store"
+	"github.com/tender/tender/internal/store"
 )
 
 // snapshots is Raft's store of snapshots, and holds no copy. The store is on disk

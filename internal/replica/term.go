@@ -10,9 +10,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tender/tender/internal/records"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/internal/webhook"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 )
 
 // drainTimeout is how long a leader that leaves waits for the requests under way, and then for its last commit.
@@ -20,7 +20,7 @@ const drainTimeout = 2 * time.Second
 
 var errLost = errors.New("this replica has lost the lead")
 
-// Term is one replica's unbroken time in the lead. It is a framework.Lead and a webhook.Keeper.
+// Term is one replica's unbroken time in the lead. It is a server.Lead and a webhook.Keeper.
 type Term struct {
 	node   *Node
 	raft   *raft.Raft
@@ -153,7 +153,7 @@ func (t *Term) close(patience time.Duration) {
 func (t *Term) Store() *store.Store { return t.node.machine.store.Load() }
 
 // Commit returns once a quorum has the changes, and the store too.
-func (t *Term) Commit(changes *protos.Changes) error {
+func (t *Term) Commit(changes *records.Changes) error {
 	data, err := changes.Marshal()
 	if err != nil {
 		return err

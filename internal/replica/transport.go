@@ -18,8 +18,8 @@ const (
 	pooledConns = 2 // for heartbeats and for entries
 )
 
-// server is how Raft knows a member. Its address holds the ID too, as that is all that Dial is told.
-func server(id, address string) raft.Server {
+// voter is how Raft knows a member. Its address holds the ID too, as that is all that Dial is told.
+func voter(id, address string) raft.Server {
 	return raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id + "@" + address)}
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -73,7 +73,7 @@ func (s *stage) run(c cue, by string) {
 	}
 	if earlier := c.options["rerun"]; earlier != "" {
 		runs := s.runs(c.words[0])
-		request.Rerun = &runs[slices.IndexFunc(runs, func(r protos.RunRecord) bool { return r.Number == s.number(earlier) })]
+		request.Rerun = &runs[slices.IndexFunc(runs, func(r records.Run) bool { return r.Number == s.number(earlier) })]
 	}
 	number, err := s.core.Run(c.words[0], request, by, s.now)
 	if slices.Contains(c.flags, "quietly") {
@@ -85,7 +85,7 @@ func (s *stage) run(c cue, by string) {
 }
 
 // runs gives those of the history and of the core, in order.
-func (s *stage) runs(job string) []protos.RunRecord {
+func (s *stage) runs(job string) []records.Run {
 	runs, err := s.store.EndedRuns(job)
 	s.must(err)
 	for i, r := range runs {
@@ -98,11 +98,11 @@ func (s *stage) runs(job string) []protos.RunRecord {
 		whole, _ := s.core.FindRun(job, r.Number)
 		runs = append(runs, whole)
 	}
-	slices.SortFunc(runs, func(a, b protos.RunRecord) int { return cmp.Compare(a.Number, b.Number) })
+	slices.SortFunc(runs, func(a, b records.Run) int { return cmp.Compare(a.Number, b.Number) })
 	return runs
 }
 
-func describeRun(r protos.RunRecord) string {
+func describeRun(r records.Run) string {
 	text := fmt.Sprintf("%d %s (v%d, %s", r.Number, r.State, r.Version, r.Trigger)
 	if r.RerunOf != 0 {
 		text += fmt.Sprint(" of ", r.RerunOf)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/schedule"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 const (
@@ -153,7 +153,7 @@ func (c *Core) fallDue(j *job) {
 	case refusal != "":
 		c.pass(j, latest, runSkipped, refusal)
 	default:
-		c.addRun(j, protos.RunRecord{Trigger: triggerSchedule, ScheduledFor: latest})
+		c.addRun(j, records.Run{Trigger: triggerSchedule, ScheduledFor: latest})
 	}
 	j.record.ScheduledUntil = latest
 	c.enter(j, j.dueAfter(latest))
@@ -186,7 +186,7 @@ func (j *job) latestDue(due, now int64) int64 {
 
 // pass records a due time that does not run.
 func (c *Core) pass(j *job, due int64, state, message string) {
-	r := c.number(j, protos.RunRecord{Trigger: triggerSchedule, ScheduledFor: due, Message: message})
+	r := c.number(j, records.Run{Trigger: triggerSchedule, ScheduledFor: due, Message: message})
 	c.endRun(j, r, state, "")
 	c.archive(j, r)
 }

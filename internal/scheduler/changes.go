@@ -4,24 +4,24 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // dirty is what has changed since the last Flush. Each entry is stored as it is
 // by then, or removed if it is gone.
 type dirty struct {
 	framework, queues bool
-	charges           []protos.Charge
+	charges           []records.Charge
 	jobs              []*job
 	versions          []jobVersion
 	instances         []*instance
 	agents            []*agent
 	tasks             []*task
 	runs              []jobRun
-	epilogues         []protos.Epilogue
-	secrets           []protos.SecretKey
+	epilogues         []records.Epilogue
+	secrets           []records.SecretKey
 	volumes           []*volume
-	events            []protos.EventRecord
+	events            []records.Event
 }
 
 type jobVersion struct {
@@ -31,7 +31,7 @@ type jobVersion struct {
 
 type jobRun struct {
 	job *job
-	run protos.RunRecord
+	run records.Run
 }
 
 func (c *Core) jobChanged(j *job) {
@@ -72,14 +72,14 @@ func (c *Core) agentChanged(a *agent) {
 	}
 }
 
-func (c *Core) changes() *protos.Changes {
+func (c *Core) changes() *records.Changes {
 	d := c.dirty
 	c.dirty = dirty{}
 	measured := c.usageChanges(&d)
 	if measured == nil && !d.framework && len(d.jobs)+len(d.instances)+len(d.agents)+len(d.tasks)+len(d.epilogues)+len(d.volumes) == 0 {
 		return nil
 	}
-	ch := &protos.Changes{Epilogues: d.epilogues, Events: d.events, Charges: d.charges, Usage: measured, Tasks: make([]*protos.TaskRecord, 0, len(d.tasks))}
+	ch := &records.Changes{Epilogues: d.epilogues, Events: d.events, Charges: d.charges, Usage: measured, Tasks: make([]*records.Task, 0, len(d.tasks))}
 	if d.framework {
 		ch.Framework = new(c.framework)
 	}
@@ -126,18 +126,18 @@ func (c *Core) changes() *protos.Changes {
 const recordsKept = 2 * launchesPerFlush
 
 // record gives the record of the nth task that has changed.
-func (c *Core) record(n int, t *task) *protos.TaskRecord {
+func (c *Core) record(n int, t *task) *records.Task {
 	if n >= recordsKept {
-		return t.Record()
+		return records.TaskOf(&t.Task)
 	}
 	for len(c.records) <= n {
-		c.records = append(c.records, &protos.TaskRecord{})
+		c.records = append(c.records, &records.Task{})
 	}
-	t.Fill(c.records[n])
+	c.records[n].Fill(&t.Task)
 	return c.records[n]
 }
 
-func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
+func (c *Core) jobChanges(ch *records.Changes, d *dirty) {
 	for _, j := range d.jobs {
 		if j.dirty = false; j.removed {
 			ch.RemovedJobs = append(ch.RemovedJobs, j.name())
@@ -150,7 +150,7 @@ func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
 		switch v.dirty = false; {
 		case j.removed:
 		case v.dropped:
-			ch.RemovedVersions = append(ch.RemovedVersions, protos.VersionKey{Job: j.name(), Version: v.number})
+			ch.RemovedVersions = append(ch.RemovedVersions, records.VersionKey{Job: j.name(), Version: v.number})
 		default:
 			ch.Versions = append(ch.Versions, v.record())
 		}
@@ -172,36 +172,36 @@ func (c *Core) jobChanges(ch *protos.Changes, d *dirty) {
 	}
 }
 
-func (j *job) copyRecord() protos.JobRecord {
+func (j *job) copyRecord() records.Job {
 	record := j.record
 	record.Runs, record.QueuedRuns = runRecords(j.runs), runRecords(j.queued)
 	return record
 }
 
-func (v *version) record() protos.VersionRecord {
+func (v *version) record() records.Version {
 	spec, err := json.Marshal(v.spec)
 	if err != nil {
 		panic(fmt.Sprintf("the normalized spec of job %s has no JSON: %v", v.spec.Name, err))
 	}
-	return protos.VersionRecord{
-		Key: protos.VersionKey{Job: v.spec.Name, Version: v.number}, Created: v.created, Spec: spec, Fingerprint: v.fingerprint,
+	return records.Version{
+		Key: records.VersionKey{Job: v.spec.Name, Version: v.number}, Created: v.created, Spec: spec, Fingerprint: v.fingerprint,
 		By: v.by, Cause: v.cause, Rollout: v.rollout, Message: v.message,
 	}
 }
 
-func runRecords(runs []*run) (records []protos.RunRecord) {
+func runRecords(runs []*run) (records []records.Run) {
 	for _, r := range runs {
-		records = append(records, r.RunRecord)
+		records = append(records, r.Run)
 	}
 	return records
 }
 
-func (in *instance) key() protos.InstanceKey {
-	return protos.InstanceKey{Job: in.job.name(), Run: in.runNumber(), Number: in.number}
+func (in *instance) key() records.InstanceKey {
+	return records.InstanceKey{Job: in.job.name(), Run: in.runNumber(), Number: in.number}
 }
 
-func (c *Core) instanceRecord(in *instance) protos.InstanceRecord {
-	record := protos.InstanceRecord{Key: in.key(), Attempts: in.attempts, Crashes: in.crashes, Setbacks: in.setbacks, Failed: in.failed}
+func (c *Core) instanceRecord(in *instance) records.Instance {
+	record := records.Instance{Key: in.key(), Attempts: in.attempts, Crashes: in.crashes, Setbacks: in.setbacks, Failed: in.failed}
 	if in.notBefore > c.now {
 		record.NotBefore = c.wall + int64(in.notBefore-c.now)
 	}
@@ -211,8 +211,8 @@ func (c *Core) instanceRecord(in *instance) protos.InstanceRecord {
 	return record
 }
 
-func (a *agent) record() protos.AgentRecord {
-	record := protos.AgentRecord{ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, Total: a.total.Proto("")}
+func (a *agent) record() records.Agent {
+	record := records.Agent{ID: a.id, Hostname: a.hostname, URL: a.url, Attributes: a.attributes, Total: a.total.Proto("")}
 	if a.drain != nil {
 		record.Drain = new(a.drain.record)
 	}

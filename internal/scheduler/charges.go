@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -47,8 +47,8 @@ func (c *Core) chargeAs(j *job, queue, owner string, from int64, amounts offers.
 	}
 }
 
-func chargeOf(job, queue, owner string, from, to int64, amounts offers.Quantities, sign offers.Amount) protos.Charge {
-	return protos.Charge{
+func chargeOf(job, queue, owner string, from, to int64, amounts offers.Quantities, sign offers.Amount) records.Charge {
+	return records.Charge{
 		Job: job, Queue: queue, Owner: owner, From: from, To: to,
 		CPUs: int64(sign * amounts.Get("cpus")), Mem: int64(sign * amounts.Get("mem")), GPUs: int64(sign * amounts.Get("gpus")),
 	}
@@ -56,8 +56,8 @@ func chargeOf(job, queue, owner string, from, to int64, amounts offers.Quantitie
 
 // OpenCharges gives what jobs have had since they were last charged. With the
 // stored charges, that is all resource-seconds up to now.
-func (c *Core) OpenCharges(now time.Time) []protos.Charge {
-	var charges []protos.Charge
+func (c *Core) OpenCharges(now time.Time) []records.Charge {
+	var charges []records.Charge
 	for _, name := range c.jobNames {
 		j := c.jobs[name]
 		for _, s := range j.stakes {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // refusal is an error of a kind that its text does not repeat.
@@ -128,7 +128,7 @@ func (c *Core) install(v *version) Applied {
 	j, before := c.jobs[v.spec.Name], &jobs.Spec{}
 	switch {
 	case j == nil:
-		j = c.addJob(protos.JobRecord{Name: v.spec.Name, Created: c.stamp(), FirstSeq: c.framework.LastSeq + 1})
+		j = c.addJob(records.Job{Name: v.spec.Name, Created: c.stamp(), FirstSeq: c.framework.LastSeq + 1})
 		applied.Outcome = Created
 	case j.newest == v:
 		applied.Outcome = Unchanged

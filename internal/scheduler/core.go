@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 // Config is what a core is told at its start.
@@ -36,7 +36,7 @@ type Config struct {
 	// Principal is the framework's, if it has one. Its reservations must name it.
 	Principal string
 	// OpenSecret decrypts a stored secret.
-	OpenSecret func(*protos.SecretRecord) ([]byte, error)
+	OpenSecret func(*records.Secret) ([]byte, error)
 	Usage      UsageConfig
 }
 
@@ -56,7 +56,7 @@ var (
 // Output is what the inputs since the last Flush have led to.
 type Output struct {
 	// Changes is nil if nothing is to be stored. The next Flush overwrites it.
-	Changes *protos.Changes
+	Changes *records.Changes
 	// Calls may be sent all at once, as the core holds back any that has to wait
 	// for another. Each is sent at most once, on the present subscription only.
 	// The next Flush overwrites them, so they must be encoded before it.
@@ -77,7 +77,7 @@ type Note struct {
 // Core is the state of the scheduler.
 type Core struct {
 	config    Config
-	framework protos.FrameworkRecord
+	framework records.Framework
 
 	// last is the time of the latest input, and wall the same in Unix nanoseconds.
 	// Timers go by now, which never runs backwards.
@@ -126,7 +126,7 @@ type Core struct {
 
 	totals  totals
 	dirty   dirty
-	records []*protos.TaskRecord // reused for each Flush
+	records []*records.Task // reused for each Flush
 	output  Output
 	touched []*job // whose waiting instances may have changed
 }
@@ -144,19 +144,19 @@ func (m moment) after(d time.Duration) moment {
 }
 
 // New builds a core from the live state of a store, which is nil for an empty one.
-func New(config Config, stored *protos.Changes, now time.Time) (*Core, error) {
+func New(config Config, stored *records.Changes, now time.Time) (*Core, error) {
 	config.LaunchTimeout = cmp.Or(config.LaunchTimeout, DefaultLaunchTimeout)
 	config.ReconcileInterval = cmp.Or(config.ReconcileInterval, DefaultReconcileInterval)
 	config.Usage = config.Usage.withDefaults()
 	if len(config.Roles) == 0 || config.Epoch == "" {
 		return nil, errors.New("a scheduler needs a role and an epoch")
 	}
-	stored = cmp.Or(stored, &protos.Changes{})
+	stored = cmp.Or(stored, &records.Changes{})
 	c := &Core{
 		config: config, last: now, wall: now.UnixNano(),
 		jobs: map[string]*job{}, children: map[string][]string{}, strays: map[string]*task{}, unknown: map[string]unknownTask{},
 		agents: agents{byID: map[string]*agent{}, askedBack: map[string]*agent{}}, usage: usage.NewTracker(),
-		volumes: map[volumeKey]*volume{}, secrets: secrets{byKey: map[protos.SecretKey]*protos.SecretRecord{}},
+		volumes: map[volumeKey]*volume{}, secrets: secrets{byKey: map[records.SecretKey]*records.Secret{}},
 		partitions: map[string]*partition{},
 		problem:    "no master has answered yet", pool: offers.NewPool(),
 		placer:  placer{shapes: map[shapeKey]*shape{}, open: map[*offers.Merged]*acceptance{}},

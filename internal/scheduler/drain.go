@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/tasks"
 )
 
@@ -15,7 +15,7 @@ const DefaultDrainDeadline = time.Hour
 // its batch tasks are killed and run again elsewhere, and tasks of services that
 // could not move are stopped as far as their floor allows.
 type drain struct {
-	record          protos.DrainRecord
+	record          records.Drain
 	deadline, until moment
 	drained         bool
 }
@@ -53,7 +53,7 @@ func (c *Core) Drain(name string, deadline time.Duration, by string, now time.Ti
 	if deadline < 0 || deadline > 365*24*time.Hour {
 		return "", refusal{ErrInvalid, fmt.Sprintf("the deadline is %s, and must be from 0 to a year", deadline)}
 	}
-	c.beginDrain(a, protos.DrainRecord{Started: c.wall, Deadline: c.wall + int64(deadline), By: by})
+	c.beginDrain(a, records.Drain{Started: c.wall, Deadline: c.wall + int64(deadline), By: by})
 	return a.id, nil
 }
 
@@ -69,7 +69,7 @@ func (c *Core) Undrain(name, by string, now time.Time) (string, error) {
 	return a.id, nil
 }
 
-func (c *Core) beginDrain(a *agent, record protos.DrainRecord) {
+func (c *Core) beginDrain(a *agent, record records.Drain) {
 	c.agentEvent("agent.draining", a, record.By)
 	c.loadDrain(a, record)
 	a.stored, a.drain.drained = true, false
@@ -83,7 +83,7 @@ func (c *Core) momentOf(wall, storedAt int64) moment {
 	return c.now.after(time.Duration(wall - max(c.wall, storedAt)))
 }
 
-func (c *Core) loadDrain(a *agent, record protos.DrainRecord) {
+func (c *Core) loadDrain(a *agent, record records.Drain) {
 	c.agents.draining += difference(a.drain != nil, true)
 	a.drain = &drain{record: record, deadline: c.momentOf(record.Deadline, record.Started), until: never, drained: a.live == 0}
 	if record.Until != 0 {

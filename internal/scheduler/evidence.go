@@ -4,21 +4,21 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
 // usageChanges gives the new samples, and the memory kills among the tasks that have ended, or nil.
-func (c *Core) usageChanges(d *dirty) *protos.UsageChanges {
+func (c *Core) usageChanges(d *dirty) *records.UsageChanges {
 	changes := c.usage.Changes()
 	judge := func(job, id string, end tasks.Step, mem float64) {
 		if likely, certain := usage.KilledForMemory(end.State == tasks.Failed, end.Reason, end.Message); likely {
 			if changes == nil {
-				changes = &protos.UsageChanges{}
+				changes = &records.UsageChanges{}
 			}
-			changes.MemoryKills = append(changes.MemoryKills, protos.MemoryKill{Job: job, TaskID: id, Time: c.wall, Mem: mem, Certain: certain})
+			changes.MemoryKills = append(changes.MemoryKills, records.MemoryKill{Job: job, TaskID: id, Time: c.wall, Mem: mem, Certain: certain})
 		}
 	}
 	for _, e := range d.epilogues {
@@ -32,7 +32,7 @@ func (c *Core) usageChanges(d *dirty) *protos.UsageChanges {
 	return changes
 }
 
-func (c *Core) loadSamples(stored *protos.UsageChanges) {
+func (c *Core) loadSamples(stored *records.UsageChanges) {
 	if stored == nil {
 		return
 	}

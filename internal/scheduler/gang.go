@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 const (
@@ -119,7 +119,7 @@ func (c *Core) placeGang(l *lane) int {
 }
 
 // gangVariables tell each task where all are, in the order of their instances.
-func gangVariables(t *template, agents []*agent, seats []seat) []protos.RunVariable {
+func gangVariables(t *template, agents []*agent, seats []seat) []records.RunVariable {
 	list := func(item func(i int) string) string {
 		items := make([]string, len(seats))
 		for i := range items {
@@ -127,11 +127,11 @@ func gangVariables(t *template, agents []*agent, seats []seat) []protos.RunVaria
 		}
 		return strings.Join(items, ",")
 	}
-	variables := []protos.RunVariable{{Name: "TENDER_GANG_HOSTS", Value: list(func(i int) string { return agents[i].hostname })}}
+	variables := []records.RunVariable{{Name: "TENDER_GANG_HOSTS", Value: list(func(i int) string { return agents[i].hostname })}}
 	for port, names := range t.portVariables {
 		numbers := list(func(i int) string { return strconv.Itoa(int(seats[i].match.Ports[port])) })
 		for _, name := range names {
-			variables = append(variables, protos.RunVariable{Name: "TENDER_GANG_" + name, Value: numbers})
+			variables = append(variables, records.RunVariable{Name: "TENDER_GANG_" + name, Value: numbers})
 		}
 	}
 	return variables

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 const (
@@ -52,7 +52,7 @@ func (c *Core) holdAgent(a *agent, l *lane, secured bool) *hold {
 	if a.hold == nil {
 		a.hold = &hold{agent: a, lane: l, until: c.now.after(longestWait), fit: l.version.shape, secured: secured}
 		c.holds = append(c.holds, a.hold)
-		c.emit(protos.EventRecord{Type: "agent.held", Job: l.job.name(), AgentID: a.id, Message: a.hostname})
+		c.emit(records.Event{Type: "agent.held", Job: l.job.name(), AgentID: a.id, Message: a.hostname})
 		c.reconsider() // what is free there has been declined
 	}
 	a.hold.count(1)

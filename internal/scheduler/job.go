@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/schedule"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 type job struct {
-	record protos.JobRecord
+	record records.Job
 	// versions is oldest first. Tasks are launched from the active one, which is
 	// the newest, but for a batch run that is under way with an older one.
 	versions       []*version
@@ -182,7 +182,7 @@ func (c *Core) finishDelete(j *job) {
 	c.jobEvent("job.deleted", j, "", "")
 }
 
-func (c *Core) addJob(record protos.JobRecord) *job {
+func (c *Core) addJob(record records.Job) *job {
 	j := &job{record: record}
 	j.main = lane{job: j, since: never}
 	c.jobs[record.Name] = j

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // emit stores an event. Those that are not about one task's states are logged too.
-func (c *Core) emit(e protos.EventRecord) {
+func (c *Core) emit(e records.Event) {
 	c.framework.LastEvent++
 	e.Seq, e.Time = c.framework.LastEvent, c.wall
 	c.dirty.events, c.dirty.framework = append(c.dirty.events, e), true
@@ -22,8 +22,8 @@ func (c *Core) emit(e protos.EventRecord) {
 	c.note(text)
 }
 
-func eventOf(kind, job string, version uint64, by, message string) protos.EventRecord {
-	return protos.EventRecord{Type: kind, Job: job, Version: version, By: by, Message: message}
+func eventOf(kind, job string, version uint64, by, message string) records.Event {
+	return records.Event{Type: kind, Job: job, Version: version, By: by, Message: message}
 }
 
 func (c *Core) jobEvent(kind string, j *job, by, message string) {
@@ -45,7 +45,7 @@ func (c *Core) taskEvent(kind string, t *task, by, message string) {
 }
 
 func (c *Core) agentEvent(kind string, a *agent, by string) {
-	c.emit(protos.EventRecord{Type: kind, AgentID: a.id, By: by, Message: a.hostname})
+	c.emit(records.Event{Type: kind, AgentID: a.id, By: by, Message: a.hostname})
 }
 
 // LastEvent gives the sequence number of the newest event.

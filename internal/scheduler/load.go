@@ -8,14 +8,13 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
-	"github.com/tender/tender/tasks"
 )
 
 // load rebuilds the state from its records.
-func (c *Core) load(stored *protos.Changes) error {
+func (c *Core) load(stored *records.Changes) error {
 	c.loading = true
 	c.partitionNamed("")
 	if err := c.loadQueues(stored.Queues); err != nil {
@@ -83,14 +82,14 @@ func (c *Core) load(stored *protos.Changes) error {
 	return nil
 }
 
-func (c *Core) loadJobs(stored *protos.Changes) error {
+func (c *Core) loadJobs(stored *records.Changes) error {
 	for _, r := range stored.Jobs {
 		j := c.addJob(r)
 		for _, record := range r.Runs {
-			j.runs = append(j.runs, &run{RunRecord: record})
+			j.runs = append(j.runs, &run{Run: record})
 		}
 		for _, record := range r.QueuedRuns {
-			j.queued = append(j.queued, &run{RunRecord: record})
+			j.queued = append(j.queued, &run{Run: record})
 		}
 		j.record.Runs, j.record.QueuedRuns = nil, nil
 	}
@@ -128,7 +127,7 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 		if err := checkQueue(c.tree, &active.spec); err != nil {
 			return fmt.Errorf("job %q: %w", r.Name, err)
 		}
-		if i := slices.IndexFunc(r.Followed, func(parent protos.Mark) bool { return c.jobs[parent.Job] == nil }); i >= 0 {
+		if i := slices.IndexFunc(r.Followed, func(parent records.Mark) bool { return c.jobs[parent.Job] == nil }); i >= 0 {
 			return fmt.Errorf("job %q runs after job %q, which is not there", r.Name, r.Followed[i].Job)
 		}
 		c.activate(j, active)
@@ -140,8 +139,8 @@ func (c *Core) loadJobs(stored *protos.Changes) error {
 	return nil
 }
 
-func (c *Core) loadTask(r *protos.TaskRecord, previous *task) (*task, error) {
-	record, err := tasks.FromRecord(r)
+func (c *Core) loadTask(r *records.Task, previous *task) (*task, error) {
+	record, err := records.ReadTask(r)
 	if err != nil {
 		return nil, err
 	}

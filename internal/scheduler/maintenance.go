@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/protos"
 )
 
@@ -28,7 +29,7 @@ func (c *Core) followMaintenance(a *agent, window *protos.Unavailability) {
 		c.endDrain(a, byTender)
 		return
 	}
-	record := protos.DrainRecord{Started: c.wall, Deadline: max(0, window.Start.Nanoseconds), By: byTender, Maintenance: true}
+	record := records.Drain{Started: c.wall, Deadline: max(0, window.Start.Nanoseconds), By: byTender, Maintenance: true}
 	if d := window.Duration; d != nil {
 		record.Until = record.Deadline + min(max(d.Nanoseconds, 1), math.MaxInt64-record.Deadline)
 	}

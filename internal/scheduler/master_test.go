@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
@@ -196,7 +197,7 @@ func (s *stage) pass(d time.Duration) {
 
 type extremes struct{ serving, live int }
 
-func (s *stage) sayOutline(changes *protos.Changes, calls []*protos.Call) {
+func (s *stage) sayOutline(changes *records.Changes, calls []*protos.Call) {
 	for _, j := range s.core.Jobs("", 100) {
 		if j.Rollout != nil {
 			e, seen := s.extremes[j.Name]

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -37,8 +38,8 @@ func listed(words []string, separator string) string {
 
 func stateName(state tasks.State) string { return strings.TrimPrefix(state.String(), "TASK_") }
 
-func (s *stage) describeTask(r *protos.TaskRecord) string {
-	t, err := tasks.FromRecord(r)
+func (s *stage) describeTask(r *records.Task) string {
+	t, err := records.ReadTask(r)
 	s.must(err)
 	text := t.ID + " " + stateName(t.State())
 	if t.Released && t.Stop == "" && !t.State().Ended() {
@@ -50,7 +51,7 @@ func (s *stage) describeTask(r *protos.TaskRecord) string {
 	return text
 }
 
-func describeRuns(runs []protos.RunRecord) (text string) {
+func describeRuns(runs []records.Run) (text string) {
 	for _, r := range runs {
 		text += fmt.Sprintf(" [run %d of v%d %s: %d ok, %d failed of %d]", r.Number, r.Version, r.State, r.Succeeded, r.Failed, r.Instances)
 	}
@@ -94,7 +95,7 @@ func (s *stage) sayOutput(out scheduler.Output) {
 }
 
 // sayChanges leaves out the bookkeeping, which checkStore covers.
-func (s *stage) sayChanges(ch *protos.Changes) {
+func (s *stage) sayChanges(ch *records.Changes) {
 	var words []string
 	news := func(key, text string) {
 		if s.shown[key] != text {
@@ -192,7 +193,7 @@ func (s *stage) show(c cue) bool {
 	case "tasks":
 		for _, t := range s.core.Tasks("", 0, 100, false) {
 			if len(c.words) == 0 || c.words[0] == stateName(t.State()) {
-				s.say("%s on %s, v%d, attempt %d", s.describeTask(t.Record()), t.AgentID, t.Version, t.Attempt)
+				s.say("%s on %s, v%d, attempt %d", s.describeTask(records.TaskOf(&t)), t.AgentID, t.Version, t.Attempt)
 			}
 		}
 	case "history":
@@ -257,10 +258,10 @@ func (s *stage) showStatus() {
 }
 
 func (s *stage) endedTasks(job string) (ended []tasks.Task) {
-	records, err := s.store.EndedTasks(job, 0, 100)
+	kept, err := s.store.EndedTasks(job, 0, 100)
 	s.must(err)
-	for _, r := range records {
-		t, err := tasks.FromRecord(r)
+	for _, r := range kept {
+		t, err := records.ReadTask(r)
 		s.must(err)
 		ended = append(ended, t)
 	}
@@ -285,7 +286,7 @@ func (s *stage) showHistory(job string) {
 	runs, err := s.store.EndedRuns(job)
 	s.must(err)
 	for _, run := range runs {
-		s.say("%s by %s", describeRuns([]protos.RunRecord{run}), run.Trigger)
+		s.say("%s by %s", describeRuns([]records.Run{run}), run.Trigger)
 	}
 }
 

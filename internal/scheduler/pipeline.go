@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // successesKept is how many rounds one branch of a pipeline may be ahead of another.
@@ -72,9 +72,9 @@ func (c *Core) relink(j *job, before, after []string) {
 			delete(c.children, parent)
 		}
 	}
-	var followed []protos.Mark
+	var followed []records.Mark
 	for _, parent := range after {
-		mark := protos.Mark{Job: parent}
+		mark := records.Mark{Job: parent}
 		if i := slices.Index(before, parent); i >= 0 {
 			mark = j.record.Followed[i]
 		} else if p := c.jobs[parent]; p != nil {
@@ -109,10 +109,10 @@ func (c *Core) recordSuccess(j *job, r *run) {
 		return
 	}
 	// This number grows even if the job is deleted and applied again.
-	success := protos.Success{Number: c.framework.LastEvent, Run: r.Number, Origins: r.Origins}
+	success := records.Success{Number: c.framework.LastEvent, Run: r.Number, Origins: r.Origins}
 	// Two ways down from a job can meet again only if it has several children.
 	if len(children) > 1 {
-		success.Origins = append(slices.Clip(success.Origins), protos.Mark{Job: j.name(), Success: success.Number})
+		success.Origins = append(slices.Clip(success.Origins), records.Mark{Job: j.name(), Success: success.Number})
 	}
 	awaited := 0
 	for _, name := range children {
@@ -125,7 +125,7 @@ func (c *Core) recordSuccess(j *job, r *run) {
 
 // earlierRound goes by the topmost fork at which two rounds differ, as one may have overtaken
 // the other below it. That fork has the success with the lowest number.
-func earlierRound(origins, than []protos.Mark) (earlier bool) {
+func earlierRound(origins, than []records.Mark) (earlier bool) {
 	lowest := uint64(math.MaxUint64)
 	for _, a := range origins {
 		for _, b := range than {
@@ -138,16 +138,16 @@ func earlierRound(origins, than []protos.Mark) (earlier bool) {
 }
 
 // unfollowed gives the successes of a job's nth parent that it has not run for, oldest first.
-func (c *Core) unfollowed(j *job, n int) []protos.Success {
+func (c *Core) unfollowed(j *job, n int) []records.Success {
 	mark := j.record.Followed[n]
 	all := c.jobs[mark.Job].record.Successes
-	first, _ := slices.BinarySearchFunc(all, mark.Success+1, func(s protos.Success, number uint64) int { return cmp.Compare(s.Number, number) })
+	first, _ := slices.BinarySearchFunc(all, mark.Success+1, func(s records.Success, number uint64) int { return cmp.Compare(s.Number, number) })
 	return all[first:]
 }
 
 // inOrder leaves out the successes that came after one of a later round. A join that ran
 // for such a one would pass the later round over.
-func inOrder(successes []protos.Success) (kept []protos.Success) {
+func inOrder(successes []records.Success) (kept []records.Success) {
 	for _, s := range successes {
 		if len(kept) == 0 || !earlierRound(s.Origins, kept[len(kept)-1].Origins) {
 			kept = append(kept, s)
@@ -158,8 +158,8 @@ func inOrder(successes []protos.Success) (kept []protos.Success) {
 
 // round finds the newest successes, one of each parent, that come from the same run
 // of every ancestor that they share. If there are none, it names a parent that is behind.
-func (c *Core) round(j *job) (chosen []protos.Success, origins map[string]uint64, behind string) {
-	left := make([][]protos.Success, len(j.record.Followed))
+func (c *Core) round(j *job) (chosen []records.Success, origins map[string]uint64, behind string) {
+	left := make([][]records.Success, len(j.record.Followed))
 	for n, parent := range j.record.Followed {
 		if left[n] = inOrder(c.unfollowed(j, n)); len(left[n]) == 0 {
 			return nil, nil, parent.Job
@@ -179,7 +179,7 @@ func (c *Core) round(j *job) (chosen []protos.Success, origins map[string]uint64
 		}
 		// A parent that is ahead goes back a round.
 		for n := range left {
-			if i := slices.IndexFunc(chosen[n].Origins, func(origin protos.Mark) bool { return origin.Success > origins[origin.Job] }); i >= 0 {
+			if i := slices.IndexFunc(chosen[n].Origins, func(origin records.Mark) bool { return origin.Success > origins[origin.Job] }); i >= 0 {
 				if agreed, left[n] = false, left[n][:len(left[n])-1]; len(left[n]) == 0 {
 					return nil, nil, setBy[chosen[n].Origins[i].Job]
 				}
@@ -200,9 +200,9 @@ func (c *Core) follow(j *job) {
 	if behind != "" {
 		return
 	}
-	var marks []protos.Mark
+	var marks []records.Mark
 	for _, name := range slices.Sorted(maps.Keys(origins)) {
-		marks = append(marks, protos.Mark{Job: name, Success: origins[name]})
+		marks = append(marks, records.Mark{Job: name, Success: origins[name]})
 	}
 	// A round that comes late does not replace the run of a later one, but waits for it.
 	if j.newest.spec.Overlap == jobs.Replace && slices.ContainsFunc(j.open(), func(r *run) bool { return earlierRound(marks, r.Origins) }) {
@@ -210,7 +210,7 @@ func (c *Core) follow(j *job) {
 		return
 	}
 	j.record.Followed, j.record.Origins = slices.Clone(j.record.Followed), marks
-	runs, after := make([]string, len(chosen)), make([]protos.ParentRun, len(chosen))
+	runs, after := make([]string, len(chosen)), make([]records.ParentRun, len(chosen))
 	for n, success := range chosen {
 		for _, s := range c.unfollowed(j, n) {
 			if s.Number > success.Number && !earlierRound(s.Origins, success.Origins) {
@@ -218,10 +218,10 @@ func (c *Core) follow(j *job) {
 			}
 			j.record.Followed[n].Success = s.Number
 		}
-		after[n] = protos.ParentRun{Job: j.record.Followed[n].Job, Run: success.Run}
+		after[n] = records.ParentRun{Job: j.record.Followed[n].Job, Run: success.Run}
 		runs[n] = fmt.Sprintf("run %d of %s", success.Run, after[n].Job)
 	}
-	c.addRun(j, protos.RunRecord{Trigger: triggerAfter, Origins: j.record.Origins, After: after, Message: "after " + strings.Join(runs, ", ")})
+	c.addRun(j, records.Run{Trigger: triggerAfter, Origins: j.record.Origins, After: after, Message: "after " + strings.Join(runs, ", ")})
 }
 
 // holdsUp finds a job above this one whose last run has failed or was cancelled, so that

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // lineage has, for a run's job and each job above that, the run that it comes from.
@@ -58,7 +58,7 @@ func (f *flow) step(r *rapid.T, verb string, words ...string) {
 	f.play(cue{verb: "offer", words: []string{"a1"}})
 }
 
-func (f *flow) trace(r *rapid.T, run protos.RunRecord) lineage {
+func (f *flow) trace(r *rapid.T, run records.Run) lineage {
 	traced := lineage{}
 	for _, parent := range run.After {
 		for job, number := range f.lineages[parent.Job][parent.Run-1] {

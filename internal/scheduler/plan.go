@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -51,7 +52,7 @@ const (
 type Draft struct {
 	config Config
 	now    time.Time
-	stored protos.Changes
+	stored records.Changes
 	agents []agent // for what is not stored of them
 	listed bool
 }
@@ -59,7 +60,7 @@ type Draft struct {
 // Draft copies the live state.
 func (c *Core) Draft(now time.Time) *Draft {
 	d := &Draft{config: c.config, now: now, listed: c.agents.listed}
-	d.stored = protos.Changes{Framework: new(c.framework), Queues: c.queuesRecord(), Secrets: c.Secrets(), Volumes: c.Volumes("")}
+	d.stored = records.Changes{Framework: new(c.framework), Queues: c.queuesRecord(), Secrets: c.Secrets(), Volumes: c.Volumes("")}
 	for _, name := range c.jobNames {
 		j := c.jobs[name]
 		d.stored.Jobs = append(d.stored.Jobs, j.copyRecord())
@@ -81,7 +82,7 @@ func (c *Core) Draft(now time.Time) *Draft {
 		d.stored.Agents, d.agents = append(d.stored.Agents, a.record()), append(d.agents, copied)
 	}
 	for t := range c.taskList.after(0) {
-		d.stored.Tasks = append(d.stored.Tasks, t.Record())
+		d.stored.Tasks = append(d.stored.Tasks, records.TaskOf(&t.Task))
 	}
 	return d
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -115,7 +116,7 @@ func TestPlansRunBesideTheCoreAndChangeNothing(t *testing.T) {
 		{name: db, command: %[1]s, instances: 2, role: dev, persistent: {path: data, size: 10}}, {name: sum, kind: batch, command: %[1]s}]`
 	tell := func(planning bool) string {
 		s := planningStage(t, 3, func() string { return "cpus:4;mem:4096;disk:1000;ports:[31000-31009]" })
-		s.core.SetSecret(protos.SecretKey{Owner: "ana", Name: "a"}, []byte("a"), "ana", s.now)
+		s.core.SetSecret(records.SecretKey{Owner: "ana", Name: "a"}, []byte("a"), "ana", s.now)
 		var planners sync.WaitGroup
 		for round := range 6 {
 			if planning {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 // SetQueues replaces the tree of queues, unless a job would lose its place in it.
@@ -32,7 +32,7 @@ func (c *Core) SetQueues(tree *queues.Tree, by string, now time.Time) error {
 	c.requeueTouched() // while the queues that jobs have left still exist
 	c.useTree(tree)
 	c.dirty.queues = true
-	c.emit(protos.EventRecord{Type: "queues.updated", By: by})
+	c.emit(records.Event{Type: "queues.updated", By: by})
 	for _, name := range c.jobNames {
 		c.touch(c.jobs[name])
 	}
@@ -58,15 +58,15 @@ func (c *Core) useTree(tree *queues.Tree) {
 	}
 }
 
-func (c *Core) queuesRecord() *protos.QueuesRecord {
+func (c *Core) queuesRecord() *records.Queues {
 	specs, err := json.Marshal(c.tree.Specs)
 	if err != nil {
 		panic(fmt.Sprintf("valid queues have no JSON: %v", err))
 	}
-	return &protos.QueuesRecord{Specs: specs}
+	return &records.Queues{Specs: specs}
 }
 
-func (c *Core) loadQueues(record *protos.QueuesRecord) error {
+func (c *Core) loadQueues(record *records.Queues) error {
 	var specs []queues.Spec
 	if record != nil {
 		if err := json.Unmarshal(record.Specs, &specs); err != nil {

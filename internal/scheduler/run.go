@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // The states of a run. These are stored and shown.
@@ -41,7 +41,7 @@ const (
 // run is one pass of a batch job over its instances. Runs that are under way
 // together have one version, so that they share their job's lane.
 type run struct {
-	protos.RunRecord
+	records.Run
 	// ready counts its instances that are in the lane, and present its tasks.
 	ready, present int
 	// template is that of its version, base, with the run's own variables.
@@ -59,11 +59,11 @@ func (r *run) fresh() int {
 }
 
 // variables gives those that its tasks have beyond their version's.
-func (r *run) variables() []protos.RunVariable {
+func (r *run) variables() []records.RunVariable {
 	if r.ScheduledFor == 0 {
 		return r.Env
 	}
-	return append(slices.Clip(r.Env), protos.RunVariable{Name: "TENDER_SCHEDULED_FOR", Value: time.Unix(0, r.ScheduledFor).UTC().Format(time.RFC3339)})
+	return append(slices.Clip(r.Env), records.RunVariable{Name: "TENDER_SCHEDULED_FOR", Value: time.Unix(0, r.ScheduledFor).UTC().Format(time.RFC3339)})
 }
 
 func (j *job) runNumbered(number uint64) *run {
@@ -118,7 +118,7 @@ func (c *Core) updateBatch(j *job, before *jobs.Spec) (started uint64) {
 	c.reschedule(j, before)
 	c.relink(j, before.After, v.spec.After)
 	if StartsByItself(&v.spec) {
-		started = c.addRun(j, protos.RunRecord{Trigger: triggerApply, By: v.by}).Number
+		started = c.addRun(j, records.Run{Trigger: triggerApply, By: v.by}).Number
 	}
 	c.beginRuns(j)
 	return started
@@ -136,16 +136,16 @@ func (j *job) refusesRun() string {
 }
 
 // number makes a record the job's newest run.
-func (c *Core) number(j *job, record protos.RunRecord) *run {
+func (c *Core) number(j *job, record records.Run) *run {
 	j.record.LastRun++
-	r := &run{RunRecord: record}
+	r := &run{Run: record}
 	r.Job, r.Number, r.Version, r.Created, r.Instances = j.name(), j.record.LastRun, j.newest.number, c.stamp(), uint32(*j.newest.spec.Instances)
 	c.jobChanged(j)
 	return r
 }
 
 // addRun queues a run, which begins as soon as it may.
-func (c *Core) addRun(j *job, record protos.RunRecord) *run {
+func (c *Core) addRun(j *job, record records.Run) *run {
 	r := c.number(j, record)
 	if j.newest.spec.Overlap == jobs.Replace {
 		for _, earlier := range j.open() {
@@ -209,14 +209,14 @@ func (c *Core) archive(j *job, r *run) {
 	if len(r.Failures) > failuresKept {
 		r.Failures, r.FailuresCut = r.Failures[:failuresKept], true
 	}
-	c.dirty.runs = append(c.dirty.runs, jobRun{j, r.RunRecord})
+	c.dirty.runs = append(c.dirty.runs, jobRun{j, r.Run})
 	c.jobChanged(j)
 }
 
 // failuresOf gives the instances of a run that has begun which have had a task, and have not succeeded.
-func (j *job) failuresOf(r *run) (failures []protos.Failure) {
+func (j *job) failuresOf(r *run) (failures []records.Failure) {
 	for _, in := range j.instancesOf(r) {
-		next := protos.Failure{First: in.number, Last: in.number, Failed: in.failed}
+		next := records.Failure{First: in.number, Last: in.number, Failed: in.failed}
 		if in.last != nil {
 			next.Message = fmt.Sprintf("%.*s", failureText, in.last.message)
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // runKeysKept is how many idempotency keys a job remembers.
@@ -21,7 +21,7 @@ type RunRequest struct {
 	Key, Digest uint64
 	// Rerun, unless it is nil, is a run of the job, from FindRun or the history. Only
 	// its instances that have not succeeded run, with its variables beneath Env.
-	Rerun *protos.RunRecord
+	Rerun *records.Run
 }
 
 // findBatch finds a batch job that is not being deleted.
@@ -42,13 +42,13 @@ func (c *Core) Run(name string, request RunRequest, by string, now time.Time) (u
 		return 0, err
 	}
 	keys := j.record.RunKeys
-	if i := slices.IndexFunc(keys, func(k protos.RunKey) bool { return k.Key == request.Key }); i >= 0 {
+	if i := slices.IndexFunc(keys, func(k records.RunKey) bool { return k.Key == request.Key }); i >= 0 {
 		if keys[i].Request != request.Digest {
 			return 0, refusal{ErrConflict, fmt.Sprintf("that idempotency key has started run %d of job %s, which was asked for differently; use a new key", keys[i].Run, name)}
 		}
 		return keys[i].Run, nil
 	}
-	record, env := protos.RunRecord{Trigger: triggerManual, By: by, Origins: j.record.Origins}, map[string]string{}
+	record, env := records.Run{Trigger: triggerManual, By: by, Origins: j.record.Origins}, map[string]string{}
 	if earlier := request.Rerun; earlier != nil {
 		if err := j.prepareRerun(&record, earlier); err != nil {
 			return 0, refusal{ErrConflict, fmt.Sprintf("run %d of job %s %s", earlier.Number, name, err)}
@@ -62,11 +62,11 @@ func (c *Core) Run(name string, request RunRequest, by string, now time.Time) (u
 	}
 	maps.Copy(env, request.Env)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		record.Env = append(record.Env, protos.RunVariable{Name: name, Value: env[name]})
+		record.Env = append(record.Env, records.RunVariable{Name: name, Value: env[name]})
 	}
 	r := c.addRun(j, record)
 	if request.Key != 0 {
-		j.record.RunKeys = appendCapped(keys, protos.RunKey{Key: request.Key, Request: request.Digest, Run: r.Number}, runKeysKept)
+		j.record.RunKeys = appendCapped(keys, records.RunKey{Key: request.Key, Request: request.Digest, Run: r.Number}, runKeysKept)
 	}
 	return r.Number, nil
 }
@@ -77,7 +77,7 @@ func appendCapped[T any](list []T, item T, most int) []T {
 }
 
 // prepareRerun has a run begin where an earlier one has ended. A gang runs whole.
-func (j *job) prepareRerun(record, earlier *protos.RunRecord) error {
+func (j *job) prepareRerun(record, earlier *records.Run) error {
 	spec := &j.newest.spec
 	switch {
 	case earlier.Ended == 0 || earlier.State == runSucceeded:
@@ -93,7 +93,7 @@ func (j *job) prepareRerun(record, earlier *protos.RunRecord) error {
 	if !spec.Gang {
 		record.Next, record.Succeeded = earlier.Next, earlier.Succeeded
 		for _, failure := range earlier.Failures {
-			record.Failures = append(record.Failures, protos.Failure{First: failure.First, Last: failure.Last})
+			record.Failures = append(record.Failures, records.Failure{First: failure.First, Last: failure.Last})
 		}
 	}
 	return nil
@@ -126,18 +126,18 @@ func (c *Core) Cancel(name string, number uint64, by string, now time.Time) (can
 
 // FindRun gives a run that is not in the history yet. Its Failures are all instances
 // below Next that have not succeeded, also those that still wait or run.
-func (c *Core) FindRun(name string, number uint64) (protos.RunRecord, bool) {
+func (c *Core) FindRun(name string, number uint64) (records.Run, bool) {
 	j := c.jobs[name]
 	if j == nil {
-		return protos.RunRecord{}, false
+		return records.Run{}, false
 	}
 	if r := j.runNumbered(number); r != nil {
-		record := r.RunRecord
+		record := r.Run
 		record.Failures = j.failuresOf(r)
 		return record, true
 	}
 	if i := slices.IndexFunc(j.queued, func(r *run) bool { return r.Number == number }); i >= 0 {
-		return j.queued[i].RunRecord, true
+		return j.queued[i].Run, true
 	}
-	return protos.RunRecord{}, false
+	return records.Run{}, false
 }

@@ -7,26 +7,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // secrets stay sealed until a task is launched with one.
 type secrets struct {
-	byKey map[protos.SecretKey]*protos.SecretRecord
+	byKey map[records.SecretKey]*records.Secret
 	// generation counts changes, so that later launches get the new value.
 	generation int
 }
 
 // SetSecret stores an encrypted value. Tasks that run keep the one that they have.
-func (c *Core) SetSecret(key protos.SecretKey, sealed []byte, by string, now time.Time) {
+func (c *Core) SetSecret(key records.SecretKey, sealed []byte, by string, now time.Time) {
 	c.advance(now)
-	c.secrets.byKey[key] = &protos.SecretRecord{Key: key, Sealed: sealed, Updated: c.wall, By: by}
+	c.secrets.byKey[key] = &records.Secret{Key: key, Sealed: sealed, Updated: c.wall, By: by}
 	c.secretChanged("secret.set", key, by)
 }
 
 // DeleteSecret removes a secret from which no job could still launch a task.
-func (c *Core) DeleteSecret(key protos.SecretKey, by string, now time.Time) error {
+func (c *Core) DeleteSecret(key records.SecretKey, by string, now time.Time) error {
 	c.advance(now)
 	if c.secrets.byKey[key] == nil {
 		return refusal{ErrNotFound, fmt.Sprintf("there is no secret %q of %q", key.Name, key.Owner)}
@@ -44,19 +44,19 @@ func (c *Core) DeleteSecret(key protos.SecretKey, by string, now time.Time) erro
 	return nil
 }
 
-func (c *Core) secretChanged(event string, key protos.SecretKey, by string) {
+func (c *Core) secretChanged(event string, key records.SecretKey, by string) {
 	c.secrets.generation++
 	c.dirty.secrets = append(c.dirty.secrets, key)
-	c.emit(protos.EventRecord{Type: event, By: by, Message: key.Owner + "/" + key.Name})
+	c.emit(records.Event{Type: event, By: by, Message: key.Owner + "/" + key.Name})
 }
 
 // Secrets gives all secrets, sealed, by owner and name.
-func (c *Core) Secrets() []protos.SecretRecord {
-	var list []protos.SecretRecord
+func (c *Core) Secrets() []records.Secret {
+	var list []records.Secret
 	for _, secret := range c.secrets.byKey {
 		list = append(list, *secret)
 	}
-	slices.SortFunc(list, func(a, b protos.SecretRecord) int {
+	slices.SortFunc(list, func(a, b records.Secret) int {
 		return cmp.Or(cmp.Compare(a.Key.Owner, b.Key.Owner), cmp.Compare(a.Key.Name, b.Key.Name))
 	})
 	return list
@@ -64,7 +64,7 @@ func (c *Core) Secrets() []protos.SecretRecord {
 
 func (c *Core) checkSecrets(spec *jobs.Spec) error {
 	for _, variable := range slices.Sorted(maps.Keys(spec.Secrets)) {
-		if name := spec.Secrets[variable]; c.secrets.byKey[protos.SecretKey{Owner: spec.Owner, Name: name}] == nil {
+		if name := spec.Secrets[variable]; c.secrets.byKey[records.SecretKey{Owner: spec.Owner, Name: name}] == nil {
 			return fmt.Errorf("secrets.%s: its owner %q has no secret %q; store one with `tender secret set %[3]s`", variable, spec.Owner, name)
 		}
 	}
@@ -77,7 +77,7 @@ func (c *Core) secret(owner, name string) []byte {
 	if c.drafting {
 		return nil
 	}
-	record := c.secrets.byKey[protos.SecretKey{Owner: owner, Name: name}]
+	record := c.secrets.byKey[records.SecretKey{Owner: owner, Name: name}]
 	if record == nil || c.config.OpenSecret == nil {
 		c.output.Fatal = fmt.Errorf("secret %q of %q, or the key to it, is missing", name, owner)
 		return nil

@@ -5,13 +5,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 )
 
-func describeEvent(e protos.EventRecord) string {
+func describeEvent(e records.Event) string {
 	words := []string{e.Type, e.Job}
 	if e.Version != 0 {
 		words = append(words, fmt.Sprint("v", e.Version))
@@ -45,7 +46,7 @@ func describeChanges(changes []jobs.Change) (text string) {
 	return text
 }
 
-func describeVolume(v protos.VolumeRecord) string {
+func describeVolume(v records.Volume) string {
 	return fmt.Sprintf("volume %s %s on %s, %s MiB for %s", v.ID, v.State, v.Hostname, offers.Amount(v.Amount), v.Role)
 }
 

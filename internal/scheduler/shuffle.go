@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/usage"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -98,7 +98,7 @@ func (c *Core) shuffleOff(a *agent, figures usage.AgentFigures) {
 			continue
 		}
 		c.taskEvent("shuffle.started", t, byTender, reason)
-		t.job.record.Shuffle = &protos.ShuffleRecord{Task: t.Seq, Started: c.wall}
+		t.job.record.Shuffle = &records.Shuffle{Task: t.Seq, Started: c.wall}
 		c.jobChanged(t.job)
 		c.loadMove(t.job)
 		c.settle(t.instance)

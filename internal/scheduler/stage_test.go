@@ -11,10 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
-	"github.com/tender/tender/store"
 	"github.com/tender/tender/tasks"
 )
 
@@ -25,7 +26,7 @@ type stage struct {
 	t      *testing.T
 	core   *scheduler.Core
 	store  *store.Store // nil where a test has no use for one
-	backup *protos.Changes
+	backup *records.Changes
 	roles  []string
 	lives  int
 	now    time.Time
@@ -48,7 +49,7 @@ type stage struct {
 	keyLost   bool
 	refused   string // the operation, or ACCEPT, that has no effect
 	cutOff    map[string]bool
-	events    []protos.EventRecord
+	events    []records.Event
 	lastEvent uint64
 
 	// These are for pass.
@@ -85,7 +86,7 @@ func (s *stage) must(err error) {
 	}
 }
 
-func (s *stage) openStore(contents *protos.Changes) {
+func (s *stage) openStore(contents *records.Changes) {
 	opened, err := store.Open(s.t.TempDir(), store.Options{})
 	s.must(err)
 	s.t.Cleanup(func() { s.must(opened.Close()) })
@@ -93,7 +94,7 @@ func (s *stage) openStore(contents *protos.Changes) {
 	s.store, s.shown = opened, map[string]string{}
 }
 
-func (s *stage) load() *protos.Changes {
+func (s *stage) load() *records.Changes {
 	if s.store == nil {
 		return nil
 	}
@@ -110,7 +111,7 @@ func (s *stage) rebuild() *scheduler.Core {
 
 const seal = "sealed:"
 
-func (s *stage) openSecret(r *protos.SecretRecord) ([]byte, error) {
+func (s *stage) openSecret(r *records.Secret) ([]byte, error) {
 	if s.keyLost {
 		return nil, errors.New("it was sealed with another key")
 	}
@@ -144,7 +145,7 @@ func (s *stage) checkStore() {
 			}
 		}
 		for _, t := range c.Tasks("", 0, 10_000, false) {
-			lines = append(lines, t.Record().String())
+			lines = append(lines, records.TaskOf(&t).String())
 		}
 		for _, p := range c.Partitions() {
 			for _, q := range c.Queues(p.Name) {
@@ -243,7 +244,7 @@ func (s *stage) turn() {
 		s.wake, s.toAck = time.Time{}, nil
 		return
 	}
-	changes := cmp.Or(out.Changes, &protos.Changes{})
+	changes := cmp.Or(out.Changes, &records.Changes{})
 	for _, e := range changes.Events {
 		if s.lastEvent++; e.Seq != s.lastEvent {
 			s.t.Errorf("event %d follows event %d", e.Seq, s.lastEvent-1)
@@ -331,7 +332,7 @@ func (s *stage) accept(accept *protos.Call_Accept) {
 		if !free.Contains(used) || info.AgentID != first.AgentID || info.Resources[0].AllocationInfo.GetRole() != first.AllocationInfo.GetRole() {
 			s.t.Errorf("%s takes %s, but its offers have %s", id, used, free)
 		}
-		if _, again := s.launched[id]; again || stored != nil && !slices.ContainsFunc(stored.Tasks, func(r *protos.TaskRecord) bool { return r.ID == id }) {
+		if _, again := s.launched[id]; again || stored != nil && !slices.ContainsFunc(stored.Tasks, func(r *records.Task) bool { return r.ID == id }) {
 			s.t.Errorf("%s is launched twice, or before it is stored", id)
 		}
 		free, s.launched[id], s.newTasks = free.Sub(used), info, append(s.newTasks, id)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
@@ -160,9 +161,9 @@ func (s *stage) command(c cue) bool {
 	case "destroy":
 		err = s.core.DestroyVolume(words[0], uint32(number()), words[2] == "forget", by, s.now)
 	case "set-secret":
-		s.core.SetSecret(protos.SecretKey{Owner: words[0], Name: words[1]}, []byte(seal+words[2]), by, s.now)
+		s.core.SetSecret(records.SecretKey{Owner: words[0], Name: words[1]}, []byte(seal+words[2]), by, s.now)
 	case "delete-secret":
-		err = s.core.DeleteSecret(protos.SecretKey{Owner: words[0], Name: words[1]}, by, s.now)
+		err = s.core.DeleteSecret(records.SecretKey{Owner: words[0], Name: words[1]}, by, s.now)
 	default:
 		return false
 	}
@@ -234,7 +235,7 @@ func (s *stage) happen(c cue) bool {
 		s.backup = s.load()
 	case "restart":
 		if from := c.options["store"]; from != "" {
-			s.openStore(map[string]*protos.Changes{"backup": s.backup}[from])
+			s.openStore(map[string]*records.Changes{"backup": s.backup}[from])
 		}
 		s.roles = strings.Split(cmp.Or(c.options["roles"], strings.Join(s.roles, ",")), ",")
 		s.now = s.now.Add(s.duration(cmp.Or(c.options["after"], "0s")))

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -83,7 +83,7 @@ func (c *Core) nextSeq() uint64 {
 	f.LastSeq++
 	if n := len(f.Epochs); n == 0 || f.Epochs[n-1].Name != c.config.Epoch {
 		kept := slices.Clone(f.Epochs[max(0, n-epochsKept):])
-		kept = append(kept, protos.Epoch{Name: c.config.Epoch, FirstSeq: f.LastSeq})
+		kept = append(kept, records.Epoch{Name: c.config.Epoch, FirstSeq: f.LastSeq})
 		f.Epochs = kept
 	}
 	c.dirty.framework = true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
 )
@@ -42,13 +43,13 @@ func (c *Core) templateOf(v *version) *template {
 }
 
 // with gives a template that has these variables, in place of any of the same name.
-func (shared *template) with(variables []protos.RunVariable) *template {
+func (shared *template) with(variables []records.RunVariable) *template {
 	if len(variables) == 0 {
 		return shared
 	}
 	t := *shared
 	t.env = slices.DeleteFunc(slices.Clone(t.env), func(old protos.Environment_Variable) bool {
-		return slices.ContainsFunc(variables, func(v protos.RunVariable) bool { return v.Name == old.Name })
+		return slices.ContainsFunc(variables, func(v records.RunVariable) bool { return v.Name == old.Name })
 	})
 	for _, v := range variables {
 		t.env = append(t.env, variable(v.Name, v.Value))

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -27,12 +28,12 @@ func launchAll(t *testing.T, containerizer, file string) (infos []protos.TaskInf
 		}
 	}
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	open := func(r *protos.SecretRecord) ([]byte, error) { return bytes.ToLower(r.Sealed), nil }
-	core, err := scheduler.New(scheduler.Config{Roles: []string{"dev"}, Epoch: "e", Containerizer: containerizer, OpenSecret: open}, &protos.Changes{
-		Secrets: []protos.SecretRecord{
-			{Key: protos.SecretKey{Owner: "ana", Name: "db"}, Sealed: []byte("WORD-OF-ANA")},
-			{Key: protos.SecretKey{Owner: "ana", Name: "empty"}},
-			{Key: protos.SecretKey{Owner: "bo", Name: "db"}, Sealed: []byte("WORD-OF-BO")},
+	open := func(r *records.Secret) ([]byte, error) { return bytes.ToLower(r.Sealed), nil }
+	core, err := scheduler.New(scheduler.Config{Roles: []string{"dev"}, Epoch: "e", Containerizer: containerizer, OpenSecret: open}, &records.Changes{
+		Secrets: []records.Secret{
+			{Key: records.SecretKey{Owner: "ana", Name: "db"}, Sealed: []byte("WORD-OF-ANA")},
+			{Key: records.SecretKey{Owner: "ana", Name: "empty"}},
+			{Key: records.SecretKey{Owner: "bo", Name: "db"}, Sealed: []byte("WORD-OF-BO")},
 		},
 	}, now)
 	check(err)

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
@@ -152,7 +153,7 @@ func (c *Core) updateWithoutRecord(status *protos.TaskStatus, step tasks.Step) {
 	switch {
 	case ours && fromAgent && step.State.Ended():
 		// The master may have ended the task first, without its exit status.
-		c.dirty.epilogues = append(c.dirty.epilogues, protos.Epilogue{
+		c.dirty.epilogues = append(c.dirty.epilogues, records.Epilogue{
 			Job: id.Job, TaskID: name, State: uint32(step.State), Reason: step.Reason, Message: step.Message,
 		})
 	case c.task(name) != nil:

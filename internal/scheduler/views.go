@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -54,8 +55,8 @@ type JobView struct {
 	Pending, Starting, Running, Healthy, Outdated, Succeeded, Failed int
 	// Run is the newest under way, or else the last to have begun, and NextRun the first that is
 	// queued. Runs has all that are not in the store's history yet, oldest first.
-	Run, NextRun *protos.RunRecord
-	Runs         []protos.RunRecord
+	Run, NextRun *records.Run
+	Runs         []records.Run
 	// RunTasks counts the tasks of each run that is under way and has any.
 	RunTasks map[uint64]int
 	// Upcoming has the next due times, in a list only the first, and Children the jobs that run after this one.
@@ -85,7 +86,7 @@ func (c *Core) jobView(j *job) JobView {
 		Healthy: j.serving, Outdated: j.outdated, Runs: runRecords(slices.Concat(j.runs, j.queued)), Children: slices.Clone(c.children[j.name()]),
 	}
 	if r := j.current(); r != nil {
-		view.Run, view.Succeeded, view.Failed = new(r.RunRecord), int(r.Succeeded), int(r.Failed)
+		view.Run, view.Succeeded, view.Failed = new(r.Run), int(r.Succeeded), int(r.Failed)
 	}
 	for _, r := range j.runs {
 		if r.underWay() && r.present > 0 {
@@ -96,7 +97,7 @@ func (c *Core) jobView(j *job) JobView {
 		}
 	}
 	if len(j.queued) > 0 {
-		view.NextRun = new(j.queued[0].RunRecord)
+		view.NextRun = new(j.queued[0].Run)
 	}
 	return view
 }

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/usage"
-	"github.com/tender/tender/protos"
 )
 
 // newCluster has jobs api and web, each with a running task of 1 cpu on a1 and on a2.
@@ -70,12 +70,12 @@ func TestSamplesCountFromATasksStartAndOnItsAgentOnly(t *testing.T) {
 
 func TestAStoreThatContradictsItselfIsRefused(t *testing.T) {
 	s := newCluster(t)
-	for cause, damage := range map[string]func(*protos.Changes){
-		"is missing":         func(ch *protos.Changes) { ch.Versions = nil },
-		"lacks its defaults": func(ch *protos.Changes) { ch.Versions[0].Spec = []byte("{}") },
-		"version 1 of job":   func(ch *protos.Changes) { ch.Versions[0].Spec = []byte("{") },
-		"has no state":       func(ch *protos.Changes) { ch.Tasks[0].History = nil },
-		"which is not there": func(ch *protos.Changes) { ch.Instances = []protos.InstanceRecord{{}} },
+	for cause, damage := range map[string]func(*records.Changes){
+		"is missing":         func(ch *records.Changes) { ch.Versions = nil },
+		"lacks its defaults": func(ch *records.Changes) { ch.Versions[0].Spec = []byte("{}") },
+		"version 1 of job":   func(ch *records.Changes) { ch.Versions[0].Spec = []byte("{") },
+		"has no state":       func(ch *records.Changes) { ch.Tasks[0].History = nil },
+		"which is not there": func(ch *records.Changes) { ch.Instances = []records.Instance{{}} },
 	} {
 		stored := s.load()
 		damage(stored)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -22,7 +23,7 @@ const (
 
 // volume ties an instance to one agent. It outlives the instance and its job.
 type volume struct {
-	record protos.VolumeRecord
+	record records.Volume
 	agent  *agent
 	role   *role // nil if the server no longer has it
 	// waits is whether its role counts it as work that waits for an offer.
@@ -96,7 +97,7 @@ func (l *lane) countIn(agents []*agent, d int) {
 	}
 }
 
-func (c *Core) admitVolume(record protos.VolumeRecord) *volume {
+func (c *Core) admitVolume(record records.Volume) *volume {
 	vol := &volume{record: record, agent: c.agentWithID(record.AgentID), role: c.roleNamed(record.Role), seen: c.now}
 	c.volumes[vol.key()], vol.agent.volumes = vol, append(vol.agent.volumes, vol)
 	c.awaitOffer(vol)
@@ -105,7 +106,7 @@ func (c *Core) admitVolume(record protos.VolumeRecord) *volume {
 
 func (c *Core) addVolume(in *instance, v *version, m *offers.Merged) *volume {
 	a := c.agents.byNumber[m.Agent.Number]
-	vol := c.admitVolume(protos.VolumeRecord{
+	vol := c.admitVolume(records.Volume{
 		ID:  tasks.ID{Job: in.job.name(), Instance: in.number, Epoch: c.config.Epoch, Seq: c.nextSeq()}.String(),
 		Job: in.job.name(), Instance: in.number, Owner: v.spec.Owner, AgentID: a.id, Hostname: a.hostname,
 		Role: m.Role, Amount: int64(offers.AmountOf(v.spec.Persistent.Size)), State: volumeCreating, Created: c.wall,
@@ -133,7 +134,7 @@ func (c *Core) setVolume(vol *volume, state, by string) {
 }
 
 func (c *Core) volumeEvent(kind string, vol *volume, by string) {
-	c.emit(protos.EventRecord{Type: kind, Job: vol.record.Job, AgentID: vol.record.AgentID, By: by, Message: vol.record.ID})
+	c.emit(records.Event{Type: kind, Job: vol.record.Job, AgentID: vol.record.AgentID, By: by, Message: vol.record.ID})
 }
 
 func (c *Core) forgetVolume(vol *volume) {
@@ -190,14 +191,14 @@ func (c *Core) checkVolumes(spec *jobs.Spec) error {
 }
 
 // Volumes gives the volumes of one job, or with "" all, by job and instance.
-func (c *Core) Volumes(job string) []protos.VolumeRecord {
-	var list []protos.VolumeRecord
+func (c *Core) Volumes(job string) []records.Volume {
+	var list []records.Volume
 	for _, vol := range c.volumes {
 		if job == "" || vol.record.Job == job {
 			list = append(list, vol.record)
 		}
 	}
-	slices.SortFunc(list, func(a, b protos.VolumeRecord) int {
+	slices.SortFunc(list, func(a, b records.Volume) int {
 		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Instance, b.Instance))
 	})
 	return list

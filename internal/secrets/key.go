@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // KeyBytes is the size of a key.
@@ -68,7 +68,7 @@ func ReadFile(path, purpose string) (raw []byte, exposed bool, err error) {
 // LoadFor is Load for the secrets that are stored in dir. It refuses a key that
 // cannot open them: tasks would fail one by one instead. With neither secrets
 // nor a file, it returns nil.
-func LoadFor(path, dir string, stored []protos.SecretRecord) (*Key, error) {
+func LoadFor(path, dir string, stored []records.Secret) (*Key, error) {
 	key, err := Load(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && len(stored) == 0:
@@ -128,17 +128,17 @@ func WriteFile(path string, raw []byte) error {
 }
 
 // binding makes a sealed value useless under another owner or name.
-func binding(id protos.SecretKey) []byte {
+func binding(id records.SecretKey) []byte {
 	return fmt.Appendf(nil, "tender secret 1:%d:%s:%s", len(id.Owner), id.Owner, id.Name)
 }
 
 // Seal encrypts the value of one secret.
-func (k *Key) Seal(id protos.SecretKey, value []byte) []byte {
+func (k *Key) Seal(id records.SecretKey, value []byte) []byte {
 	return k.aead.Seal(nil, nil, value, binding(id))
 }
 
 // Open returns a stored secret's value.
-func (k *Key) Open(record *protos.SecretRecord) ([]byte, error) {
+func (k *Key) Open(record *records.Secret) ([]byte, error) {
 	value, err := k.aead.Open(nil, nil, record.Sealed, binding(record.Key))
 	if err != nil {
 		return nil, fmt.Errorf("the secret %s of %s was encrypted with another key, or has been changed", record.Key.Name, record.Key.Owner)

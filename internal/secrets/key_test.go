@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 func check(t *testing.T, err error) {
@@ -18,26 +18,26 @@ func check(t *testing.T, err error) {
 	}
 }
 
-var id = protos.SecretKey{Owner: "ana", Name: "db"}
+var id = records.SecretKey{Owner: "ana", Name: "db"}
 
 func TestASealedValueOpensOnlyAsItWasStored(t *testing.T) {
 	key, err := LoadOrCreate(filepath.Join(t.TempDir(), "key"))
 	check(t, err)
 	sealed := key.Seal(id, []byte("hunter2"))
-	if value, err := key.Open(&protos.SecretRecord{Key: id, Sealed: sealed}); err != nil || string(value) != "hunter2" {
+	if value, err := key.Open(&records.Secret{Key: id, Sealed: sealed}); err != nil || string(value) != "hunter2" {
 		t.Fatalf("%q, %v", value, err)
 	}
 	if bytes.Contains(sealed, []byte("hunter2")) || bytes.Equal(sealed, key.Seal(id, []byte("hunter2"))) {
 		t.Error("the sealed bytes tell of the value")
 	}
-	var wrong []protos.SecretRecord
-	for _, other := range []protos.SecretKey{{Owner: "bo", Name: "db"}, {Owner: "ana", Name: "dc"}, {Owner: "anad", Name: "b"}} {
-		wrong = append(wrong, protos.SecretRecord{Key: other, Sealed: sealed})
+	var wrong []records.Secret
+	for _, other := range []records.SecretKey{{Owner: "bo", Name: "db"}, {Owner: "ana", Name: "dc"}, {Owner: "anad", Name: "b"}} {
+		wrong = append(wrong, records.Secret{Key: other, Sealed: sealed})
 	}
 	for i := range sealed {
 		changed := bytes.Clone(sealed)
 		changed[i] ^= 1
-		wrong = append(wrong, protos.SecretRecord{Key: id, Sealed: changed}, protos.SecretRecord{Key: id, Sealed: sealed[:i]})
+		wrong = append(wrong, records.Secret{Key: id, Sealed: changed}, records.Secret{Key: id, Sealed: sealed[:i]})
 	}
 	for _, record := range wrong {
 		if _, err := key.Open(&record); err == nil {
@@ -77,7 +77,7 @@ func TestThereIsOnePrivateKeyFile(t *testing.T) {
 		t.Error("a file that all may read does not count as exposed")
 	}
 	for _, value := range sealed {
-		_, err := key.Open(&protos.SecretRecord{Key: id, Sealed: value})
+		_, err := key.Open(&records.Secret{Key: id, Sealed: value})
 		check(t, err)
 	}
 }

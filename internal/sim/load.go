@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/internal/usage"
-	"github.com/tender/tender/protos"
 )
 
 // maxPolls bounds the polls of all agents in one run, at some minutes of work.
@@ -127,7 +127,7 @@ func (r *run) endProcess(t world.Task) {
 	}
 }
 
-func (r *run) countMoves(events []protos.EventRecord) {
+func (r *run) countMoves(events []records.Event) {
 	for i := range events {
 		switch events[i].Type {
 		case "shuffle.done":

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 const (
@@ -15,16 +15,16 @@ const (
 	leastValue, mostValue = 1.0 / 1024, 1 << 60
 )
 
-func byIndex(x, y protos.Distribution_Bucket) int { return cmp.Compare(x.Index, y.Index) }
+func byIndex(x, y records.Distribution_Bucket) int { return cmp.Compare(x.Index, y.Index) }
 
-func observe(d *protos.Distribution, used, reserved Reading) {
+func observe(d *records.Distribution, used, reserved Reading) {
 	v, ok := used.Get()
 	if !ok {
 		return
 	}
 	v = min(v, mostValue)
 	d.Sum, d.Max, d.Reserved = d.Sum+v, max(d.Max, v), d.Reserved+reserved.OrZero()
-	bucket := protos.Distribution_Bucket{Index: int32(math.Ceil(bucketsPerOctave * math.Log2(max(v, leastValue))))}
+	bucket := records.Distribution_Bucket{Index: int32(math.Ceil(bucketsPerOctave * math.Log2(max(v, leastValue))))}
 	i, found := slices.BinarySearchFunc(d.Buckets, bucket, byIndex)
 	if !found {
 		d.Buckets = slices.Insert(d.Buckets, i, bucket)
@@ -47,9 +47,9 @@ type Evidence struct {
 }
 
 // EvidenceOf sums up parts of hours.
-func EvidenceOf(parts []protos.HourRecord_Part) Evidence {
+func EvidenceOf(parts []records.Hour_Part) Evidence {
 	var e Evidence
-	var cpus, mem, disk []protos.Distribution
+	var cpus, mem, disk []records.Distribution
 	for _, p := range parts {
 		e.Samples, e.First, e.Last = e.Samples+p.Samples, min(cmp.Or(e.First, p.First), p.First), max(e.Last, p.Last)
 		cpus, mem, disk = append(cpus, p.CPUs), append(mem, p.Mem), append(disk, p.Disk)
@@ -58,9 +58,9 @@ func EvidenceOf(parts []protos.HourRecord_Part) Evidence {
 	return e
 }
 
-func statsOf(all []protos.Distribution) Stats {
+func statsOf(all []records.Distribution) Stats {
 	var s Stats
-	var buckets []protos.Distribution_Bucket
+	var buckets []records.Distribution_Bucket
 	for _, d := range all {
 		s.Mean, s.Max, s.Reserved = s.Mean+d.Sum, max(s.Max, d.Max), s.Reserved+d.Reserved
 		buckets = append(buckets, d.Buckets...)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 const (
@@ -28,9 +28,9 @@ type journal struct {
 	round        uint64
 	newest       time.Time         // of the open round's polls
 	lastRound    map[string]uint64 // by agent
-	open, closed map[string]*protos.HourRecord
+	open, closed map[string]*records.Hour
 	closedNames  []string // sorted
-	changes      protos.UsageChanges
+	changes      records.UsageChanges
 }
 
 func (j *journal) addPoll(agentID string, at time.Time) {
@@ -44,12 +44,12 @@ func (j *journal) addSample(task Task, s *series, used Amounts) {
 	}
 	hour := j.open[task.Job]
 	if hour == nil {
-		hour = &protos.HourRecord{Job: task.Job, Start: at - at%int64(time.Hour), Rounds: 1}
+		hour = &records.Hour{Job: task.Job, Start: at - at%int64(time.Hour), Rounds: 1}
 		j.open[task.Job] = hour
 	}
-	i := slices.IndexFunc(hour.Parts, func(p protos.HourRecord_Part) bool { return p.Fingerprint == task.Fingerprint })
+	i := slices.IndexFunc(hour.Parts, func(p records.Hour_Part) bool { return p.Fingerprint == task.Fingerprint })
 	if i < 0 {
-		i, hour.Parts = len(hour.Parts), append(hour.Parts, protos.HourRecord_Part{Fingerprint: task.Fingerprint, First: at})
+		i, hour.Parts = len(hour.Parts), append(hour.Parts, records.Hour_Part{Fingerprint: task.Fingerprint, First: at})
 	}
 	part := &hour.Parts[i]
 	part.Last, part.Samples = at, part.Samples+1
@@ -73,7 +73,7 @@ func (j *journal) releaseHours(most int) {
 func (j *journal) forgetJob(name string) {
 	delete(j.open, name)
 	delete(j.closed, name)
-	j.changes.Hours = slices.DeleteFunc(j.changes.Hours, func(h protos.HourRecord) bool { return h.Job == name })
+	j.changes.Hours = slices.DeleteFunc(j.changes.Hours, func(h records.Hour) bool { return h.Job == name })
 }
 
 // EndsRound reports whether EndRound must be called before a report of that agent is recorded.
@@ -94,25 +94,25 @@ func (t *Tracker) EndRound(allocated, total offers.Quantities, known func(agentI
 			used = used.plus(polls[len(polls)-1].Used)
 		}
 	}
-	resource := func(used, allocated, total Reading) protos.ClusterRecord_Resource {
-		r := protos.ClusterRecord_Resource{Allocated: allocated.OrZero(), Total: total.OrZero()}
+	resource := func(used, allocated, total Reading) records.Cluster_Resource {
+		r := records.Cluster_Resource{Allocated: allocated.OrZero(), Total: total.OrZero()}
 		if v, ok := used.Get(); ok {
 			r.Measured, r.Used, r.MaxUsed = 1, min(v, mostValue), min(v, mostValue)
 		}
 		return r
 	}
 	has, all := AmountsOf(allocated), AmountsOf(total)
-	j.changes.Cluster = append(j.changes.Cluster, protos.ClusterRecord{
+	j.changes.Cluster = append(j.changes.Cluster, records.Cluster{
 		Time: j.newest.UnixNano(), Rounds: 1, CPUs: resource(used.CPUs, has.CPUs, all.CPUs),
 		Mem: resource(used.MemBytes, has.MemBytes, all.MemBytes), Disk: resource(used.DiskBytes, has.DiskBytes, all.DiskBytes),
 	})
 	j.releaseHours(len(j.closedNames))
-	j.closed, j.closedNames, j.open = j.open, slices.Sorted(maps.Keys(j.open)), map[string]*protos.HourRecord{}
+	j.closed, j.closedNames, j.open = j.open, slices.Sorted(maps.Keys(j.open)), map[string]*records.Hour{}
 	j.round++
 }
 
 // Changes hands over what is to be stored, which is nil unless a report has been recorded since the last call.
-func (t *Tracker) Changes() *protos.UsageChanges {
+func (t *Tracker) Changes() *records.UsageChanges {
 	j := &t.journal
 	if len(j.changes.Polls) == 0 {
 		return nil
@@ -123,7 +123,7 @@ func (t *Tracker) Changes() *protos.UsageChanges {
 	}
 	j.releaseHours(most)
 	changes := j.changes
-	changes.FirstRound, j.changes = j.round-min(j.round, storedRounds), protos.UsageChanges{}
+	changes.FirstRound, j.changes = j.round-min(j.round, storedRounds), records.UsageChanges{}
 	return &changes
 }
 
@@ -137,23 +137,23 @@ func (f *AgentFigures) readings() []*Reading {
 	}
 }
 
-func (j *journal) storePoll(agentID string, f AgentFigures, samples []protos.PollRecord_Sample) {
+func (j *journal) storePoll(agentID string, f AgentFigures, samples []records.Poll_Sample) {
 	j.addPoll(agentID, f.Time)
 	readings := f.readings()
 	bits := make([]uint64, len(readings))
 	for i, r := range readings {
 		bits[i] = r.bits
 	}
-	j.changes.Polls = append(j.changes.Polls, protos.PollRecord{Round: j.round, AgentID: agentID, Time: f.Time.UnixNano(), Samples: samples, Figures: bits})
+	j.changes.Polls = append(j.changes.Polls, records.Poll{Round: j.round, AgentID: agentID, Time: f.Time.UnixNano(), Samples: samples, Figures: bits})
 }
 
-func (s Sample) record(seq uint64) protos.PollRecord_Sample {
-	return protos.PollRecord_Sample{Task: seq, Time: s.Time, CPUSeconds: s.CPUSeconds.bits, Mem: s.MemBytes.bits, Disk: s.DiskBytes.bits}
+func (s Sample) record(seq uint64) records.Poll_Sample {
+	return records.Poll_Sample{Task: seq, Time: s.Time, CPUSeconds: s.CPUSeconds.bits, Mem: s.MemBytes.bits, Disk: s.DiskBytes.bits}
 }
 
 // Restore fills a new tracker from stored polls, which come by round. It skips
 // the samples of tasks that lookup does not know, as they have ended.
-func (t *Tracker) Restore(polls []protos.PollRecord, lookup func(seq uint64) (id string, task Task, ok bool)) {
+func (t *Tracker) Restore(polls []records.Poll, lookup func(seq uint64) (id string, task Task, ok bool)) {
 	for _, poll := range polls {
 		figures := AgentFigures{Time: time.Unix(0, poll.Time), Tasks: len(poll.Samples)}
 		readings := figures.readings()

@@ -10,13 +10,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // keeper polls a tracker as the core does, and keeps its changes as the store does. A task's ID is its number.
 type keeper struct {
 	*Tracker
-	stored protos.UsageChanges
+	stored records.UsageChanges
 }
 
 func numbered(seq uint64) (string, Task, bool) {
@@ -33,7 +33,7 @@ func (k *keeper) poll(r Report) {
 		return task, ok
 	})
 	c, s := k.Changes(), &k.stored
-	s.Polls = slices.DeleteFunc(append(s.Polls, c.Polls...), func(p protos.PollRecord) bool { return p.Round < c.FirstRound })
+	s.Polls = slices.DeleteFunc(append(s.Polls, c.Polls...), func(p records.Poll) bool { return p.Round < c.FirstRound })
 	s.Hours, s.Cluster = append(s.Hours, c.Hours...), append(s.Cluster, c.Cluster...)
 }
 
@@ -104,7 +104,7 @@ func TestRoundsAreSummedUp(t *testing.T) {
 func TestPercentilesAreNearTheSortedValues(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.Float64Range(0.001, 1e12), 1, 500).Draw(t, "values")
-		parts := make([]protos.HourRecord_Part, 3)
+		parts := make([]records.Hour_Part, 3)
 		for i, v := range values {
 			observe(&parts[i%3].CPUs, Of(v), Of(1))
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/protos"
 )
 
@@ -44,7 +45,7 @@ func (e Evidence) ProposeCPUs(has float64) float64 {
 }
 
 // ProposeMem gives the MiB for a task that has so many, from the peak. kill is the job's last, or nil.
-func (e Evidence) ProposeMem(has float64, kill *protos.MemoryKill) float64 {
+func (e Evidence) ProposeMem(has float64, kill *records.MemoryKill) float64 {
 	if e.MemBytes.Count == 0 {
 		return has
 	}

@@ -3,7 +3,7 @@ package usage
 import (
 	"testing"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 func TestProposals(t *testing.T) {
@@ -15,14 +15,14 @@ func TestProposals(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		has, peak float64
-		kill      *protos.MemoryKill
+		kill      *records.MemoryKill
 		want      float64
 	}{
 		"too large": {1024, 100, nil, 128}, "too small": {100, 100, nil, 128}, "idle": {1024, 1, nil, 32}, "near enough": {1024, 800, nil, 1024},
-		"killed":                 {1024, 100, &protos.MemoryKill{Certain: true, Mem: 1024 * MiB}, 1280},
-		"killed, and grown":      {1280, 100, &protos.MemoryKill{Certain: true, Mem: 1024 * MiB}, 1280},
-		"perhaps killed":         {1024, 100, &protos.MemoryKill{Mem: 1024 * MiB}, 1024},
-		"killed, and wants more": {1024, 1600, &protos.MemoryKill{}, 2000},
+		"killed":                 {1024, 100, &records.MemoryKill{Certain: true, Mem: 1024 * MiB}, 1280},
+		"killed, and grown":      {1280, 100, &records.MemoryKill{Certain: true, Mem: 1024 * MiB}, 1280},
+		"perhaps killed":         {1024, 100, &records.MemoryKill{Mem: 1024 * MiB}, 1024},
+		"killed, and wants more": {1024, 1600, &records.MemoryKill{}, 2000},
 	} {
 		equal(t, name, Evidence{MemBytes: Stats{Count: 1, Max: c.peak * MiB}}.ProposeMem(c.has, c.kill), c.want)
 	}

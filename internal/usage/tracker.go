@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // Tracker holds the samples. The methods that give figures change nothing, so
@@ -22,7 +22,7 @@ type Tracker struct {
 func NewTracker() *Tracker {
 	return &Tracker{
 		tasks: map[string]*series{}, jobs: map[string]*job{}, agents: map[string][]AgentFigures{},
-		journal: journal{lastRound: map[string]uint64{}, open: map[string]*protos.HourRecord{}},
+		journal: journal{lastRound: map[string]uint64{}, open: map[string]*records.Hour{}},
 	}
 }
 
@@ -30,7 +30,7 @@ func NewTracker() *Tracker {
 func (t *Tracker) Record(r Report, lookup func(taskID string) (Task, bool)) AgentFigures {
 	t.reports++
 	figures := AgentFigures{Time: r.Time, Total: r.Total, System: r.System, OthersMemBytes: r.OthersMemBytes}
-	polled, stored := r.Time.UnixNano(), make([]protos.PollRecord_Sample, 0, len(r.Tasks))
+	polled, stored := r.Time.UnixNano(), make([]records.Poll_Sample, 0, len(r.Tasks))
 	for _, sample := range r.Tasks {
 		task, ok := lookup(sample.TaskID)
 		if !ok {

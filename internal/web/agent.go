@@ -3,7 +3,7 @@ package web
 import (
 	"time"
 
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 type agentPage struct {
@@ -31,7 +31,7 @@ func (v *visit) agent() error {
 	if d := agent.Drain; d != nil {
 		p.Elapsed = bar{"time until the deadline", []segment{period{d.Started, d.Deadline}.segment(badge(d.State).Tone, d.Started, time.Now())}}
 	}
-	if p.Tasks, err = v.taskTable(p.frame, framework.TaskFilter{AgentID: agent.ID}); err != nil {
+	if p.Tasks, err = v.taskTable(p.frame, server.TaskFilter{AgentID: agent.ID}); err != nil {
 		return err
 	}
 	return v.show(p)

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/convert"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -96,7 +96,7 @@ func (v *visit) planOrApply(p *editorPage) (_ []client.Applied, err error) {
 	var made []int64 // a job that is deleted and made again counts its versions anew
 	for _, spec := range specs {
 		history, err := v.framework.History(spec.Name)
-		if errors.Is(err, framework.ErrNotFound) {
+		if errors.Is(err, server.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err

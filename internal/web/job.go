@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -64,7 +64,7 @@ func (f jobFrame) Can(name string) bool {
 	return false
 }
 
-// conditions are those of framework.Cohort, in the order of a bar.
+// conditions are those of server.Cohort, in the order of a bar.
 var conditions = []string{"healthy", "unhealthy", "starting", "stopping", "in_doubt"}
 
 type cohort struct {
@@ -97,7 +97,7 @@ func (v *visit) job() error {
 		return err
 	}
 	p.Why.Misses = p.Why.Misses[:min(len(p.Why.Misses), 10)]
-	census, err := shared(v, "census "+name, func() ([]framework.Cohort, error) { return v.framework.Census(name) })
+	census, err := shared(v, "census "+name, func() ([]server.Cohort, error) { return v.framework.Census(name) })
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (v *visit) job() error {
 		err = endedErr
 	} else {
 		version, _ := strconv.ParseUint(v.param("version"), 10, 64)
-		p.Tasks, err = v.taskTable(f.frame, framework.TaskFilter{Job: name, Version: version, Condition: show})
+		p.Tasks, err = v.taskTable(f.frame, server.TaskFilter{Job: name, Version: version, Condition: show})
 	}
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (v *visit) job() error {
 	return v.show(p)
 }
 
-func cohortsOf(f jobFrame, census []framework.Cohort) (cohorts []cohort) {
+func cohortsOf(f jobFrame, census []server.Cohort) (cohorts []cohort) {
 	for _, c := range census {
 		row := cohort{Version: c.Version}
 		var parts []part
@@ -140,7 +140,7 @@ func cohortsOf(f jobFrame, census []framework.Cohort) (cohorts []cohort) {
 	return cohorts
 }
 
-func (v *visit) taskTable(f frame, filter framework.TaskFilter) (taskTable, error) {
+func (v *visit) taskTable(f frame, filter server.TaskFilter) (taskTable, error) {
 	after := v.param("after")
 	list, err := shared(v, fmt.Sprintf("tasks %#v %s", filter, after), func() (client.TaskList, error) {
 		return v.framework.FindTasks(filter, after, pageRows)

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -33,7 +33,7 @@ var operator = client.Caller{User: "op", Level: client.Admin}
 
 // site is a server with two agents. A token is a user and a level, such as ana-submit.
 type site struct {
-	*framework.Framework
+	*server.Framework
 	t       *testing.T
 	handler http.Handler
 	revoked *sync.Map
@@ -44,7 +44,7 @@ func newSite(t *testing.T, processes bool) site {
   - {hostname: a1, resources: "cpus:4;mem:4096;ports:[31000-31009]", attributes: "rack:r1"}
   - {hostname: a2, resources: "cpus:4;mem:4096;ports:[31010-31019]", attributes: "rack:r2"}`)))
 	cluster := must(localcluster.Start(localcluster.Config{DataDir: t.TempDir(), Agents: agents, NoExec: !processes}))
-	s := site{t: t, revoked: &sync.Map{}, Framework: must(framework.Open(framework.Config{
+	s := site{t: t, revoked: &sync.Map{}, Framework: must(server.Open(server.Config{
 		Masters: []string{cluster.URL()}, DataDir: t.TempDir(), UsageInterval: 200 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
 	}))}
 	ended := make(chan error, 1)
@@ -83,7 +83,7 @@ func (s site) apply(file string) {
 // running waits for a task of a job that runs.
 func (s site) running(job string) (task client.Task) {
 	s.until("a task of "+job, func() bool {
-		for _, task = range must(s.FindTasks(framework.TaskFilter{Job: job, Condition: "healthy"}, "", 1)).Tasks {
+		for _, task = range must(s.FindTasks(server.TaskFilter{Job: job, Condition: "healthy"}, "", 1)).Tasks {
 			return true
 		}
 		return false

@@ -18,7 +18,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // window is how much of a file a page shows. It is what an agent gives at once.
@@ -42,7 +42,7 @@ type sandbox struct {
 }
 
 type entry struct {
-	framework.File
+	server.File
 	URL string
 }
 
@@ -71,7 +71,7 @@ func (v *visit) sandbox(f frame, task client.Task) (s sandbox) {
 	}
 	var err error
 	if s.Directory {
-		var files []framework.File
+		var files []server.File
 		files, err = v.framework.Files(v.r.Context(), v.caller, task.ID, name)
 		files, s.Pager = paged(f, files, 2*pageRows)
 		for _, file := range files {
@@ -108,7 +108,7 @@ func (v *visit) fileSize(id, name string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	i := slices.IndexFunc(files, func(f framework.File) bool { return f.Regular && f.Name == path.Base(name) })
+	i := slices.IndexFunc(files, func(f server.File) bool { return f.Regular && f.Name == path.Base(name) })
 	if i < 0 {
 		return 0, refusal{http.StatusNotFound, fmt.Sprintf("the sandbox has no plain file %.200q", name)}
 	}

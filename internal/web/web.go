@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/framework"
+	"github.com/tender/tender/internal/server"
 )
 
 // Config is what the pages share with the API.
@@ -88,7 +88,7 @@ var routes = []route{
 // site is what all visits share.
 type site struct {
 	Config
-	framework *framework.Framework
+	framework *server.Framework
 	origins   http.CrossOriginProtection
 	// Asking the replicas waits for the network, and so does not take turns with the rest.
 	summaries, peers *summaries
@@ -103,7 +103,7 @@ type visit struct {
 }
 
 // New returns the handler of each route.
-func New(f *framework.Framework, config Config) map[Route]http.HandlerFunc {
+func New(f *server.Framework, config Config) map[Route]http.HandlerFunc {
 	s := &site{Config: config, framework: f, summaries: newSummaries(), peers: newSummaries()}
 	handlers := map[Route]http.HandlerFunc{}
 	for _, route := range routes {

@@ -1,5 +1,6 @@
 // Command protogen generates Go code for the .proto files of one directory. It
-// stands in for protoc, so that generating needs nothing but Go.
+// stands in for protoc, so that generating needs nothing but Go. Further
+// directories hold files that those import.
 package main
 
 import (
@@ -21,16 +22,16 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: protogen DIRECTORY")
+	if len(os.Args) < 2 {
+		log.Fatal("usage: protogen DIRECTORY [IMPORTED...]")
 	}
-	if err := generate(context.Background(), os.Args[1]); err != nil {
+	if err := generate(context.Background(), os.Args[1], os.Args[2:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func generate(ctx context.Context, dir string) error {
-	request, err := compile(ctx, dir)
+func generate(ctx context.Context, dir string, imported []string) error {
+	request, err := compile(ctx, dir, imported)
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func generate(ctx context.Context, dir string) error {
 	return nil
 }
 
-func compile(ctx context.Context, dir string) (*pluginpb.CodeGeneratorRequest, error) {
+func compile(ctx context.Context, dir string, imported []string) (*pluginpb.CodeGeneratorRequest, error) {
 	names, err := filepath.Glob(filepath.Join(dir, "*.proto"))
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func compile(ctx context.Context, dir string) (*pluginpb.CodeGeneratorRequest, e
 		return nil, fmt.Errorf("finding gogo.proto: %w", err)
 	}
 	compiler := protocompile.Compiler{
-		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{dir, strings.TrimSpace(string(gogo))}}),
+		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: append([]string{dir, strings.TrimSpace(string(gogo))}, imported...)}),
 		SourceInfoMode: protocompile.SourceInfoStandard,
 	}
 	files, err := compiler.Compile(ctx, names...)

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -37,7 +37,7 @@ type launch struct {
 }
 
 // attemptsOf gives those of a task's instance. A gang's instances fail together, and so share their failures.
-func (r *run) attemptsOf(p *pass, t *protos.TaskRecord) *attempts {
+func (r *run) attemptsOf(p *pass, t *records.Task) *attempts {
 	if p.attempts[t.Instance] == nil {
 		a := &attempts{failed: map[uint32]bool{}, faulty: map[uint32]bool{}, over: map[uint32]bool{}}
 		if first := p.attempts[0]; first != nil && r.disk.spec(t.Job, t.Version).Gang {
@@ -48,17 +48,17 @@ func (r *run) attemptsOf(p *pass, t *protos.TaskRecord) *attempts {
 	return p.attempts[t.Instance]
 }
 
-func timedOut(t *protos.TaskRecord) bool { return strings.HasSuffix(t.Stop, "its timeout") }
+func timedOut(t *records.Task) bool { return strings.HasSuffix(t.Stop, "its timeout") }
 
 // followAttempt follows a task that has changed or ended.
-func (r *run) followAttempt(p *pass, before, t *protos.TaskRecord) {
+func (r *run) followAttempt(p *pass, before, t *records.Task) {
 	l, state := r.launches[t.ID], stateOf(t)
 	l.doubted = l.doubted || state.InDoubt()
 	l.killed = l.killed || t.Stop == "killed on request"
 	switch {
 	case state == tasks.Finished:
 		// The history does not change.
-		if slices.ContainsFunc(r.chronicles[t.Job].begun, func(run protos.RunRecord) bool { return run.Number == t.Run }) {
+		if slices.ContainsFunc(r.chronicles[t.Job].begun, func(run records.Run) bool { return run.Number == t.Run }) {
 			p.succeeded[t.Instance] = true
 		}
 		if l.doubted && before.Released {
@@ -85,8 +85,8 @@ func (r *run) followAttempt(p *pass, before, t *protos.TaskRecord) {
 }
 
 // checkAttempts checks the new tasks of a commit, and the instances that it has fail.
-func (r *run) checkAttempts(changes *protos.Changes, before map[uint64]*protos.TaskRecord) {
-	launched := map[*pass][]*protos.TaskRecord{}
+func (r *run) checkAttempts(changes *records.Changes, before map[uint64]*records.Task) {
+	launched := map[*pass][]*records.Task{}
 	for _, t := range changes.Tasks {
 		if p := r.passOf(t); p != nil && before[t.Seq] == nil {
 			r.checkAttempt(p, t)
@@ -109,14 +109,14 @@ func (r *run) checkAttempts(changes *protos.Changes, before map[uint64]*protos.T
 	}
 }
 
-func (r *run) checkAttempt(p *pass, t *protos.TaskRecord) {
+func (r *run) checkAttempt(p *pass, t *records.Task) {
 	spec, a := r.disk.spec(t.Job, t.Version), r.attemptsOf(p, t)
 	r.launches[t.ID] = &launch{attempts: a, at: r.elapsed(), atMostOnce: spec.AtMostOnce}
 	switch a.launched++; {
 	case p.succeeded[t.Instance]:
 		r.violated(11, "task %s runs an instance that has succeeded, in run %d or the one that it repeats", t.ID, p.Number)
-	case !open(p.RunRecord) || p.Version != t.Version || int(t.Attempt) != a.launched || r.disk.jobs[t.Job].Paused:
-		r.violated(11, "task %s is attempt %d after %d others, of %+v, or its job is paused", t.ID, t.Attempt, a.launched-1, p.RunRecord)
+	case !open(p.Run) || p.Version != t.Version || int(t.Attempt) != a.launched || r.disk.jobs[t.Job].Paused:
+		r.violated(11, "task %s is attempt %d after %d others, of %+v, or its job is paused", t.ID, t.Attempt, a.launched-1, p.Run)
 	case len(a.failed) > spec.Retries || a.launched-a.spare > 1+spec.Retries+freeSetbacks:
 		r.failed("retries", "task %s is attempt %d after %d failures, with %d retries", t.ID, a.launched, len(a.failed), spec.Retries)
 	case len(a.failed) > 0:
@@ -145,9 +145,9 @@ func (r *run) checkGivenUp(p *pass, instance uint32) {
 }
 
 // checkCompany checks what runs beside the new tasks of a run.
-func (r *run) checkCompany(p *pass, launched []*protos.TaskRecord) {
+func (r *run) checkCompany(p *pass, launched []*records.Task) {
 	spec, first := r.disk.spec(p.Job, p.Version), launched[0]
-	others := slices.DeleteFunc(r.disk.tasksOf(p.Job), func(t *protos.TaskRecord) bool { return !present(t) || slices.Contains(launched, t) })
+	others := slices.DeleteFunc(r.disk.tasksOf(p.Job), func(t *records.Task) bool { return !present(t) || slices.Contains(launched, t) })
 	if n := len(others) + len(launched); spec.Parallelism > 0 && n > spec.Parallelism {
 		r.failed("parallelism", "task %s makes %d at once, and %d are allowed", first.ID, n, spec.Parallelism)
 	} else if n == spec.Parallelism && p.Next < p.Instances {
@@ -155,7 +155,7 @@ func (r *run) checkCompany(p *pass, launched []*protos.TaskRecord) {
 	}
 	for _, t := range others {
 		switch same := t.Run == p.Number; {
-		case same && (spec.Gang || !t.Released && slices.ContainsFunc(launched, func(l *protos.TaskRecord) bool { return l.Instance == t.Instance })):
+		case same && (spec.Gang || !t.Released && slices.ContainsFunc(launched, func(l *records.Task) bool { return l.Instance == t.Instance })):
 			r.violated(11, "task %s starts beside the earlier attempt %s", first.ID, t.ID)
 		case same:
 		case spec.Overlap == jobs.Allow:

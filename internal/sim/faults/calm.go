@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -97,7 +97,7 @@ func (r *run) restoreBackup() {
 	// What was known of runs and endings since the backup is lost with it.
 	clear(r.witness.succeeded)
 	r.witness.unsubscribed()
-	known := cmp.Or(r.backup.Framework, &protos.FrameworkRecord{}).LastSeq
+	known := cmp.Or(r.backup.Framework, &records.Framework{}).LastSeq
 	alive := r.world.Alive()
 	if err := r.world.Start(r.disk.load()); err != nil {
 		r.violated(1, "the backup does not load: %w", err)

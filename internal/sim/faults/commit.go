@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
 // commit stores changes, and checks each against what was stored before.
-func (r *run) commit(changes *protos.Changes) {
+func (r *run) commit(changes *records.Changes) {
 	for _, e := range changes.Events {
 		if e.Type == "agent.draining" || e.Type == "agent.undrained" || e.Type == "task.stopping" && e.Message == "its agent is drained" || e.Type == "run.state" || e.Type == "task.state" && isBatch(e.Job) {
 			r.movedAt = r.world.Now()
@@ -25,7 +25,7 @@ func (r *run) commit(changes *protos.Changes) {
 	}
 	changes = decode(data)
 	d, w := r.disk, &r.witness
-	was := cmp.Or(d.framework, &protos.FrameworkRecord{})
+	was := cmp.Or(d.framework, &records.Framework{})
 	is := cmp.Or(changes.Framework, was)
 	if was.ID != "" && was.ID != is.ID {
 		r.violated(6, "the framework ID changes from %q to %q", was.ID, is.ID)
@@ -39,7 +39,7 @@ func (r *run) commit(changes *protos.Changes) {
 			w.ended[t.ID] = true
 		}
 	}
-	before := make(map[uint64]*protos.TaskRecord, len(changes.Tasks))
+	before := make(map[uint64]*records.Task, len(changes.Tasks))
 	for _, t := range slices.Concat(changes.Tasks, changes.EndedTasks) {
 		before[t.Seq] = d.tasks[t.Seq]
 	}
@@ -88,7 +88,7 @@ func (r *run) commit(changes *protos.Changes) {
 	}
 }
 
-func (r *run) checkEvents(events []protos.EventRecord, last, newest uint64) {
+func (r *run) checkEvents(events []records.Event, last, newest uint64) {
 	for _, e := range events {
 		if last++; e.Seq != last {
 			r.failed("events", "event %d follows event %d", e.Seq, last-1)
@@ -104,7 +104,7 @@ func (r *run) checkEvents(events []protos.EventRecord, last, newest uint64) {
 }
 
 // checkVersion follows a version that is new, or whose rollout has ended.
-func (r *run) checkVersion(v protos.VersionRecord, lastSeq uint64) {
+func (r *run) checkVersion(v records.Version, lastSeq uint64) {
 	d, name := r.disk, v.Key.Job
 	spec := d.spec(name, v.Key.Version)
 	if spec.Kind != jobs.Service {
@@ -125,11 +125,11 @@ func (r *run) checkVersion(v protos.VersionRecord, lastSeq uint64) {
 	}
 }
 
-func (r *run) slotOf(t *protos.TaskRecord) slot {
+func (r *run) slotOf(t *records.Task) slot {
 	return slot{t.Job, r.disk.jobs[t.Job].FirstSeq, t.Run, t.Instance}
 }
 
-func (r *run) checkNewTask(t *protos.TaskRecord) {
+func (r *run) checkNewTask(t *records.Task) {
 	if t.Job == "" {
 		if !r.witness.ended[t.ID] && !r.user.killed[t.ID] && len(r.user.unconfirmed) == 0 {
 			r.violated(8, "task %s is to be killed, though the store never ended it", t.ID)
@@ -148,13 +148,13 @@ func (r *run) checkNewTask(t *protos.TaskRecord) {
 	}
 }
 
-func healthy(t *protos.TaskRecord) bool {
+func healthy(t *records.Task) bool {
 	return (stateOf(t) == tasks.Running || stateOf(t) == tasks.Cleaning) && t.HealthySince != 0
 }
 
-func serving(t *protos.TaskRecord) bool { return healthy(t) && t.Stop == "" }
+func serving(t *records.Task) bool { return healthy(t) && t.Stop == "" }
 
-func (r *run) checkChangedTask(before, t *protos.TaskRecord) {
+func (r *run) checkChangedTask(before, t *records.Task) {
 	if before.Stop != "" && t.Stop == "" {
 		r.violated(9, "the kill of task %s is forgotten", t.ID)
 	}

@@ -6,29 +6,29 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 // disk is the live state of a store, in memory.
 type disk struct {
-	framework *protos.FrameworkRecord
-	queues    *protos.QueuesRecord
-	jobs      map[string]protos.JobRecord
-	versions  map[protos.VersionKey]protos.VersionRecord
-	instances map[protos.InstanceKey]protos.InstanceRecord
-	agents    map[string]protos.AgentRecord
-	tasks     map[uint64]*protos.TaskRecord
-	volumes   map[string]protos.VolumeRecord
-	secrets   map[protos.SecretKey]protos.SecretRecord
+	framework *records.Framework
+	queues    *records.Queues
+	jobs      map[string]records.Job
+	versions  map[records.VersionKey]records.Version
+	instances map[records.InstanceKey]records.Instance
+	agents    map[string]records.Agent
+	tasks     map[uint64]*records.Task
+	volumes   map[string]records.Volume
+	secrets   map[records.SecretKey]records.Secret
 	// bills has the sums of all charges.
 	bills map[account]seconds
 
 	// started has the jobs with a run that was running before the last commit.
 	started map[string]bool
 	// added and changed have the new versions and the tasks of the last commit.
-	added   map[protos.VersionKey]bool
+	added   map[records.VersionKey]bool
 	changed map[uint64]bool
 	// specs and sizes save reading versions and the resources of tasks again.
 	sizes   map[uint64]offers.Quantities
@@ -38,24 +38,24 @@ type disk struct {
 
 func newDisk() *disk {
 	return &disk{
-		jobs: map[string]protos.JobRecord{}, versions: map[protos.VersionKey]protos.VersionRecord{},
-		instances: map[protos.InstanceKey]protos.InstanceRecord{}, agents: map[string]protos.AgentRecord{}, tasks: map[uint64]*protos.TaskRecord{},
-		volumes: map[string]protos.VolumeRecord{}, secrets: map[protos.SecretKey]protos.SecretRecord{},
+		jobs: map[string]records.Job{}, versions: map[records.VersionKey]records.Version{},
+		instances: map[records.InstanceKey]records.Instance{}, agents: map[string]records.Agent{}, tasks: map[uint64]*records.Task{},
+		volumes: map[string]records.Volume{}, secrets: map[records.SecretKey]records.Secret{},
 		bills: map[account]seconds{}, started: map[string]bool{}, actives: map[string]*jobs.Spec{},
-		added: map[protos.VersionKey]bool{}, changed: map[uint64]bool{}, specs: map[string]jobs.Spec{}, sizes: map[uint64]offers.Quantities{},
+		added: map[records.VersionKey]bool{}, changed: map[uint64]bool{}, specs: map[string]jobs.Spec{}, sizes: map[uint64]offers.Quantities{},
 	}
 }
 
 // decode gives changes that have only what would reach a real disk.
-func decode(data []byte) *protos.Changes {
-	var copied protos.Changes
+func decode(data []byte) *records.Changes {
+	var copied records.Changes
 	if err := copied.Unmarshal(data); err != nil {
 		panic(err)
 	}
 	return &copied
 }
 
-func (d *disk) apply(ch *protos.Changes) {
+func (d *disk) apply(ch *records.Changes) {
 	clear(d.started)
 	for name, j := range d.jobs {
 		d.started[name] = running(j)
@@ -66,8 +66,8 @@ func (d *disk) apply(ch *protos.Changes) {
 	addCharges(d.bills, ch.Charges)
 	for _, name := range ch.RemovedJobs {
 		delete(d.jobs, name)
-		maps.DeleteFunc(d.versions, func(key protos.VersionKey, _ protos.VersionRecord) bool { return key.Job == name })
-		maps.DeleteFunc(d.instances, func(key protos.InstanceKey, _ protos.InstanceRecord) bool { return key.Job == name })
+		maps.DeleteFunc(d.versions, func(key records.VersionKey, _ records.Version) bool { return key.Job == name })
+		maps.DeleteFunc(d.instances, func(key records.InstanceKey, _ records.Instance) bool { return key.Job == name })
 	}
 	clear(d.added)
 	clear(d.changed)
@@ -79,13 +79,13 @@ func (d *disk) apply(ch *protos.Changes) {
 			d.sizes[t.Seq] = offers.Read(t.Resources).Scalars()
 		}
 	}
-	update(d.volumes, ch.RemovedVolumes, ch.Volumes, func(r protos.VolumeRecord) string { return r.ID })
-	update(d.secrets, ch.RemovedSecrets, ch.Secrets, func(r protos.SecretRecord) protos.SecretKey { return r.Key })
-	update(d.jobs, nil, ch.Jobs, func(r protos.JobRecord) string { return r.Name })
-	update(d.versions, ch.RemovedVersions, ch.Versions, func(r protos.VersionRecord) protos.VersionKey { return r.Key })
-	update(d.instances, ch.RemovedInstances, ch.Instances, func(r protos.InstanceRecord) protos.InstanceKey { return r.Key })
-	update(d.agents, ch.RemovedAgents, ch.Agents, func(r protos.AgentRecord) string { return r.ID })
-	update(d.tasks, ch.RemovedTasks, ch.Tasks, func(r *protos.TaskRecord) uint64 { return r.Seq })
+	update(d.volumes, ch.RemovedVolumes, ch.Volumes, func(r records.Volume) string { return r.ID })
+	update(d.secrets, ch.RemovedSecrets, ch.Secrets, func(r records.Secret) records.SecretKey { return r.Key })
+	update(d.jobs, nil, ch.Jobs, func(r records.Job) string { return r.Name })
+	update(d.versions, ch.RemovedVersions, ch.Versions, func(r records.Version) records.VersionKey { return r.Key })
+	update(d.instances, ch.RemovedInstances, ch.Instances, func(r records.Instance) records.InstanceKey { return r.Key })
+	update(d.agents, ch.RemovedAgents, ch.Agents, func(r records.Agent) string { return r.ID })
+	update(d.tasks, ch.RemovedTasks, ch.Tasks, func(r *records.Task) uint64 { return r.Seq })
 	d.framework, d.queues = cmp.Or(ch.Framework, d.framework), cmp.Or(ch.Queues, d.queues)
 }
 
@@ -98,25 +98,25 @@ func update[K comparable, R any](records map[K]R, removed []K, put []R, keyOf fu
 	}
 }
 
-func (d *disk) load() *protos.Changes {
-	return &protos.Changes{
+func (d *disk) load() *records.Changes {
+	return &records.Changes{
 		Framework: d.framework,
 		Queues:    d.queues,
-		Jobs:      slices.SortedFunc(maps.Values(d.jobs), func(a, b protos.JobRecord) int { return cmp.Compare(a.Name, b.Name) }),
-		Versions: slices.SortedFunc(maps.Values(d.versions), func(a, b protos.VersionRecord) int {
+		Jobs:      slices.SortedFunc(maps.Values(d.jobs), func(a, b records.Job) int { return cmp.Compare(a.Name, b.Name) }),
+		Versions: slices.SortedFunc(maps.Values(d.versions), func(a, b records.Version) int {
 			return cmp.Or(cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Version, b.Key.Version))
 		}),
-		Instances: slices.SortedFunc(maps.Values(d.instances), func(a, b protos.InstanceRecord) int {
+		Instances: slices.SortedFunc(maps.Values(d.instances), func(a, b records.Instance) int {
 			return cmp.Or(cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Run, b.Key.Run), cmp.Compare(a.Key.Number, b.Key.Number))
 		}),
-		Volumes: slices.SortedFunc(maps.Values(d.volumes), func(a, b protos.VolumeRecord) int { return cmp.Compare(a.ID, b.ID) }),
-		Secrets: slices.SortedFunc(maps.Values(d.secrets), func(a, b protos.SecretRecord) int { return cmp.Compare(a.Key.Name, b.Key.Name) }),
-		Agents:  slices.SortedFunc(maps.Values(d.agents), func(a, b protos.AgentRecord) int { return cmp.Compare(a.ID, b.ID) }),
-		Tasks:   slices.SortedFunc(maps.Values(d.tasks), func(a, b *protos.TaskRecord) int { return cmp.Compare(a.Seq, b.Seq) }),
+		Volumes: slices.SortedFunc(maps.Values(d.volumes), func(a, b records.Volume) int { return cmp.Compare(a.ID, b.ID) }),
+		Secrets: slices.SortedFunc(maps.Values(d.secrets), func(a, b records.Secret) int { return cmp.Compare(a.Key.Name, b.Key.Name) }),
+		Agents:  slices.SortedFunc(maps.Values(d.agents), func(a, b records.Agent) int { return cmp.Compare(a.ID, b.ID) }),
+		Tasks:   slices.SortedFunc(maps.Values(d.tasks), func(a, b *records.Task) int { return cmp.Compare(a.Seq, b.Seq) }),
 	}
 }
 
-func (d *disk) task(id string) *protos.TaskRecord {
+func (d *disk) task(id string) *records.Task {
 	for _, t := range d.tasks {
 		if t.ID == id {
 			return t
@@ -126,19 +126,19 @@ func (d *disk) task(id string) *protos.TaskRecord {
 }
 
 // tasksOf gives the tasks of a job's present life, oldest first.
-func (d *disk) tasksOf(job string) (list []*protos.TaskRecord) {
+func (d *disk) tasksOf(job string) (list []*records.Task) {
 	record, found := d.jobs[job]
 	for _, t := range d.tasks {
 		if found && t.Job == job && t.Seq >= record.FirstSeq {
 			list = append(list, t)
 		}
 	}
-	slices.SortFunc(list, func(a, b *protos.TaskRecord) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(list, func(a, b *records.Task) int { return cmp.Compare(a.Seq, b.Seq) })
 	return list
 }
 
-func (d *disk) version(job string, number uint64) protos.VersionRecord {
-	return d.versions[protos.VersionKey{Job: job, Version: number}]
+func (d *disk) version(job string, number uint64) records.Version {
+	return d.versions[records.VersionKey{Job: job, Version: number}]
 }
 
 func (d *disk) spec(job string, number uint64) jobs.Spec {
@@ -168,7 +168,7 @@ func (d *disk) active(job string) *jobs.Spec {
 }
 
 // owns reports whether a task belongs to the present life of a job.
-func (d *disk) owns(t *protos.TaskRecord) bool {
+func (d *disk) owns(t *records.Task) bool {
 	record, found := d.jobs[t.Job]
 	return found && t.Seq >= record.FirstSeq
 }
@@ -187,16 +187,16 @@ func (d *disk) hasMoved(job string) bool {
 	return !found
 }
 
-func (d *disk) volumeOf(job string, instance uint32) (protos.VolumeRecord, bool) {
+func (d *disk) volumeOf(job string, instance uint32) (records.Volume, bool) {
 	for _, v := range d.volumes {
 		if v.Job == job && v.Instance == instance {
 			return v, true
 		}
 	}
-	return protos.VolumeRecord{}, false
+	return records.Volume{}, false
 }
 
 // running reports whether a run of a job has had a task, and has not ended.
-func running(j protos.JobRecord) bool {
-	return slices.ContainsFunc(j.Runs, func(run protos.RunRecord) bool { return run.State == "running" })
+func running(j records.Job) bool {
+	return slices.ContainsFunc(j.Runs, func(run records.Run) bool { return run.State == "running" })
 }

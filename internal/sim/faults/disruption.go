@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -23,7 +23,7 @@ func limitsOf(spec jobs.Spec) limits {
 
 // limitsInTurn gives the loosest limits that a service had in this turn, in which
 // a revert may have followed a stop.
-func (r *run) limitsInTurn(job string, changes *protos.Changes) limits {
+func (r *run) limitsInTurn(job string, changes *records.Changes) limits {
 	newest := r.disk.jobs[job].Version
 	l := limitsOf(r.disk.spec(job, newest))
 	for _, v := range changes.Versions {
@@ -36,7 +36,7 @@ func (r *run) limitsInTurn(job string, changes *protos.Changes) limits {
 }
 
 // checkDisruption checks what the scheduler has done to a service's task that served.
-func (r *run) checkDisruption(before, t *protos.TaskRecord, changes *protos.Changes) {
+func (r *run) checkDisruption(before, t *records.Task, changes *records.Changes) {
 	stopped, chosen := t.Stop != "", stateOf(before) == tasks.Running && stateOf(t) == tasks.Cleaning
 	_, lapsed := r.hearsay.lapsed[t.ID]
 	if !stopped && !chosen || lapsed || !r.hearsay.tasks[t.ID].healthy() || !healthy(t) {
@@ -67,7 +67,7 @@ func (r *run) checkDisruption(before, t *protos.TaskRecord, changes *protos.Chan
 	switch {
 	case strings.Contains(t.Stop, "has another"):
 		r.saw("a healthy duplicate is stopped")
-		if !slices.ContainsFunc(all, func(other *protos.TaskRecord) bool {
+		if !slices.ContainsFunc(all, func(other *records.Task) bool {
 			return other.Instance == t.Instance && other != t && r.proven(other, 0)
 		}) {
 			r.violated(10, "task %s is stopped (%s), and no other serves its instance", t.ID, t.Stop)
@@ -86,7 +86,7 @@ func (r *run) checkDisruption(before, t *protos.TaskRecord, changes *protos.Chan
 }
 
 // checkSurge checks that a task may be chosen to get a replacement beside it.
-func (r *run) checkSurge(t *protos.TaskRecord, all []*protos.TaskRecord, l limits) {
+func (r *run) checkSurge(t *records.Task, all []*records.Task, l limits) {
 	extra := 0
 	for _, other := range all {
 		replaced := other.Released && other.Started != 0 && stateOf(other).Live() && r.witness.killed[other.ID] && !r.disk.changed[other.Seq]
@@ -106,7 +106,7 @@ func (r *run) checkSurge(t *protos.TaskRecord, all []*protos.TaskRecord, l limit
 }
 
 // checkLaunch checks that a service may have a new task.
-func (r *run) checkLaunch(t *protos.TaskRecord) {
+func (r *run) checkLaunch(t *records.Task) {
 	gate, gated := r.gates[t.Job]
 	canaries := map[uint32]bool{}
 	for _, other := range r.disk.tasksOf(t.Job) {
@@ -137,12 +137,12 @@ type gate struct {
 }
 
 // followVersion works out from a service's new version whether that needs a promote.
-func (r *run) followVersion(v protos.VersionRecord, lastSeq uint64) {
+func (r *run) followVersion(v records.Version, lastSeq uint64) {
 	d, name := r.disk, v.Key.Job
 	previous, stable := d.version(name, v.Key.Version-1), d.version(name, d.jobs[name].Stable)
 	g, gated := r.gates[name]
 	canaries := limitsOf(d.spec(name, v.Key.Version)).canaries
-	outdated := slices.ContainsFunc(d.tasksOf(name), func(t *protos.TaskRecord) bool {
+	outdated := slices.ContainsFunc(d.tasksOf(name), func(t *records.Task) bool {
 		return t.Fingerprint != v.Fingerprint && t.Seq <= lastSeq && (stateOf(t).Live() || !t.Released)
 	})
 	switch same := previous.Fingerprint == v.Fingerprint; {
@@ -158,7 +158,7 @@ func (r *run) followVersion(v protos.VersionRecord, lastSeq uint64) {
 }
 
 // checkLeaveDelay checks a KILL of a task that load balancers may still be sending to.
-func (r *run) checkLeaveDelay(t *protos.TaskRecord) {
+func (r *run) checkLeaveDelay(t *records.Task) {
 	due, leaving := r.witness.leaving[t.ID]
 	if delete(r.witness.leaving, t.ID); leaving && r.elapsed() < due && healthy(t) {
 		r.violated(10, "task %s is killed %s before its leave_delay is over", t.ID, due-r.elapsed())

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/sim/world"
-	"github.com/tender/tender/protos"
 )
 
 // Options are those of one run.
@@ -61,7 +61,7 @@ type run struct {
 	shared, partitioned bool
 	partitionOf         map[string]string // by hostname
 	disk                *disk
-	backup              *protos.Changes
+	backup              *records.Changes
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64

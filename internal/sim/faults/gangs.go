@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
 // checkGangLaunch checks the tasks that one commit has for a run of a gang.
-func (r *run) checkGangLaunch(p *pass, launched []*protos.TaskRecord) {
+func (r *run) checkGangLaunch(p *pass, launched []*records.Task) {
 	if len(launched) != int(p.Instances) {
 		r.failed("gangs", "task %s is stored with %d of the %d tasks of its gang", launched[0].ID, len(launched), p.Instances)
 	}
@@ -39,7 +39,7 @@ func (r *run) checkGangWhole(p *pass) {
 }
 
 // checkGangHosts checks what a task is told of the others.
-func (r *run) checkGangHosts(t *protos.TaskRecord, told string) {
+func (r *run) checkGangHosts(t *records.Task, told string) {
 	hosts := make([]string, *r.disk.spec(t.Job, t.Version).Instances)
 	for _, mate := range r.disk.tasksOf(t.Job) {
 		if mate.Run == t.Run && mate.Attempt == t.Attempt {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
@@ -76,7 +77,7 @@ func (r *run) hear(status *protos.TaskStatus, state tasks.State) {
 
 // proven reports whether, at some point of this turn, a task could be known to
 // have been healthy for so long, on the present subscription.
-func (r *run) proven(t *protos.TaskRecord, long time.Duration) bool {
+func (r *run) proven(t *records.Task, long time.Duration) bool {
 	told := r.hearsay.tasks[t.ID]
 	since, lapsed := r.hearsay.lapsed[t.ID]
 	if !lapsed {
@@ -86,7 +87,7 @@ func (r *run) proven(t *protos.TaskRecord, long time.Duration) bool {
 }
 
 // believe takes a restored store's word, as the scheduler must.
-func (r *run) believe(backup *protos.Changes) {
+func (r *run) believe(backup *records.Changes) {
 	r.hearsay = newHearsay()
 	for _, t := range backup.Tasks {
 		r.hearsay.tasks[t.ID] = told{running: !stateOf(t).InDoubt(), passed: t.HealthySince != 0, since: -24 * time.Hour}

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -135,7 +135,7 @@ func (r *run) poll(agent int) {
 }
 
 // checkMoves follows a commit.
-func (r *run) checkMoves(events []protos.EventRecord) {
+func (r *run) checkMoves(events []records.Event) {
 	for _, e := range events {
 		if e.Type != "shuffle.started" && e.Type != "shuffle.proposed" {
 			continue
@@ -175,10 +175,10 @@ func (r *run) checkMoveLimits() {
 	}
 }
 
-func shuffled(t *protos.TaskRecord) bool { return t.Stop == "its agent is overloaded" }
+func shuffled(t *records.Task) bool { return t.Stop == "its agent is overloaded" }
 
 // checkRelieved checks a task that has been stopped for its move.
-func (r *run) checkRelieved(t *protos.TaskRecord, all []*protos.TaskRecord, minHealthy time.Duration) {
+func (r *run) checkRelieved(t *records.Task, all []*records.Task, minHealthy time.Duration) {
 	config := r.heat.config
 	for _, other := range all {
 		last, polled := r.heat.polls[other.AgentID]

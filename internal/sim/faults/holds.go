@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tender/tender/protos"
+	"github.com/tender/tender/internal/records"
 )
 
 // This file checks held agents and preemption.
@@ -78,10 +78,10 @@ func (r *run) heldAgainst(job string, agent int) bool {
 	return r.mayBeHeld(r.world.AgentID(agent)) && r.says(job, "agent_held_for_other")
 }
 
-func preempted(t *protos.TaskRecord) bool { return strings.HasPrefix(t.Stop, "preempted") }
+func preempted(t *records.Task) bool { return strings.HasPrefix(t.Stop, "preempted") }
 
 // checkPreemption checks a task that has just been preempted. checkDisruption sees to a service's floor.
-func (r *run) checkPreemption(t *protos.TaskRecord) {
+func (r *run) checkPreemption(t *records.Task) {
 	if t.Run != 0 {
 		r.saw("a batch task is preempted")
 	}
@@ -96,7 +96,7 @@ func (r *run) checkPreemption(t *protos.TaskRecord) {
 	}
 }
 
-func (r *run) checkPreemptionIsFree(instances []protos.InstanceRecord) {
+func (r *run) checkPreemptionIsFree(instances []records.Instance) {
 	for _, in := range instances {
 		// Whether a batch instance may start again is for checkGivenUp.
 		if r.witness.preempted[in.LastTask] && in.Crashes > r.disk.instances[in.Key].Crashes {

@@ -6,17 +6,17 @@ import (
 	"strings"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
 // This file recounts from the store what each queue, owner and job has.
 
 // present reports whether a task counts for its queue.
-func present(t *protos.TaskRecord) bool { return stateOf(t).Live() || !t.Released }
+func present(t *records.Task) bool { return stateOf(t).Live() || !t.Released }
 
 // tally is the part of scheduler.Shares that a recount gives.
 type tally struct {
@@ -209,14 +209,14 @@ func (r *run) exceeded(job, partition string, size offers.Quantities, starts boo
 }
 
 // checkShareOfLaunch checks a new task against its partition and its queues. last is the newest task from before this turn.
-func (r *run) checkShareOfLaunch(t *protos.TaskRecord, last uint64) {
+func (r *run) checkShareOfLaunch(t *records.Task, last uint64) {
 	d, partition := r.disk, r.partitionOf[t.Hostname]
 	if want := d.spec(t.Job, t.Version).Partition; partition != want {
 		r.violated(3, "task %s of partition %q is launched on %s, in partition %q", t.ID, want, t.Hostname, partition)
 	} else if partition != "" {
 		r.saw("a task is launched in a partition")
 	}
-	starts := !d.started[t.Job] && !slices.ContainsFunc(d.tasksOf(t.Job), func(other *protos.TaskRecord) bool {
+	starts := !d.started[t.Job] && !slices.ContainsFunc(d.tasksOf(t.Job), func(other *records.Task) bool {
 		return other.Seq <= last && present(other) && r.partitionOf[other.Hostname] == partition
 	})
 	if codes := r.exceeded(t.Job, partition, d.sizes[t.Seq], starts, tally{}); codes != nil {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
-	"github.com/tender/tender/protos"
 )
 
 // account is who pays for resources.
@@ -23,7 +23,7 @@ func (s seconds) plus(cpus, mem, gpus int64, span int64) seconds {
 	return s
 }
 
-func addCharges(bills map[account]seconds, charges []protos.Charge) {
+func addCharges(bills map[account]seconds, charges []records.Charge) {
 	for _, c := range charges {
 		a := account{c.Job, c.Queue, c.Owner}
 		bills[a] = bills[a].plus(c.CPUs, c.Mem, c.GPUs, c.To-c.From)
@@ -53,13 +53,13 @@ type span struct {
 }
 
 // runMeter follows a commit.
-func (r *run) runMeter(changes *protos.Changes) {
+func (r *run) runMeter(changes *records.Changes) {
 	m, d, now := &r.meter, r.disk, r.world.Time().UnixNano()
 	if len(changes.Jobs)+len(changes.Tasks)+len(changes.RemovedTasks) == 0 {
 		return
 	}
 	defer clear(m.ended)
-	payer := func(t *protos.TaskRecord) account {
+	payer := func(t *records.Task) account {
 		if t == nil || !d.owns(t) || !present(t) {
 			return account{}
 		}

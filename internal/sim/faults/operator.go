@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/protos"
 )
 
 // This file has the commands that steer rollouts, agents, volumes and secrets.
@@ -96,7 +96,7 @@ func (r *run) destroySomeVolume() {
 	r.destroyVolume(v, r.random.IntN(4) == 0)
 }
 
-func (r *run) destroyVolume(v protos.VolumeRecord, forget bool) {
+func (r *run) destroyVolume(v records.Volume, forget bool) {
 	r.do(fmt.Sprint("destroy ", v.ID, " forget=", forget), func(core *scheduler.Core, now time.Time) (func(), error) {
 		return func() {
 			r.volumes.condemned[v.ID], r.volumes.forgotten[v.ID], r.user.destroyed[v.ID] = true, forget, true
@@ -104,7 +104,7 @@ func (r *run) destroyVolume(v protos.VolumeRecord, forget bool) {
 	})
 }
 
-var secretKey = protos.SecretKey{Name: "key"}
+var secretKey = records.SecretKey{Name: "key"}
 
 // inClear begins the value of every secret. Sealing one writes it backwards.
 const inClear = "in the clear "
@@ -115,7 +115,7 @@ func reversed(value []byte) []byte {
 	return value
 }
 
-func openSecret(secret *protos.SecretRecord) ([]byte, error) { return reversed(secret.Sealed), nil }
+func openSecret(secret *records.Secret) ([]byte, error) { return reversed(secret.Sealed), nil }
 
 func (r *run) setSecret() {
 	value := fmt.Append(nil, inClear, r.random.Uint32())

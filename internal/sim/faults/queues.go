@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // This file has what the user does on a cluster that several teams share.
@@ -134,7 +134,7 @@ func (r *run) checkAdmission(core *scheduler.Core, spec jobs.Spec, err error) er
 		return fmt.Errorf("%w: %w", scheduler.ErrConflict, err)
 	}
 	// Volumes tie a job to their partition and owner.
-	if err != nil && spec.Persistent != nil && strings.Contains(err.Error(), "volume") && slices.ContainsFunc(core.Volumes(spec.Name), func(v protos.VolumeRecord) bool {
+	if err != nil && spec.Persistent != nil && strings.Contains(err.Error(), "volume") && slices.ContainsFunc(core.Volumes(spec.Name), func(v records.Volume) bool {
 		return r.partitionOf[v.Hostname] != spec.Partition || v.Owner != spec.Owner
 	}) {
 		return fmt.Errorf("%w: %w", scheduler.ErrConflict, err)
@@ -142,7 +142,7 @@ func (r *run) checkAdmission(core *scheduler.Core, spec jobs.Spec, err error) er
 	return err
 }
 
-func treeOf(record *protos.QueuesRecord) *queues.Tree {
+func treeOf(record *records.Queues) *queues.Tree {
 	var specs []queues.Spec
 	if record != nil {
 		if err := json.Unmarshal(record.Specs, &specs); err != nil {

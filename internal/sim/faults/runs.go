@@ -4,15 +4,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // chronicle is all that was ever stored of the runs of one life of a batch job.
 type chronicle struct {
 	runs map[uint64]*pass
 	// begun has the runs that the job's record had before this commit, but for those that were queued.
-	begun []protos.RunRecord
+	begun []records.Run
 	// requests has the run that each of the user's requests has started.
 	requests map[string]uint64
 	timetable
@@ -21,7 +21,7 @@ type chronicle struct {
 
 // pass is one run of a batch job.
 type pass struct {
-	protos.RunRecord
+	records.Run
 	// archived is whether it has gone to the history.
 	archived  bool
 	succeeded map[uint32]bool
@@ -29,12 +29,12 @@ type pass struct {
 	descent
 }
 
-func open(run protos.RunRecord) bool { return run.Ended == 0 }
+func open(run records.Run) bool { return run.Ended == 0 }
 
-func runsOf(j protos.JobRecord) []protos.RunRecord { return slices.Concat(j.Runs, j.QueuedRuns) }
+func runsOf(j records.Job) []records.Run { return slices.Concat(j.Runs, j.QueuedRuns) }
 
 // passOf gives the run of a task, or nil if that is not followed.
-func (r *run) passOf(t *protos.TaskRecord) *pass {
+func (r *run) passOf(t *records.Task) *pass {
 	if c := r.chronicles[t.Job]; c != nil && r.disk.owns(t) {
 		return c.runs[t.Run]
 	}
@@ -42,7 +42,7 @@ func (r *run) passOf(t *protos.TaskRecord) *pass {
 }
 
 // followRuns checks what a commit does to batch jobs. before has the earlier record of each of its tasks.
-func (r *run) followRuns(changes *protos.Changes, before map[uint64]*protos.TaskRecord) {
+func (r *run) followRuns(changes *records.Changes, before map[uint64]*records.Task) {
 	if r.restored {
 		return
 	}
@@ -78,7 +78,7 @@ func (r *run) followRuns(changes *protos.Changes, before map[uint64]*protos.Task
 	}
 }
 
-func (r *run) followBatchVersion(key protos.VersionKey) {
+func (r *run) followBatchVersion(key records.VersionKey) {
 	var was jobs.Spec
 	if r.chronicles[key.Job] == nil {
 		r.chronicles[key.Job] = &chronicle{runs: map[uint64]*pass{}, requests: map[string]uint64{}}
@@ -91,7 +91,7 @@ func (r *run) followBatchVersion(key protos.VersionKey) {
 }
 
 // followRecords checks that no run is lost or changes its end, and gives the new ones in order.
-func (r *run) followRecords(c *chronicle, j protos.JobRecord, history []protos.RunRecord) (fresh []*pass) {
+func (r *run) followRecords(c *chronicle, j records.Job, history []records.Run) (fresh []*pass) {
 	for n := uint64(len(c.runs)) + 1; n <= j.LastRun; n++ {
 		c.runs[n] = &pass{succeeded: map[uint32]bool{}, attempts: map[uint32]*attempts{}}
 		fresh = append(fresh, c.runs[n])
@@ -109,17 +109,17 @@ func (r *run) followRecords(c *chronicle, j protos.JobRecord, history []protos.R
 		if record.State != p.State {
 			r.trace("  stored run %d of %s (%s): %s %s", record.Number, j.Name, record.Trigger, record.State, record.Message)
 			r.saw("a run is " + record.State)
-			if !open(p.RunRecord) && (p.State != "failed" || record.State != "succeeded") {
+			if !open(p.Run) && (p.State != "failed" || record.State != "succeeded") {
 				r.violated(11, "run %d of job %s was %s, and is %s", record.Number, j.Name, p.State, record.State)
 			}
 			if record.State == "succeeded" {
 				r.followSuccess(c, p, j.Name)
 			}
 		}
-		p.RunRecord, p.archived = record, i >= len(kept)
+		p.Run, p.archived = record, i >= len(kept)
 	}
 	for n, p := range c.runs {
-		if !p.archived && !slices.ContainsFunc(kept, func(record protos.RunRecord) bool { return record.Number == n }) {
+		if !p.archived && !slices.ContainsFunc(kept, func(record records.Run) bool { return record.Number == n }) {
 			r.violated(1, "a run of job %s is neither in its record nor in the history", j.Name)
 			return nil
 		}
@@ -152,7 +152,7 @@ func (r *run) checkTrigger(c *chronicle, p *pass) {
 }
 
 // checkCounts compares the runs that have begun with what their tasks have done.
-func (r *run) checkCounts(c *chronicle, j protos.JobRecord) {
+func (r *run) checkCounts(c *chronicle, j records.Job) {
 	if j.Deleting {
 		return
 	}

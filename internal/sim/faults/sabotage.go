@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/jobs"
@@ -153,7 +154,7 @@ func restoreSpec(data []byte) []byte {
 func (r *run) sabotageRequest(request scheduler.RunRequest) scheduler.RunRequest {
 	if r.Sabotage == RerunEverything && request.Rerun != nil {
 		earlier := *request.Rerun
-		earlier.Failures, request.Rerun = []protos.Failure{{Last: earlier.Instances - 1}}, &earlier
+		earlier.Failures, request.Rerun = []records.Failure{{Last: earlier.Instances - 1}}, &earlier
 		earlier.Next = earlier.Instances
 	}
 	return request
@@ -177,7 +178,7 @@ func (r *run) sabotageReport(agent int, report usage.Report) usage.Report {
 }
 
 // sabotageJob changes a record without touching the lists that it shares with the core.
-func (r *run) sabotageJob(j *protos.JobRecord) {
+func (r *run) sabotageJob(j *records.Job) {
 	switch r.Sabotage {
 	case PauseNotStored:
 		j.Paused = false
@@ -218,7 +219,7 @@ func (r *run) sabotageEvent(event *protos.Event) {
 	}
 }
 
-func (r *run) sabotageChanges(changes *protos.Changes) {
+func (r *run) sabotageChanges(changes *records.Changes) {
 	switch r.Sabotage {
 	case None:
 	case KillNotStored:
@@ -230,7 +231,7 @@ func (r *run) sabotageChanges(changes *protos.Changes) {
 			changes.Agents[i].Drain = nil
 		}
 	case MissedNotStored:
-		changes.EndedRuns = slices.DeleteFunc(changes.EndedRuns, func(run protos.RunRecord) bool { return run.State == "missed" })
+		changes.EndedRuns = slices.DeleteFunc(changes.EndedRuns, func(run records.Run) bool { return run.State == "missed" })
 	case VolumeNotStored:
 		for _, v := range changes.Volumes {
 			if v.State == "ready" {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/schedule"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
 
@@ -64,7 +64,7 @@ func (r *run) checkDueTime(c *chronicle, p *pass) {
 	c.summed = strings.Contains(p.Message, "all further times")
 	late := now.Sub(due) > cmp.Or(time.Duration(spec.MaxLateness), time.Hour)
 	record := r.disk.jobs[p.Job]
-	busy := slices.ContainsFunc(runsOf(record), func(run protos.RunRecord) bool { return open(run) && run.Number < p.Number })
+	busy := slices.ContainsFunc(runsOf(record), func(run records.Run) bool { return open(run) && run.Number < p.Number })
 	var right bool
 	switch {
 	case c.dueBy(now):
@@ -76,7 +76,7 @@ func (r *run) checkDueTime(c *chronicle, p *pass) {
 		right = p.State == "skipped"
 	case busy && spec.Overlap == jobs.Replace:
 	default:
-		right = open(p.RunRecord)
+		right = open(p.Run)
 		if earlier := c.runs[p.Number-1]; earlier != nil && strings.HasPrefix(earlier.Message, "replaced by") {
 			r.saw("a due time replaces a run")
 		}
@@ -99,7 +99,7 @@ func (r *run) checkNothingDue(wake time.Time) {
 		if c == nil || c.next.IsZero() || r.disk.jobs[name].Deleting || !wake.IsZero() && !wake.After(c.next) && !c.dueBy(r.world.Time()) {
 			continue
 		}
-		if slices.ContainsFunc(r.disk.tasksOf(name), func(t *protos.TaskRecord) bool {
+		if slices.ContainsFunc(r.disk.tasksOf(name), func(t *records.Task) bool {
 			return !r.witness.current[t.ID] || stateOf(t) == tasks.Launched || stateOf(t).InDoubt()
 		}) {
 			c.unheardAt = r.world.Time()

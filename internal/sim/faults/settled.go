@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/jobs"
@@ -245,7 +246,7 @@ func (r *run) checkFitsNowhere(spec jobs.Spec, live []tasks.Task) {
 }
 
 // checkCannotReturn checks an instance that waits for its volume's agent.
-func (r *run) checkCannotReturn(spec jobs.Spec, v protos.VolumeRecord) {
+func (r *run) checkCannotReturn(spec jobs.Spec, v records.Volume) {
 	r.saw("an instance waits for its volume in the calm")
 	agent := r.agentWithID(v.AgentID)
 	if agent < 0 || r.closed(agent) || r.partitionOf[v.Hostname] != spec.Partition {

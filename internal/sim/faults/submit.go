@@ -155,8 +155,8 @@ func (r *run) rerun(name string) {
 			continue
 		}
 		for n := uint64(len(c.runs)); n > 0; n-- {
-			if p := c.runs[n]; !open(p.RunRecord) && p.State != "succeeded" && r.random.IntN(4) > 0 {
-				r.request(name, scheduler.RunRequest{Rerun: &p.RunRecord})
+			if p := c.runs[n]; !open(p.Run) && p.State != "succeeded" && r.random.IntN(4) > 0 {
+				r.request(name, scheduler.RunRequest{Rerun: &p.Run})
 				return
 			}
 		}

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/queues"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 // user gives commands, and remembers what the API has confirmed.
@@ -38,7 +38,7 @@ func newUser() user {
 }
 
 // adopt takes over what a restored store has.
-func (u *user) adopt(backup *protos.Changes) {
+func (u *user) adopt(backup *records.Changes) {
 	u.tree = treeOf(backup.Queues)
 	for _, secret := range backup.Secrets {
 		u.secret = reversed(secret.Sealed)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
@@ -117,7 +118,7 @@ func (w *witness) roleOfCall(call *protos.Call) string {
 	return strings.Join(append(call.GetRevive().GetRoles(), call.GetSuppress().GetRoles()...), ",")
 }
 
-func stateOf(t *protos.TaskRecord) tasks.State { return tasks.State(t.History[len(t.History)-1].State) }
+func stateOf(t *records.Task) tasks.State { return tasks.State(t.History[len(t.History)-1].State) }
 
 // checkCall checks a call as it is sent.
 func (r *run) checkCall(sent scheduler.Call) {

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/protos"
@@ -25,7 +26,7 @@ type server struct {
 }
 
 // Start starts the scheduler from what it has stored.
-func (w *World) Start(stored *protos.Changes) error {
+func (w *World) Start(stored *records.Changes) error {
 	s := &w.server
 	s.lives++
 	name := strconv.FormatUint(w.config.Seed, 36) + "x" + strconv.Itoa(s.lives)
@@ -101,7 +102,7 @@ func (w *World) flush() {
 	}
 }
 
-func launchesIn(changes *protos.Changes) int {
+func launchesIn(changes *records.Changes) int {
 	n := 0
 	if changes != nil {
 		for _, t := range changes.Tasks {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -30,9 +31,9 @@ type Config struct {
 	// Decided is told of each turn of the core, and of the wall time that it took.
 	Decided func(launches int, took time.Duration)
 	// Told gets the events that the core has stored.
-	Told func([]protos.EventRecord)
+	Told func([]records.Event)
 	// OpenSecret is the scheduler's way to decrypt a secret.
-	OpenSecret func(*protos.SecretRecord) ([]byte, error)
+	OpenSecret func(*records.Secret) ([]byte, error)
 	// Usage says what the scheduler does with the reports of Sample.
 	Usage scheduler.UsageConfig
 	// Trouble, unless it is nil, makes the world unreliable.
