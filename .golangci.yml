@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [ci]
+  build-tags: [ci, mesos]
 
 formatters:
   enable: [gofmt, goimports]

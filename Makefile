@@ -5,7 +5,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-more lint generate soak soak-replicas bench
+.PHONY: build test test-more test-mesos lint generate soak soak-replicas bench
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -17,8 +17,12 @@ test:
 test-more:
 	.ci/test-more
 
+# The end-to-end tests on Apache Mesos, whose programs are in the folder MESOS. Needs Linux and Debian's zookeeper.
+test-mesos:
+	go test ./e2e -tags mesos -count 1 -timeout 30m -mesos '$(abspath $(MESOS))'
+
 lint:
-	go vet -tags ci ./...
+	go vet -tags ci,mesos ./...
 	GOOS=darwin go vet ./...
 	$(TOOL) golangci-lint run ./...
 	cd tools && go vet ./... && go tool golangci-lint run ./...

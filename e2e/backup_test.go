@@ -127,10 +127,7 @@ func TestCutOffBackupLeavesTheOlderOne(t *testing.T) {
 func TestWayBackFromARemovedFramework(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:1024;disk:100")
-	launch := func() *process {
-		return start(t, command(t, c.dir, "server", "--master", c.master, "--data-dir", "state", "--listen", "127.0.0.1:0", "--roles", "*,prod"))
-	}
-	s := connect(launch(), `api=(http://\S+) `)
+	s := c.startServer("--roles", "*,prod")
 	_, err := s.SetQueues(t.Context(), []byte("queues: [{name: root.shop}]"))
 	check(t, err)
 	secret := s.cli("secret", "set", "word")
@@ -165,16 +162,14 @@ func TestWayBackFromARemovedFramework(t *testing.T) {
 	})
 
 	old := s.status().FrameworkID
-	resp, err := http.Post(c.master+"/api/v1", "application/json", strings.NewReader(fmt.Sprintf(`{"type":"TEARDOWN","teardown":{"framework_id":{"value":%q}}}`, old)))
-	check(t, err)
-	resp.Body.Close()
+	c.operate(`{"type":"TEARDOWN","teardown":{"framework_id":{"value":%q}}}`, old)
 	s.await("tender store forget-framework " + old)
 	s.wait()
 	check(t, os.WriteFile(filepath.Join(c.dir, "go"), nil, 0o600))
 	c.offline(1, "belongs to framework "+old, "store", "forget-framework", "other", "--data-dir", "state")
 	c.offline(0, "Forgot", "store", "forget-framework", old, "--data-dir", "state")
 
-	s = connect(launch(), `api=(http://\S+) `)
+	s = c.startServer("--roles", "*,prod")
 	s.awaitState("array", client.Succeeded)
 	awaitWords("starts", "0", "1", "1")
 	awaitWords("log", "hush", "hush")

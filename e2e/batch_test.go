@@ -39,28 +39,28 @@ func (s *server) exits(want int, args ...string) string {
 func TestPipelineExampleIsHeldUpAndGoesOn(t *testing.T) {
 	t.Parallel()
 	dir, file := t.TempDir(), example(t, "pipeline.yaml")
-	dev := startDev(t, dir)
-	expectMatch(t, dev.exits(0, "apply", "-f", file, "--wait"), `^report: run 1 succeeded`)
-	expectMatch(t, dev.tender("logs", "clean"), `^clean\.3 \| cleaned part 3 of 4$`)
+	s := startClusterIn(t, dir).startServer()
+	expectMatch(t, s.exits(0, "apply", "-f", file, "--wait"), `^report: run 1 succeeded`)
+	expectMatch(t, s.tender("logs", "clean"), `^clean\.3 \| cleaned part 3 of 4$`)
 
 	// A new version of a job with parents starts nothing, so there is nothing to wait for.
 	broken := strings.Replace(readFile(t, file), `echo "counted"`, `exit 7`, 1)
 	check(t, os.WriteFile(filepath.Join(dir, "broken.yaml"), []byte(broken), 0o600))
-	expectMatch(t, dev.exits(0, "apply", "-f", "broken.yaml", "--wait"), `^count: no run is due`)
+	expectMatch(t, s.exits(0, "apply", "-f", "broken.yaml", "--wait"), `^count: no run is due`)
 
-	expectMatch(t, dev.exits(1, "run", "extract", "--wait"),
+	expectMatch(t, s.exits(1, "run", "extract", "--wait"),
 		`run 2 of count failed: .*status 7`, `^clean: run 2 succeeded`, `^report: no run is due: it is held up by job count`)
-	expectMatch(t, dev.tender("status", "report"), `^╰─│─● +count +failed +extract +run 2 failed`, `^  ╰─┴─● +report .* held up by count$`)
-	expectMatch(t, dev.metrics(), `^tender_job_last_run{state="failed",tender_job="count"} 1$`, `^tender_job_last_success_timestamp_seconds{tender_job="count"} [1-9]`)
+	expectMatch(t, s.tender("status", "report"), `^╰─│─● +count +failed +extract +run 2 failed`, `^  ╰─┴─● +report .* held up by count$`)
+	expectMatch(t, s.metrics(), `^tender_job_last_run{state="failed",tender_job="count"} 1$`, `^tender_job_last_success_timestamp_seconds{tender_job="count"} [1-9]`)
 
-	dev.tender("apply", "-f", file)
-	expectMatch(t, dev.exits(0, "run", "count", "--wait"), `^report: run 2 succeeded`)
-	expectMatch(t, dev.tender("runs", "report"), `^2 .* after run 2 of clean, run 3 of count$`)
-	expectMatch(t, dev.tender("logs", "report", "--run", "1"), `\Areport number 1\n\z`)
+	s.tender("apply", "-f", file)
+	expectMatch(t, s.exits(0, "run", "count", "--wait"), `^report: run 2 succeeded`)
+	expectMatch(t, s.tender("runs", "report"), `^2 .* after run 2 of clean, run 3 of count$`)
+	expectMatch(t, s.tender("logs", "report", "--run", "1"), `\Areport number 1\n\z`)
 
-	expectMatch(t, dev.exits(1, "delete", "extract", "clean", "report"), `job count runs after job extract`)
-	dev.tender("delete", "extract", "clean", "report", "count", "--wait")
-	if metrics := dev.metrics(); strings.Contains(metrics, "tender_job_last") {
+	expectMatch(t, s.exits(1, "delete", "extract", "clean", "report"), `job count runs after job extract`)
+	s.tender("delete", "extract", "clean", "report", "count", "--wait")
+	if metrics := s.metrics(); strings.Contains(metrics, "tender_job_last") {
 		t.Errorf("series of deleted jobs are left:\n%s", metrics)
 	}
 }
@@ -147,21 +147,15 @@ func passOn(hosts, ports []string) error {
 func TestGangRestartsTogetherAndTalks(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	file := filepath.Join(dir, "agents.yaml")
 	// Each agent has room for two of the three, under a name that leads to this machine.
-	var agents []string
-	for _, hostname := range []string{"localhost", "127.0.0.1"} {
-		writeAgents(t, dir, "cpus:2;mem:1024")
-		agents = append(agents, strings.NewReplacer("agents: [", "", "a1", hostname, "}]", "}").Replace(readFile(t, file)))
-	}
-	check(t, os.WriteFile(file, fmt.Appendf(nil, "agents: [%s]", strings.Join(agents, ", ")), 0o600))
+	writeAgents(t, dir, "cpus:2;mem:1024", "localhost", "127.0.0.1")
 	self, err := os.Executable()
 	check(t, err)
-	dev := startDev(t, dir, "--agents", file)
-	dev.apply(`{name: ring, gang: true, on_demand: true, instances: 3, retries: 1, resources: {cpus: 1, mem: 256}, ports: [{name: ring}], args: [%q]}`, self)
-	dev.tender("run", "ring", "--wait")
+	s := startClusterIn(t, dir).startServer()
+	s.apply(`{name: ring, gang: true, on_demand: true, instances: 3, retries: 1, resources: {cpus: 1, mem: 256}, ports: [{name: ring}], args: [%q]}`, self)
+	s.tender("run", "ring", "--wait")
 	want := "ring.0 | from 2 in attempt 2\nring.1 | from 0 in attempt 2\nring.2 | from 1 in attempt 2\n"
-	if got := dev.tender("logs", "ring"); got != want {
+	if got := s.tender("logs", "ring"); got != want {
 		t.Errorf("logs:\n%swant:\n%s", got, want)
 	}
 }

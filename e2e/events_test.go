@@ -31,7 +31,7 @@ func TestFollowedEventsGoOnAcrossACrashOfTheServer(t *testing.T) {
 	elsewhere.apply(`{name: two, kind: batch, command: "true"}`)
 	elsewhere.awaitState("two", client.Succeeded)
 	elsewhere.stop(syscall.SIGKILL)
-	start(t, command(t, c.dir, "server", "--master", c.master, "--data-dir", "state", "--listen", strings.TrimPrefix(s.addr, "http://")))
+	c.launchServer("--listen", strings.TrimPrefix(s.addr, "http://"))
 	follower.await(`"job":"two".*"state":"succeeded".*\n`)
 
 	var seq uint64

@@ -9,7 +9,7 @@ import (
 func TestImportedTasksFindTheirVariables(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	dev := startDev(t, dir)
+	s := startClusterIn(t, dir).startServer()
 	for _, c := range []struct{ format, file, job, want string }{
 		{"marathon", `{"id": "/shop/web", "cpus": 0.1, "ports": [8080, 0],
 			"cmd": "test $PORTS = $PORT_8080,$PORT1 && echo $MARATHON_APP_ID $PORT $MESOS_TASK_ID; exec sleep 1000"}`, "shop_web", `/shop/web \d+ shop_web\S+\n`},
@@ -19,10 +19,10 @@ func TestImportedTasksFindTheirVariables(t *testing.T) {
 			"arguments": ["printenv", "INSTANCE_NO", "WHO"], "env": {"WHO": "$x-${TASK_DEPLOY_ID}-${TASK_INSTANCE_NO}"}}]`, "one", `1\n\$x-d-1\n`},
 	} {
 		check(t, os.WriteFile(filepath.Join(dir, "old.json"), []byte(c.file), 0o600))
-		dev.apply("%s", dev.tender("import", c.format, "old.json"))
+		s.apply("%s", s.tender("import", c.format, "old.json"))
 		if c.format != "marathon" {
-			dev.awaitState(c.job, "succeeded")
+			s.awaitState(c.job, "succeeded")
 		}
-		start(t, dev.cli("logs", "-f", c.job)).await("(" + c.want + ")")
+		start(t, s.cli("logs", "-f", c.job)).await("(" + c.want + ")")
 	}
 }

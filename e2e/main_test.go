@@ -1,4 +1,5 @@
-// Package e2e tests the tender binary as people use it.
+// Package e2e tests the tender binary as people use it: on the local cluster, or with the
+// tag mesos on Apache Mesos. The tests tagged ci add other programs, such as HAProxy.
 package e2e
 
 import (
@@ -6,9 +7,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"io/fs"
-	"math/rand/v2"
-	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +17,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// install puts the binary where go install would, away from its source.
+// install puts tender and the tests' web application where go install would, away from their source.
 var install = sync.OnceValue(func() error {
 	// go test reuses a result until a file that the test opened changes, and does not see what go install opens.
 	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
@@ -58,7 +58,7 @@ var install = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("go", slices.Concat([]string{"install"}, buildFlags, []string{"../cmd/tender"})...)
+	cmd := exec.Command("go", slices.Concat([]string{"install"}, buildFlags, []string{"../cmd/tender", "./testdata/app"})...)
 	cmd.Env = append(os.Environ(), "GOBIN="+binDir)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go install: %w\n%s", err, out)
@@ -69,17 +69,30 @@ var install = sync.OnceValue(func() error {
 // raceOptions makes a race fatal, and spares each command the second that the detector sleeps at exit.
 const raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
 
-// command prepares the binary to run in dir, without the developer's own settings.
-func command(t testing.TB, dir string, args ...string) *exec.Cmd {
+func built(t testing.TB, name string) string {
 	t.Helper()
 	check(t, install())
-	cmd := exec.Command(filepath.Join(binDir, "tender"), args...)
+	return filepath.Join(binDir, name)
+}
+
+// program prepares a program to run in dir, without any proxy or the developer's own settings.
+func program(dir, name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
 	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(append(os.Environ(), raceOptions), func(v string) bool { return strings.HasPrefix(v, "TENDER_") })
+	cmd.Env = slices.DeleteFunc(append(os.Environ(), raceOptions), func(variable string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
+		return strings.HasPrefix(name, "TENDER_") || strings.HasPrefix(name, "MESOS_") || strings.HasSuffix(name, "_PROXY")
+	})
 	return cmd
 }
 
-// process is a tender that runs in the background.
+// command prepares tender to run in dir.
+func command(t testing.TB, dir string, args ...string) *exec.Cmd {
+	t.Helper()
+	return program(dir, built(t, "tender"), args...)
+}
+
+// process is a program that runs in the background.
 type process struct {
 	t      testing.TB
 	cmd    *exec.Cmd
@@ -87,10 +100,13 @@ type process struct {
 	exited chan struct{}
 }
 
-// start runs cmd until the test ends, and shows its output if the test fails.
+// chatter matches the lines that Mesos logs at the level INFO.
+var chatter = regexp.MustCompile(`(?m)^I\d+ \d\d:.*\n`)
+
+// start runs cmd until the test ends, and shows its output if the test fails. With -artifacts all output is kept.
 func start(t testing.TB, cmd *exec.Cmd) *process {
 	t.Helper()
-	log, err := os.CreateTemp(t.TempDir(), "log")
+	log, err := os.CreateTemp(t.ArtifactDir(), filepath.Base(cmd.Path)+"-*.log")
 	check(t, err)
 	defer log.Close()
 	if cmd.Stdout == nil {
@@ -109,7 +125,7 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 			t.Error("the race detector fired")
 		}
 		if t.Failed() {
-			t.Logf("tender %s:\n%s", strings.Join(cmd.Args[1:], " "), p.output())
+			t.Logf("%s:\n%s", cmd, chatter.ReplaceAllString(p.output(), ""))
 		}
 	})
 	return p
@@ -128,9 +144,9 @@ func (p *process) await(pattern string) string {
 			return nil
 		}
 		if ended {
-			p.t.Fatalf("tender ended without printing %q", pattern)
+			p.t.Fatalf("%s ended without printing %q", p.cmd, pattern)
 		}
-		return fmt.Errorf("tender has not printed %q", pattern)
+		return fmt.Errorf("%s has not printed %q", p.cmd, pattern)
 	})
 	return found[len(found)-1]
 }
@@ -158,7 +174,7 @@ func (p *process) wait() int {
 	select {
 	case <-p.exited:
 	case <-time.After(patience):
-		p.t.Errorf("tender %s does not end", p.cmd.Args[1])
+		p.t.Errorf("%s does not end", p.cmd)
 		_ = p.cmd.Process.Signal(syscall.SIGQUIT) // for its stacks
 		<-p.exited
 	}
@@ -182,6 +198,9 @@ func connect(p *process, pattern string) *server {
 
 func startDev(t testing.TB, dir string, args ...string) *server {
 	t.Helper()
+	if startMesos != nil {
+		t.Skip("tender dev has a cluster of its own")
+	}
 	args = append([]string{"dev", "--listen", "127.0.0.1:0"}, args...)
 	return connect(start(t, command(t, dir, args...)), `API +(http://\S+)\n`)
 }
@@ -272,30 +291,23 @@ func awaitPID(t testing.TB, path string) (pid int) {
 
 func alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
 
-// Blocks of ports come from 24000-27999, below both Mesos's usual range and the
-// ports that the system hands out. The first is random, for two test runs at once.
-const portsInBlock, portBlocks = 10, 400
-
-var (
-	firstBlock = rand.IntN(portBlocks)
-	usedBlocks atomic.Int32
-)
-
-// writeAgents writes dir/agents.yaml with one agent that has scalars and a block of free ports.
-func writeAgents(t testing.TB, dir, scalars string) {
+func writeFile(t testing.TB, dir, name, text string) {
 	t.Helper()
-	for range portBlocks {
-		first := 24000 + (firstBlock+int(usedBlocks.Add(1)))%portBlocks*portsInBlock
-		free := true
-		for port := first; port < first+portsInBlock && free; port++ {
-			listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-			free = err == nil && listener.Close() == nil
-		}
-		if free {
-			text := fmt.Sprintf(`agents: [{hostname: a1, resources: "%s;ports:[%d-%d]"}]`, scalars, first, first+portsInBlock-1)
-			check(t, os.WriteFile(filepath.Join(dir, "agents.yaml"), []byte(text), 0o600))
-			return
-		}
+	check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+}
+
+// singleUse uses each connection once: net/http would quietly repeat a request that fails on a reused one.
+var singleUse = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 30 * time.Second}
+
+func download(url string) (string, error) {
+	response, err := singleUse.Get(url)
+	if err != nil {
+		return "", err
 	}
-	t.Fatal("no block of ports is free")
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", url, response.Status)
+	}
+	return string(body), err
 }

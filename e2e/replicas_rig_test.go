@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"os"
@@ -12,29 +11,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/jobs"
 )
-
-// Replicas must know their ports before they start. These come from 28000-29999, beside those of writeAgents.
-var usedPorts atomic.Int32
-
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	for range 2000 {
-		address := fmt.Sprint("127.0.0.1:", 28000+(5*firstBlock+int(usedPorts.Add(1)))%2000)
-		if listener, err := net.Listen("tcp", address); err == nil {
-			check(t, listener.Close())
-			return address
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
 
 // replica is a "tender server --raft" that may be stopped and started again.
 type replica struct {

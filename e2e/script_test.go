@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// TestStories runs each script in testdata against a "tender dev" of its own,
+// TestStories runs each script in testdata against a cluster and a server of its own,
 // with the script's agents.yaml if it has one. $SILENT is an address that hangs up.
 func TestStories(t *testing.T) {
 	t.Parallel()
@@ -36,12 +36,12 @@ func TestStories(t *testing.T) {
 }
 
 func setUp(t *testing.T, env *testscript.Env) {
-	args := []string{"--usage-interval", "200ms"}
-	if agents := filepath.Join(env.WorkDir, "agents.yaml"); readFile(t, agents) != "" {
-		args = append(args, "--agents", agents)
+	dir := t.TempDir()
+	if agents := readFile(t, filepath.Join(env.WorkDir, "agents.yaml")); agents != "" {
+		writeFile(t, dir, "agents.yaml", agents)
 	}
-	dev := startDev(t, t.TempDir(), args...)
-	dev.awaitReady()
+	s := startClusterIn(t, dir).startServer("--usage-interval", "200ms", "--roles", "*,prod")
+	s.awaitReady()
 
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
@@ -51,7 +51,7 @@ func setUp(t *testing.T, env *testscript.Env) {
 			conn.Close()
 		}
 	}()
-	env.Vars = append(env.Vars, raceOptions, "TENDER_ADDR="+dev.addr, "SILENT="+silent.Addr().String(),
+	env.Vars = append(env.Vars, raceOptions, "TENDER_ADDR="+s.addr, "SILENT="+silent.Addr().String(),
 		"PATH="+binDir+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,34 +16,9 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/protos"
 )
 
 var seed = flag.Uint64("seed", 1, "chooses the moments at which the server is killed")
-
-// cluster is a "tender local-cluster", for servers to come and go on.
-type cluster struct {
-	t           *testing.T
-	dir, master string
-}
-
-func startCluster(t *testing.T, scalars string) cluster {
-	t.Helper()
-	dir := t.TempDir()
-	writeAgents(t, dir, scalars)
-	p := start(t, command(t, dir, "local-cluster", "--listen", "127.0.0.1:0", "--data-dir", "cluster", "--agents", "agents.yaml"))
-	return cluster{t: t, dir: dir, master: p.await(`master=(http://\S+) `)}
-}
-
-func (c cluster) launchServer() *process {
-	c.t.Helper()
-	return start(c.t, command(c.t, c.dir, "server", "--master", c.master, "--data-dir", "state", "--listen", "127.0.0.1:0"))
-}
-
-func (c cluster) startServer() *server {
-	c.t.Helper()
-	return connect(c.launchServer(), `api=(http://\S+) `)
-}
 
 // awaitReady waits until the server's tasks are as Mesos has them.
 func (s *server) awaitReady() {
@@ -223,7 +197,7 @@ func TestIdleServerHoldsNoOffers(t *testing.T) {
 	const quiet = 2 * time.Second
 	since := time.Now()
 	eventually(t, func() error {
-		if offered := c.offered(); len(offered) > 0 {
+		if offered := c.agents()[0].OfferedResources; len(offered) > 0 {
 			since = time.Now()
 			return fmt.Errorf("on offer: %v", offered)
 		}
@@ -238,22 +212,4 @@ func TestIdleServerHoldsNoOffers(t *testing.T) {
 		t.Errorf("status: %+v", status)
 	}
 	s.tender("run", "--", "true") // and new work still gets offers
-}
-
-// offered asks the master what of its one agent is on offer.
-func (c cluster) offered() []protos.Resource {
-	c.t.Helper()
-	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.master+"/api/v1", strings.NewReader(`{"type":"GET_AGENTS"}`))
-	check(c.t, err)
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "application/json")
-	resp, err := http.DefaultClient.Do(req)
-	check(c.t, err)
-	defer resp.Body.Close()
-	var reply protos.MasterResponse
-	check(c.t, json.NewDecoder(resp.Body).Decode(&reply))
-	if reply.GetAgents == nil || len(reply.GetAgents.Agents) != 1 {
-		c.t.Fatalf("GET_AGENTS: %s: %v", resp.Status, reply)
-	}
-	return reply.GetAgents.Agents[0].OfferedResources
 }

@@ -13,12 +13,12 @@ import (
 func TestChangedSpecReplacesTasksOneAtATime(t *testing.T) {
 	t.Parallel()
 	const instances = 3
-	dev := startDev(t, t.TempDir())
+	s := startClusterIn(t, t.TempDir()).startServer()
 	const spec = `{name: web, instances: %d, ` + brisk + `, env: {COLOUR: %s}, command: "echo $COLOUR; exec sleep 1000"}`
-	dev.apply(spec, instances, "blue")
-	dev.awaitState("web", client.Healthy)
-	dev.apply(spec, instances, "green")
-	all := dev.awaitState("web", client.Healthy)
+	s.apply(spec, instances, "blue")
+	s.awaitState("web", client.Healthy)
+	s.apply(spec, instances, "green")
+	all := s.awaitState("web", client.Healthy)
 	if len(all) != 2*instances {
 		t.Fatalf("%d tasks, want an old and a new one for each of %d instances: %+v", len(all), instances, all)
 	}
@@ -44,7 +44,7 @@ func TestChangedSpecReplacesTasksOneAtATime(t *testing.T) {
 		}
 	}
 	eventually(t, func() error {
-		if logs := dev.tender("logs", "web"); strings.Count(logs, "green") != instances || strings.Contains(logs, "blue") {
+		if logs := s.tender("logs", "web"); strings.Count(logs, "green") != instances || strings.Contains(logs, "blue") {
 			return fmt.Errorf("logs:\n%s", logs)
 		}
 		return nil
@@ -53,15 +53,15 @@ func TestChangedSpecReplacesTasksOneAtATime(t *testing.T) {
 
 func TestFollowingAServiceGoesOnWithItsNextTask(t *testing.T) {
 	t.Parallel()
-	dev := startDev(t, t.TempDir())
-	dev.apply(`{name: web, command: "echo I am $TENDER_TASK_ID; exec sleep 1000"}`)
-	follower := start(t, dev.cli("logs", "-f", "web"))
+	s := startClusterIn(t, t.TempDir()).startServer()
+	s.apply(`{name: web, command: "echo I am $TENDER_TASK_ID; exec sleep 1000"}`)
+	follower := start(t, s.cli("logs", "-f", "web"))
 	first := follower.await(`I am (\S+)\n`)
-	dev.tender("kill", first)
+	s.tender("kill", first)
 	if second := follower.await(`I am \S+\nI am (\S+)\n`); second == first {
 		t.Errorf("the output of %s came twice", first)
 	}
-	dev.tender("delete", "web")
+	s.tender("delete", "web")
 	if status := follower.wait(); status != 0 {
 		t.Errorf("after the delete, logs -f gave exit status %d", status)
 	}

@@ -81,11 +81,11 @@ func TestUsageIsMeasuredWithinATenth(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	writeAgents(t, dir, "cpus:2;mem:4096")
-	dev := startDev(t, dir, "--agents", "agents.yaml", "--usage-interval", "1s")
-	log := dev.consume("known", 1024, 0.5, "resources: {cpus: 1, mem: 2048}")
+	s := startClusterIn(t, dir).startServer("--usage-interval", "1s")
+	log := s.consume("known", 1024, 0.5, "resources: {cpus: 1, mem: 2048}")
 	const intervals = 5
 	eventually(t, func() error {
-		all, err := dev.TaskUsages(t.Context(), client.TaskUsageQuery{Job: "known"})
+		all, err := s.TaskUsages(t.Context(), client.TaskUsageQuery{Job: "known"})
 		check(t, err)
 		points := all[0].Recent[max(0, len(all[0].Recent)-intervals-1):]
 		if len(points) <= intervals {
@@ -113,26 +113,26 @@ func TestTheRightTaskLeavesAnOverloadedAgent(t *testing.T) {
 	dir := t.TempDir()
 	const agents = `agents: [{hostname: hot, resources: "cpus:4;mem:4096"}, {hostname: cool, resources: "cpus:4;mem:16384"}]`
 	check(t, os.WriteFile(filepath.Join(dir, "agents.yaml"), []byte(agents), 0o600))
-	dev := startDev(t, dir, "--agents", "agents.yaml", "--usage-interval", "300ms", "--shuffle", "on", "--shuffle-age", "1s", "--overload-mem", "12.5%")
-	dev.tender("drain", "cool")
+	s := startClusterIn(t, dir).startServer("--usage-interval", "300ms", "--shuffle", "on", "--shuffle-age", "1s", "--overload-mem", "12.5%")
+	s.tender("drain", "cool")
 	// Together they pass 512 MiB. The first uses the least of what it reserves, but may not move.
-	dev.consume("pinned", 1, 0, "resources: {mem: 2000}, shuffle: false")
-	dev.consume("tight", 100, 0, "resources: {mem: 128}")
-	dev.consume("roomy", 450, 0, `resources: {mem: 1500}, health: {command: "true", interval: 1s}`)
+	s.consume("pinned", 1, 0, "resources: {mem: 2000}, shuffle: false")
+	s.consume("tight", 100, 0, "resources: {mem: 128}")
+	s.consume("roomy", 450, 0, `resources: {mem: 1500}, health: {command: "true", interval: 1s}`)
 	overloaded := func(want int) error {
-		if u, err := dev.Usage(t.Context()); err != nil || u.OverloadedAgents != want || u.Tasks != 3 {
+		if u, err := s.Usage(t.Context()); err != nil || u.OverloadedAgents != want || u.Tasks != 3 {
 			return fmt.Errorf("usage is %+v, %w", u, err)
 		}
 		return nil
 	}
 	eventually(t, func() error { return overloaded(1) })
-	if out := dev.tender("usage"); !strings.Contains(out, "hot is overloaded: its tasks use ") {
+	if out := s.tender("usage"); !strings.Contains(out, "hot is overloaded: its tasks use ") {
 		t.Errorf("tender usage:\n%s", out)
 	}
 
-	dev.tender("undrain", "cool")
+	s.tender("undrain", "cool")
 	eventually(t, func() error {
-		job, err := dev.Job(t.Context(), "roomy")
+		job, err := s.Job(t.Context(), "roomy")
 		if check(t, err); job.Healthy < 1 {
 			t.Fatalf("no instance is healthy: %+v", job)
 		}
@@ -141,7 +141,7 @@ func TestTheRightTaskLeavesAnOverloadedAgent(t *testing.T) {
 	var steps []string
 	eventually(t, func() error {
 		steps = nil
-		check(t, dev.Events(t.Context(), client.EventQuery{Job: "roomy"}, func(e client.Event) error {
+		check(t, s.Events(t.Context(), client.EventQuery{Job: "roomy"}, func(e client.Event) error {
 			if strings.HasPrefix(e.Type, "shuffle.") || strings.HasSuffix(e.Type, "healthy") || e.Type == "task.stopping" || e.State == "TASK_KILLED" && e.Type == "task.state" {
 				steps = append(steps, e.Type)
 			}
@@ -155,7 +155,7 @@ func TestTheRightTaskLeavesAnOverloadedAgent(t *testing.T) {
 	if got := strings.Join(steps, " "); got != "task.healthy shuffle.started task.healthy task.stopping task.state shuffle.done" {
 		t.Errorf("the events are %s", got)
 	}
-	all, err := dev.Tasks(t.Context(), client.TaskQuery{})
+	all, err := s.Tasks(t.Context(), client.TaskQuery{})
 	check(t, err)
 	var where []string
 	for _, task := range all {

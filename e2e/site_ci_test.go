@@ -1,13 +1,15 @@
 //go:build ci
 
-package integration
+package e2e
 
 import (
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -17,55 +19,39 @@ import (
 
 var leaveDelay = flag.String("leave-delay", "2s", "the service's leave_delay; with 0s, requests fail")
 
-// cluster is a local cluster of three agents, and a server that always has the same address.
-type cluster struct {
+// site is a cluster of three agents, and a server that always has the same address.
+type site struct {
+	cluster
 	*client.Client
-	t                    *testing.T
-	dir, master, address string
-	serverFlags          []string
-	server               *process
+	address string
+	flags   []string
+	server  *server
 }
 
-func startCluster(t *testing.T, serverFlags ...string) *cluster {
+func startSite(t *testing.T, flags ...string) *site {
 	t.Helper()
-	c := &cluster{t: t, dir: t.TempDir(), master: freeAddress(t), address: freeAddress(t), serverFlags: serverFlags}
-	agents := "agents:\n"
-	for i := range 3 {
-		first := freePorts(t)
-		agents += fmt.Sprintf("- {hostname: a%d, resources: 'cpus:2;mem:2048;ports:[%d-%d]'}\n", i, first, first+portsInBlock-1)
-	}
-	writeFile(t, c.dir, "agents.yaml", agents)
-	start(t, c.dir, built(t, "tender"), "local-cluster", "--listen", c.master, "--data-dir", "cluster", "--agents", "agents.yaml")
-	var err error
-	c.Client, err = client.New(c.url(""))
-	check(t, err)
-	c.startServer()
+	dir, address := t.TempDir(), freeAddress(t)
+	writeAgents(t, dir, "cpus:2;mem:2048", "a0", "a1", "a2")
+	c := &site{cluster: startClusterIn(t, dir), address: address, flags: append(flags, "--listen", address)}
+	c.reopen()
 	return c
 }
 
-func (c *cluster) url(path string) string { return "http://" + c.address + path }
+func (c *site) url(path string) string { return "http://" + c.address + path }
 
-func (c *cluster) startServer() {
+func (c *site) reopen() {
 	c.t.Helper()
-	args := []string{"server", "--master", "http://" + c.master, "--data-dir", "state", "--listen", c.address}
-	c.server = start(c.t, c.dir, built(c.t, "tender"), slices.Concat(args, c.serverFlags)...)
-	eventually(c.t, func() error {
-		select {
-		case <-c.server.exited:
-			c.t.Fatal("the server has ended")
-		default:
-		}
-		_, err := get(c.url("/readyz"))
-		return err
-	})
+	c.server = c.startServer(c.flags...)
+	c.Client = c.server.Client
+	c.server.awaitReady()
 }
 
-func (c *cluster) killServer() { c.server.stop(c.t, syscall.SIGKILL) }
+func (c *site) killServer() { c.server.stop(syscall.SIGKILL) }
 
 const instances = 3
 
 // deploy applies the service web, and returns its version.
-func (c *cluster) deploy(colour, deadline string) uint64 {
+func (c *site) deploy(colour, deadline string) uint64 {
 	c.t.Helper()
 	specs, err := jobs.Read("", fmt.Appendf(nil, `
 name: web
@@ -83,23 +69,13 @@ leave_delay: %s
 	return applied[0].Version
 }
 
-// events returns all that are stored.
-func (c *cluster) events() (all []client.Event) {
-	c.t.Helper()
-	check(c.t, c.Events(c.t.Context(), client.EventQuery{}, func(e client.Event) error {
-		all = append(all, e)
-		return nil
-	}))
-	return all
-}
-
 // await returns as soon as there is an event of this type about this version, or about none if it is 0.
-func (c *cluster) await(kind string, version uint64) client.Event {
+func (c *site) await(kind string, version uint64) client.Event {
 	c.t.Helper()
 	return c.awaitAfter(0, fmt.Sprint(kind, " of version ", version), func(e client.Event) bool { return e.Type == kind && e.Version == version })
 }
 
-func (c *cluster) awaitAfter(seq uint64, what string, matches func(client.Event) bool) (found client.Event) {
+func (c *site) awaitAfter(seq uint64, what string, matches func(client.Event) bool) (found client.Event) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
@@ -118,7 +94,7 @@ func (c *cluster) awaitAfter(seq uint64, what string, matches func(client.Event)
 }
 
 // settled waits until web has one running task for each instance and no other, and returns them.
-func (c *cluster) settled() (live []client.Task) {
+func (c *site) settled() (live []client.Task) {
 	c.t.Helper()
 	eventually(c.t, func() (err error) {
 		live, err = c.Tasks(c.t.Context(), client.TaskQuery{Job: "web", Live: true})
@@ -138,4 +114,23 @@ func ids(tasks []client.Task) []string {
 	}
 	slices.Sort(list)
 	return list
+}
+
+func manual(t *testing.T) string { return readFile(t, "../docs/discovery.md") }
+
+// writeExample saves the manual's block that starts with "# name", with pairs of texts replaced.
+func writeExample(t *testing.T, dir, name string, replace ...string) string {
+	t.Helper()
+	found := regexp.MustCompile("(?s)\n(# " + regexp.QuoteMeta(name) + "\\b.*?)```").FindStringSubmatch(manual(t))
+	if found == nil {
+		t.Fatalf("the manual has no example called %s", name)
+	}
+	for pair := range slices.Chunk(replace, 2) {
+		if !strings.Contains(found[1], pair[0]) {
+			t.Fatalf("the example %s has no %q", name, pair[0])
+		}
+	}
+	text := strings.NewReplacer(replace...).Replace(found[1])
+	writeFile(t, dir, name, text)
+	return text
 }

@@ -1,6 +1,6 @@
 //go:build ci
 
-package integration
+package e2e
 
 import (
 	"bytes"
@@ -54,22 +54,22 @@ func TestWebhooksOutlastAKilledServer(t *testing.T) {
 	t.Cleanup(listener.Close)
 	writeFile(t, dir, "secret", webhookSecret+"\n")
 	writeFile(t, dir, "hooks.yaml", fmt.Sprintf("webhooks: [{name: all, url: '%s/hunter2', secret_file: secret}]", listener.URL))
-	c := startCluster(t, "--webhooks", filepath.Join(dir, "hooks.yaml"))
+	c := startSite(t, "--webhooks", filepath.Join(dir, "hooks.yaml"))
 
 	version := c.deploy("blue", "10m")
 	c.await("rollout.succeeded", version)
 	c.killServer()
-	if log := readFile(t, c.server.log); !strings.Contains(log, "503 Service Unavailable") || strings.Contains(log, "hunter2") {
+	if log := c.server.output(); !strings.Contains(log, "503 Service Unavailable") || strings.Contains(log, "hunter2") {
 		t.Errorf("the log should tell of the failure, and not show the URL:\n%s", log)
 	}
 	to.mu.Lock()
 	to.open = true
 	to.mu.Unlock()
-	c.startServer()
+	c.reopen()
 	check(t, c.Delete(t.Context(), "web"))
 	c.await("job.deleted", version)
 
-	want := c.events()
+	want := c.server.eventsAfter(0)
 	var deliveries []delivery
 	eventually(t, func() error {
 		to.mu.Lock()
@@ -99,7 +99,7 @@ func verifyAsTheManualSays(t *testing.T, dir string, deliveries []delivery) {
 	writeExample(t, dir, "verify.py")
 	input, err := json.Marshal(deliveries)
 	check(t, err)
-	python := command(dir, "python3", "-c", `
+	python := program(dir, "python3", "-c", `
 import json, sys, verify
 for d in json.load(sys.stdin):
     print(*(verify.verify(sys.argv[1], d["headers"], body.encode()) for body in (d["body"], d["body"] + " ")))

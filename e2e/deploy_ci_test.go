@@ -1,6 +1,6 @@
 //go:build ci
 
-package integration
+package e2e
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ func TestAlertsAreValidTestedAndOfMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	const rules, tests = "../deploy/alerts.yml", "testdata/alerts_test.yml"
 	for _, args := range [][]string{{"check", "rules", rules}, {"test", "rules", tests}} {
-		if out, err := command(".", "promtool", args...).CombinedOutput(); err != nil {
+		if out, err := program(".", "promtool", args...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args, err, out)
 		}
 	}
@@ -30,8 +30,8 @@ func TestAlertsAreValidTestedAndOfMetricsThatExist(t *testing.T) {
 	writeFile(t, dir, "secret", webhookSecret)
 	writeFile(t, dir, "hooks.yaml", fmt.Sprintf("webhooks: [{url: 'http://%s', secret_file: %q}]", freeAddress(t), filepath.Join(dir, "secret")))
 	raft := freeAddress(t) // a leader has all metrics
-	c := startCluster(t, "--webhooks", filepath.Join(dir, "hooks.yaml"), "--raft", raft, "--peers", raft)
-	metrics, err := get(c.url("/metrics"))
+	c := startSite(t, "--webhooks", filepath.Join(dir, "hooks.yaml"), "--raft", raft, "--peers", raft)
+	metrics, err := download(c.url("/metrics"))
 	check(t, err)
 	for _, series := range regexp.MustCompile(`\b(tender_\w+(\{[^}]*\})?|process_\w+)`).FindAllString(readFile(t, rules), -1) {
 		if !strings.Contains(metrics, "\n"+series+" ") && !strings.Contains(metrics, "\n"+series+"{") {
@@ -45,7 +45,7 @@ func TestSystemdTakesTheUnit(t *testing.T) {
 	dir := t.TempDir()
 	writeFile(t, dir, "tender.service", strings.ReplaceAll(readFile(t, "../deploy/tender.service"), "/usr/local/bin/tender", built(t, "tender")))
 	// A key that it does not know gives only a line of output.
-	if out, err := command(dir, "systemd-analyze", "verify", "./tender.service").CombinedOutput(); err != nil || strings.Contains(string(out), "tender.service") {
+	if out, err := program(dir, "systemd-analyze", "verify", "./tender.service").CombinedOutput(); err != nil || strings.Contains(string(out), "tender.service") {
 		t.Errorf("systemd-analyze: %v\n%s", err, out)
 	}
 }

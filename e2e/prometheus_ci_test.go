@@ -1,6 +1,6 @@
 //go:build ci
 
-package integration
+package e2e
 
 import (
 	"encoding/json"
@@ -13,13 +13,13 @@ import (
 
 func TestPrometheusScrapesWhatItDiscovers(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t)
+	c := startSite(t)
 	c.await("rollout.succeeded", c.deploy("blue", "10m"))
 
 	dir, address := t.TempDir(), freeAddress(t)
 	config := writeExample(t, dir, "prometheus.yml", "127.0.0.1:7050", c.address, "refresh_interval: 5s", "refresh_interval: 1s")
 	writeFile(t, dir, "prometheus.yml", config+"global: {scrape_interval: 1s}\n")
-	start(t, dir, "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address)
+	start(t, program(dir, "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address))
 
 	// The label task comes from the task itself, and the others from discovery.
 	expectTasks := func() {
@@ -56,7 +56,7 @@ func expectSeries(t *testing.T, prometheus, query string, labels, want []string)
 	t.Helper()
 	slices.Sort(want)
 	eventually(t, func() error {
-		body, err := get("http://" + prometheus + "/api/v1/query?query=" + url.QueryEscape(query))
+		body, err := download("http://" + prometheus + "/api/v1/query?query=" + url.QueryEscape(query))
 		if err != nil {
 			return err
 		}
@@ -82,11 +82,11 @@ func expectSeries(t *testing.T, prometheus, query string, labels, want []string)
 }
 
 // lintMetrics returns the server's metrics.
-func lintMetrics(t *testing.T, c *cluster) string {
+func lintMetrics(t *testing.T, c *site) string {
 	t.Helper()
-	metrics, err := get(c.url("/metrics"))
+	metrics, err := download(c.url("/metrics"))
 	check(t, err)
-	promtool := command(c.dir, "promtool", "check", "metrics")
+	promtool := program(c.dir, "promtool", "check", "metrics")
 	promtool.Stdin = strings.NewReader(metrics)
 	if out, err := promtool.CombinedOutput(); err != nil {
 		t.Errorf("promtool check metrics: %v\n%s", err, out)

@@ -1,6 +1,6 @@
 //go:build ci
 
-package integration
+package e2e
 
 import (
 	"context"
@@ -17,16 +17,16 @@ import (
 
 func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t)
+	c := startSite(t)
 	blue := c.deploy("blue", "10m")
 	c.await("rollout.succeeded", blue)
-	load := startLoad(t, startHAProxy(t, c))
-	load.expect("at rest", c.settled())
+	traffic := startTraffic(t, startHAProxy(t, c))
+	traffic.expect("at rest", c.settled())
 
 	green := c.deploy("green", "10m")
 	c.await("rollout.succeeded", green)
 	serving := settledAt(c, green)
-	load.expect("a rollout", serving)
+	traffic.expect("a rollout", serving)
 
 	broken := c.deploy("broken", "3s")
 	c.await("rollout.failed", broken)
@@ -34,7 +34,7 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 	if after := c.settled(); !slices.Equal(ids(after), ids(serving)) {
 		t.Errorf("the revert changed the tasks from %v to %v", ids(serving), ids(after))
 	}
-	load.expect("a reverted version", serving)
+	traffic.expect("a reverted version", serving)
 
 	drained := serving[0].AgentID
 	_, err := c.Drain(t.Context(), drained, client.DrainOrder{})
@@ -43,7 +43,7 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 	if serving = c.settled(); slices.ContainsFunc(serving, func(task client.Task) bool { return task.AgentID == drained }) {
 		t.Errorf("a task is still on %s: %+v", drained, serving)
 	}
-	load.expect("a drain", serving)
+	traffic.expect("a drain", serving)
 
 	// Once while a new task starts, and once while an old one waits out its leave_delay.
 	red := c.deploy("red", "10m")
@@ -52,17 +52,17 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 	for _, moment := range []string{"task.state", "task.stopping"} {
 		c.awaitAfter(began, moment, func(e client.Event) bool { return e.Type == moment })
 		c.killServer()
-		load.await(100)
+		traffic.await(100)
 		restarted = time.Now()
-		c.startServer()
+		c.reopen()
 	}
 	if done := c.await("rollout.succeeded", red); done.Time.Before(restarted) {
 		t.Errorf("the rollout had ended at %v, so the server was not killed in the middle of it", done.Time)
 	}
-	load.expect("kill -9 in a rollout", settledAt(c, red))
+	traffic.expect("kill -9 in a rollout", settledAt(c, red))
 }
 
-func settledAt(c *cluster, version uint64) []client.Task {
+func settledAt(c *site, version uint64) []client.Task {
 	c.t.Helper()
 	live := c.settled()
 	if slices.ContainsFunc(live, func(task client.Task) bool { return task.Version != version }) {
@@ -72,7 +72,7 @@ func settledAt(c *cluster, version uint64) []client.Task {
 }
 
 // startHAProxy returns the URL of the service, once it answers.
-func startHAProxy(t *testing.T, c *cluster) string {
+func startHAProxy(t *testing.T, c *site) string {
 	t.Helper()
 	dir, address := t.TempDir(), freeAddress(t)
 	config := writeExample(t, dir, "haproxy.cfg", "127.0.0.1:8080", address)
@@ -80,17 +80,17 @@ func startHAProxy(t *testing.T, c *cluster) string {
 		t.Fatalf("HAProxy could hide a failure:\n%s", config)
 	}
 	writeExample(t, dir, "follow.py")
-	start(t, dir, "/usr/sbin/haproxy", "-db", "-n", "200", "-f", "haproxy.cfg")
-	start(t, dir, "python3", "follow.py", c.url(""), "web")
+	start(t, program(dir, "/usr/sbin/haproxy", "-db", "-n", "200", "-f", "haproxy.cfg"))
+	start(t, program(dir, "python3", "follow.py", c.url(""), "web"))
 	eventually(t, func() error {
-		_, err := get("http://" + address)
+		_, err := download("http://" + address)
 		return err
 	})
 	return "http://" + address
 }
 
-// load is at most 100 requests a second, at most 4 at a time.
-type load struct {
+// traffic is at most 100 requests a second, at most 4 at a time.
+type traffic struct {
 	t *testing.T
 
 	mu       sync.Mutex
@@ -99,14 +99,14 @@ type load struct {
 	reported int
 }
 
-func startLoad(t *testing.T, url string) *load {
-	l := &load{t: t}
+func startTraffic(t *testing.T, url string) *traffic {
+	l := &traffic{t: t}
 	ctx, cancel := context.WithCancel(t.Context())
 	var users sync.WaitGroup
 	for range 4 {
 		users.Go(func() {
 			for pace := time.Tick(40 * time.Millisecond); ctx.Err() == nil; <-pace {
-				task, err := get(url)
+				task, err := download(url)
 				l.mu.Lock()
 				if err != nil {
 					task, l.failures = "", append(l.failures, fmt.Sprint(time.Now().Format("15:04:05.000 "), err))
@@ -125,7 +125,7 @@ func startLoad(t *testing.T, url string) *load {
 }
 
 // await waits for n more requests, and returns the tasks that answered them.
-func (l *load) await(n int) []string {
+func (l *traffic) await(n int) []string {
 	l.t.Helper()
 	l.mu.Lock()
 	from := len(l.answers)
@@ -146,7 +146,7 @@ func (l *load) await(n int) []string {
 }
 
 // expect waits until these tasks and no others answer, and reports what has failed since the last call.
-func (l *load) expect(phase string, serving []client.Task) {
+func (l *traffic) expect(phase string, serving []client.Task) {
 	l.t.Helper()
 	eventually(l.t, func() error {
 		if got := l.await(30); !slices.Equal(got, ids(serving)) {
@@ -157,7 +157,7 @@ func (l *load) expect(phase string, serving []client.Task) {
 	l.report(phase)
 }
 
-func (l *load) report(phase string) {
+func (l *traffic) report(phase string) {
 	l.t.Helper()
 	l.mu.Lock()
 	defer l.mu.Unlock()

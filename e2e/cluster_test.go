@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tender/tender/protos"
+)
+
+// cluster is a master and its agents, for servers to come and go on.
+type cluster struct {
+	t           *testing.T
+	dir, master string
+}
+
+// startMesos takes the place of the local cluster in a build with the tag mesos.
+var startMesos func(t *testing.T, dir string) cluster
+
+// startCluster starts a cluster whose one agent, a1, has these resources and some ports.
+func startCluster(t *testing.T, scalars string) cluster {
+	t.Helper()
+	dir := t.TempDir()
+	writeAgents(t, dir, scalars)
+	return startClusterIn(t, dir)
+}
+
+// startClusterIn starts the agents of dir/agents.yaml, or without that file two roomy ones.
+func startClusterIn(t *testing.T, dir string) cluster {
+	t.Helper()
+	if readFile(t, filepath.Join(dir, "agents.yaml")) == "" {
+		writeAgents(t, dir, "cpus:4;mem:4096;disk:4096", "a1", "a2")
+	}
+	if startMesos != nil {
+		return startMesos(t, dir)
+	}
+	p := start(t, command(t, dir, "local-cluster", "--listen", "127.0.0.1:0", "--data-dir", "cluster", "--agents", "agents.yaml"))
+	return cluster{t: t, dir: dir, master: p.await(`master=(http://\S+) `)}
+}
+
+// launchServer takes more flags, which may override the directory and the address.
+func (c cluster) launchServer(flags ...string) *process {
+	c.t.Helper()
+	args := append([]string{"server", "--master", c.master, "--data-dir", "state", "--listen", "127.0.0.1:0"}, flags...)
+	return start(c.t, command(c.t, c.dir, args...))
+}
+
+func (c cluster) startServer(flags ...string) *server {
+	c.t.Helper()
+	return connect(c.launchServer(flags...), `api=(http://\S+) `)
+}
+
+// callOperator makes a call of the operator API, in JSON.
+func callOperator(master, call string) ([]byte, error) {
+	resp, err := singleUse.Post(master+"/api/v1", "application/json", strings.NewReader(call))
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err == nil && resp.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s: %s", call, resp.Status, body)
+	}
+	return body, err
+}
+
+// operate makes an operator's call that must succeed.
+func (c cluster) operate(format string, args ...any) []byte {
+	c.t.Helper()
+	body, err := callOperator(c.master, fmt.Sprintf(format, args...))
+	check(c.t, err)
+	return body
+}
+
+// agents returns the agents as the master has them.
+func (c cluster) agents() []protos.MasterResponse_GetAgents_Agent {
+	c.t.Helper()
+	var reply protos.MasterResponse
+	check(c.t, json.Unmarshal(c.operate(`{"type":"GET_AGENTS"}`), &reply))
+	return reply.GetAgents.Agents
+}
+
+// writeAgents writes dir/agents.yaml. Each agent has the scalars and a block of free ports. Without hostnames there is one, a1.
+func writeAgents(t testing.TB, dir, scalars string, hostnames ...string) {
+	t.Helper()
+	if len(hostnames) == 0 {
+		hostnames = []string{"a1"}
+	}
+	text := "agents:\n"
+	for _, hostname := range hostnames {
+		first := freePorts(t)
+		text += fmt.Sprintf("- {hostname: %s, resources: '%s;ports:[%d-%d]'}\n", hostname, scalars, first, first+portsInBlock-1)
+	}
+	writeFile(t, dir, "agents.yaml", text)
+}
+
+// Blocks of ports come from 24000-29999, below both Mesos's usual range and the ports that the system
+// hands out, so that a server finds its port again after a restart. The first is random, for two test runs at once.
+const portsInBlock, portBlocks = 10, 600
+
+var (
+	firstBlock = rand.IntN(portBlocks)
+	usedBlocks atomic.Int32
+)
+
+// freePorts returns the first of portsInBlock ports.
+func freePorts(t testing.TB) int {
+	t.Helper()
+	for range portBlocks {
+		first, free := 24000+(firstBlock+int(usedBlocks.Add(1)))%portBlocks*portsInBlock, true
+		for port := first; port < first+portsInBlock && free; port++ {
+			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+			free = err == nil && listener.Close() == nil
+		}
+		if free {
+			return first
+		}
+	}
+	t.Fatal("no block of ports is free")
+	return 0
+}
+
+func freeAddress(t testing.TB) string { return fmt.Sprint("127.0.0.1:", freePorts(t)) }

@@ -1,5 +1,0 @@
-//go:build ci && race
-
-package integration
-
-func init() { buildFlags = append(buildFlags, "-race") }
