@@ -3,8 +3,10 @@ package localcluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math"
+	"os/user"
 	"path/filepath"
 	"sync"
 	"time"
@@ -94,6 +96,11 @@ func (h *machine) start(a *agent, info *protos.TaskInfo, site executor.Site, rep
 		}
 	}
 	h.running.Go(func() {
+		// A Mesos agent gives up when it hands the sandbox over, before there is a container to fail.
+		if _, err := user.Lookup(site.User); site.User != "" && err != nil {
+			report(executor.Report{State: protos.TASK_DROPPED, Cause: executor.ExecutorDied, Message: fmt.Sprintf("Failed to chown directory to '%s': %v", site.User, err)})
+			return
+		}
 		var err error
 		if r.contained {
 			err = h.engine.use()

@@ -130,7 +130,6 @@ func TestEndingsAreWordedAsInMesos(t *testing.T) {
 		"Command exited with status 7": func(i *protos.TaskInfo) {
 			i.Command = &protos.CommandInfo{Shell: new(false), Value: new("sh"), Arguments: []string{"sh", "-c", "exit $0", "7"}}
 		},
-		`Failed to launch container: run as user "no-such-user"`: func(i *protos.TaskInfo) { i.Command.User = new("no-such-user") },
 		"Failed to launch container: fetch URI 1 of 1: open /no/such": func(i *protos.TaskInfo) {
 			i.Command.URIs = []protos.CommandInfo_URI{{Value: "/no/such"}}
 		},
@@ -139,6 +138,16 @@ func TestEndingsAreWordedAsInMesos(t *testing.T) {
 		if s := c.until(protos.TASK_FAILED); !strings.HasPrefix(s.GetMessage(), want) {
 			t.Errorf("got %q, want %q", s.GetMessage(), want)
 		}
+	}
+}
+
+func TestATaskOfAnUnknownUserIsDropped(t *testing.T) {
+	t.Parallel()
+	_, c := onOneAgent(t)
+	c.launch("true", func(i *protos.TaskInfo) { i.Command.User = new("no-such-user") })
+	s := c.until(protos.TASK_DROPPED)
+	if s.GetReason() != protos.REASON_EXECUTOR_TERMINATED || s.GetSource() != protos.SOURCE_AGENT || !strings.Contains(s.GetMessage(), "no-such-user") {
+		t.Errorf("got %v", s)
 	}
 }
 

@@ -29,6 +29,9 @@ func (m *master) report(t *task, r executor.Report) {
 	if r.Ended() {
 		m.release(t)
 	}
+	if r.State == protos.TASK_DROPPED {
+		r.State = f.orLost(r.State)
+	}
 	t.updates = append(t.updates, update{r, randomUUID(), time.Now()})
 	if len(t.updates) == 1 {
 		f.waiting.add(t)

@@ -20,7 +20,13 @@ const (
 // clustersFault reports whether a task ended through no doing of its own.
 func clustersFault(t *task) bool {
 	last := t.Last()
-	return last.State == tasks.Dropped || last.State == tasks.Gone || last.Reason == protos.REASON_AGENT_DRAINING.String()
+	return last.State == tasks.Dropped && !gotNoSandbox(last) || last.State == tasks.Gone || last.Reason == protos.REASON_AGENT_DRAINING.String()
+}
+
+// gotNoSandbox reports whether an agent dropped a task because it could not make its sandbox, as for
+// a user that it does not have. Unlike other drops that would happen again, so it counts as a failure.
+func gotNoSandbox(end tasks.Step) bool {
+	return end.State == tasks.Dropped && end.Reason == protos.REASON_EXECUTOR_TERMINATED.String()
 }
 
 // ownFault reports whether a batch task that has left its instance costs a retry.

@@ -109,7 +109,7 @@ func (c *Core) moved(t *task, was tasks.State) {
 	j, in, state := t.job, t.instance, t.State()
 	switch {
 	case state.Ended():
-		if last := t.Last(); t.Stop == "" && (state == tasks.Failed || state == tasks.Error) {
+		if last := t.Last(); t.Stop == "" && (state == tasks.Failed || state == tasks.Error || gotNoSandbox(last)) {
 			c.warn(fmt.Sprintf("task %s on %s is %s: %s", t.ID, t.Hostname, state, last.Message))
 		}
 		c.remove(t)

@@ -82,7 +82,7 @@ const (
 
 // Ended says whether this is the task's last report.
 func (r Report) Ended() bool {
-	return r.State == protos.TASK_FINISHED || r.State == protos.TASK_FAILED || r.State == protos.TASK_KILLED
+	return r.State == protos.TASK_FINISHED || r.State == protos.TASK_FAILED || r.State == protos.TASK_KILLED || r.State == protos.TASK_DROPPED
 }
 
 // LaunchFailure reports that the task's command could not be tried.
