@@ -225,3 +225,20 @@ func TestDockerCannotGiveGPUs(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatNoAgentCouldStartIsRefused(t *testing.T) {
+	text := func(kib int) string { return strings.Repeat("x", kib<<10) }
+	for name, c := range map[string]struct{ containerizer, keys, refusal string }{
+		"small enough":      {"docker", "command: x, env: {A: " + text(50) + ", B: " + text(50) + "}", ""},
+		"variables add up":  {"docker", "command: x, env: {A: " + text(70) + ", B: " + text(70) + "}", "140 KiB in all"},
+		"with the command":  {"mesos", "image: i, command: " + text(70) + ", task_env: {A: " + text(70) + "}", "140 KiB in all"},
+		"escapes count":     {"docker", `command: 'x` + strings.Repeat(`"`, 70<<10) + "'", "140 KiB in all"},
+		"Docker takes each": {"docker", "image: i, env: {A: " + text(70) + ", B: " + text(70) + "}", ""},
+		"but none too long": {"docker", "image: i, image_args: [" + text(130) + "]", "has 130 KiB"},
+	} {
+		_, _, err := launchAll(t, c.containerizer, "{name: j, "+c.keys+"}")
+		if (c.refusal != "") != errors.Is(err, scheduler.ErrInvalid) || !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%s: got %v, want %q", name, err, c.refusal)
+		}
+	}
+}

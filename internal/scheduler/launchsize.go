@@ -1,0 +1,51 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tender/tender/jobs"
+	"github.com/tender/tender/protos"
+)
+
+const (
+	// longestArgument is what Linux allows one argument or variable of a process: 128 KiB,
+	// less some room for what Tender and Mesos add.
+	longestArgument = 120 << 10
+	// variableFrame is the JSON around the name and value of a variable.
+	variableFrame = len(`{"name":,"type":"VALUE","value":},`)
+)
+
+// checkLaunchSize refuses a job whose process no agent could start. Docker is given each argument and
+// variable apart, but Mesos's own containerizer hands all of them to its launcher as one, in JSON.
+func (c *Core) checkLaunchSize(spec *jobs.Spec) error {
+	var longest, total int
+	count := func(name, value string) {
+		longest, total = max(longest, len(name)+len(value)), total+len(name)+len(strconv.Quote(value))
+	}
+	for _, arg := range slices.Concat([]string{spec.Command}, spec.Args, spec.ImageArgs, spec.DockerOptions) {
+		count("", arg)
+	}
+	for name, value := range spec.Env {
+		count(name, value)
+	}
+	for name, value := range spec.TaskEnv {
+		count(name, string(value))
+	}
+	for name, secret := range spec.Secrets {
+		if record := c.secrets.byKey[protos.SecretKey{Owner: spec.Owner, Name: secret}]; record != nil {
+			total += len(name) + len(record.Sealed) // about as long as in the clear
+		}
+	}
+	total += variableFrame * (len(spec.Env) + len(spec.TaskEnv) + len(spec.Secrets))
+	switch {
+	case longest > longestArgument:
+		return fmt.Errorf("an argument or variable has %d KiB, and an agent starts no task with one of over %d; put large data in a file to fetch",
+			longest>>10, longestArgument>>10)
+	case total > longestArgument && !c.usesDocker(spec):
+		return fmt.Errorf("the command, variables and secrets have %d KiB in all, and Mesos's own containerizer starts no task with over %d; put large data in a file to fetch",
+			total>>10, longestArgument>>10)
+	}
+	return nil
+}
