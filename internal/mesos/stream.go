@@ -37,11 +37,15 @@ func (c *Client) follow(sub *Subscription, deadline *time.Timer, h Handler) erro
 			return fmt.Errorf("the master reported the error %.1000q", event.Error.Message)
 		case event.Type == protos.Event_SUBSCRIBED && sub.since.IsZero():
 			deadline.Stop()
-			sub.since = time.Now()
-			c.subscriptions.Add(1)
+			// Also from a master that is too old, or each attempt would leave a framework behind.
 			if c.framework.ID == nil {
 				c.framework.ID = new(event.Subscribed.FrameworkID)
 			}
+			if err := checkVersion(event.Subscribed.MasterInfo.GetVersion()); err != nil {
+				return err
+			}
+			sub.since, sub.region = time.Now(), regionOf(event.Subscribed.MasterInfo.GetDomain())
+			c.subscriptions.Add(1)
 			sub.stream.setPatience(missedHeartbeats * heartbeatInterval(event.Subscribed))
 			h.Subscribed(sub, event)
 		case event.Type != protos.Event_HEARTBEAT && event.Type != protos.Event_SUBSCRIBED && !sub.since.IsZero():

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tender/tender/protos"
@@ -64,6 +65,9 @@ type Subscription struct {
 	header   http.Header
 	stream   *watchdog
 	since    time.Time // when SUBSCRIBED came
+	region   string    // the master's, if it has one
+	// rolesShown is set once the master is known to hide none of the framework's roles.
+	rolesShown atomic.Bool
 
 	mu      sync.Mutex
 	lanes   [laneCount]lane
