@@ -206,7 +206,7 @@ func (c *checker) fetch(files []Fetch) []Fetch {
 		key := fmt.Sprintf("fetch[%d].uri", i)
 		scheme, rest, remote := strings.Cut(file.URI, "://")
 		_, path, _ := strings.Cut(rest, "/")
-		// The last two cases are those that Mesos's fetcher fails a task for.
+		// The cases from the third on are those that Mesos's fetcher fails a task for.
 		switch {
 		case strings.TrimSpace(file.URI) == "":
 			c.fail(key, "a file to fetch needs a uri")
@@ -216,6 +216,10 @@ func (c *checker) fetch(files []Fetch) []Fetch {
 			c.fail(key, `Mesos does not fetch a uri that holds \ or '; in a URL write %%5C or %%27`)
 		case remote && len(scheme) > 1 && path == "":
 			c.fail(key, "%.60q names no file; add its path", file.URI)
+		case remote && strings.HasSuffix(path, "/") && file.Output == "":
+			c.fail(key, "%.60q ends without a file's name; give one as output", file.URI)
+		case scheme == "file" && remote && !strings.HasPrefix(strings.TrimPrefix(rest, "localhost"), "/"):
+			c.fail(key, "%.60q must hold an absolute path, as in file:///opt/app.tgz", file.URI)
 		}
 		if file.Output != "" {
 			file.Output = c.output(fmt.Sprintf("fetch[%d].output", i), file.Output)
