@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/protos"
 )
 
 const (
@@ -34,7 +34,7 @@ func (c *Core) checkLaunchSize(spec *jobs.Spec) error {
 		count(name, string(value))
 	}
 	for name, secret := range spec.Secrets {
-		if record := c.secrets.byKey[protos.SecretKey{Owner: spec.Owner, Name: secret}]; record != nil {
+		if record := c.secrets.byKey[records.SecretKey{Owner: spec.Owner, Name: secret}]; record != nil {
 			total += len(name) + len(record.Sealed) // about as long as in the clear
 		}
 	}
