@@ -29,6 +29,10 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if t == nil {
 		return
 	}
+	if state == tasks.Error && status.GetReason() == protos.REASON_TASK_INVALID && c.awaitsNewVolume(t) {
+		// Mesos drops a RESERVE or CREATE without a word, and then only finds the task too large for its offer.
+		step.Message = "its volume was probably not made: see the master's log, and its reserve_resources and create_volumes ACLs. " + step.Message
+	}
 	// A task that was given up is charged again from now, so none of its later steps may be older.
 	back := t.Released && t.State().InDoubt() && state.Live()
 	if len(status.UUID) > 0 && status.GetTimestamp() > 0 && !back {

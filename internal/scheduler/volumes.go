@@ -166,6 +166,12 @@ func (c *Core) confirmVolume(t *task, was tasks.State) {
 	}
 }
 
+// awaitsNewVolume reports whether a task was launched on a volume that is not yet known to exist.
+func (c *Core) awaitsNewVolume(t *task) bool {
+	vol := c.volumes[volumeKey{t.Job, t.Instance}]
+	return vol != nil && vol.record.State == volumeCreating && vol.takenBy(t)
+}
+
 // checkVolumes refuses a spec that the job's volumes could not serve.
 func (c *Core) checkVolumes(spec *jobs.Spec) error {
 	if spec.Persistent == nil {
