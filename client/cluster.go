@@ -33,6 +33,9 @@ type Agent struct {
 	Allocated  Amounts           `json:"allocated" doc:"What Tender's tasks reserve."`
 	Ports      string            `json:"ports" doc:"The agent's port ranges." example:"[31000-32000]"`
 	Tasks      int               `json:"tasks"`
+	HeldOffers int               `json:"held_offers" doc:"Its offers that Tender has neither accepted nor declined yet."`
+	HeldFor    string            `json:"held_for,omitempty" doc:"The job that it is held for. No other starts a task there."`
+	AvoidedBy  []string          `json:"avoided_by,omitempty" doc:"The batch jobs that start no task there for now, as theirs keep failing there."`
 	Usage      *AgentUsage       `json:"usage,omitempty" doc:"Absent until the agent has been polled."`
 	Drain      *Drain            `json:"drain,omitempty" doc:"Absent unless the agent is being drained, or has been."`
 }

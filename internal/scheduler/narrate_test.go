@@ -228,6 +228,8 @@ func (s *stage) show(c cue) bool {
 		for _, a := range s.core.Agents("", 100) {
 			s.say("%s %s %s, tasks %d %v", a.ID, a.State, a.Total, a.Tasks, a.Allocated)
 		}
+	case "show-restraints":
+		s.say("%+v", s.core.Restraints())
 	case "show-resources":
 		s.say("%s", describeShares(s.launched[c.words[0]].Resources))
 	case "show-launch":

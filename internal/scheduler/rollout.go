@@ -150,7 +150,7 @@ func (c *Core) judgeRollout(j *job) {
 
 func (c *Core) failRollout(j *job) {
 	v := j.active
-	message := fmt.Sprintf("no more than %d of %s became healthy within the deadline of %s", j.rollout.best, counted(int(j.size()), "instance"), v.spec.Rollout.Deadline)
+	message := fmt.Sprintf("%d of %s became healthy within the deadline of %s", j.rollout.best, counted(int(j.size()), "instance"), v.spec.Rollout.Deadline)
 	if cause := c.why(j, c.now).gist(); cause != "" {
 		message += ": " + cause
 	}

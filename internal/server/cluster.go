@@ -37,7 +37,8 @@ func (f *Framework) Agents(after string, limit int) (client.AgentList, error) {
 	}
 	return read(f, func() (client.AgentList, error) {
 		page, next := cutPage(f.core.Agents(after, size+1), size, func(agent scheduler.AgentView) string { return agent.ID })
-		return client.AgentList{Agents: convert(page, f.agentOf), Next: next}, nil
+		restraints := f.core.Restraints()
+		return client.AgentList{Agents: convert(page, func(v scheduler.AgentView) client.Agent { return f.agentOf(v, restraints[v.ID]) }), Next: next}, nil
 	})
 }
 
@@ -48,14 +49,15 @@ func (f *Framework) Agent(id string) (client.Agent, error) {
 		if !ok {
 			return client.Agent{}, errorf(ErrNotFound, "there is no agent with the ID %.200q", id)
 		}
-		return f.agentOf(agent), nil
+		return f.agentOf(agent, f.core.Restraints()[id]), nil
 	})
 }
 
-func (f *Framework) agentOf(v scheduler.AgentView) client.Agent {
+func (f *Framework) agentOf(v scheduler.AgentView, r scheduler.Restraint) client.Agent {
 	agent := client.Agent{
 		ID: v.ID, Hostname: v.Hostname, URL: v.URL, State: v.State, Attributes: map[string]string{},
 		Total: v.Total.Scalars().Floats(), Allocated: v.Allocated.Floats(), Ports: v.Total.Ports().String(), Tasks: v.Tasks,
+		HeldOffers: r.Offers, HeldFor: r.HeldFor, AvoidedBy: r.AvoidedBy,
 	}
 	if v.Drain != nil {
 		agent.Drain = drainOf(v.Drain)
