@@ -20,6 +20,7 @@ func addAccountFlags(cmd *cobra.Command) *accountFlags {
 	a := &accountFlags{}
 	cmd.Flags().StringVar(&a.by, "by", "", "show resource-seconds for each `owner`, queue or job")
 	cmd.Flags().StringVar(&a.since, "since", "", "with --by, count only the last `duration`, such as 12h or 30d (default: all that is kept)")
+	completeFlag(cmd, "by", words(string(client.ByOwner), string(client.ByQueue), string(client.ByJob)))
 	return a
 }
 

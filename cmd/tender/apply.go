@@ -18,6 +18,8 @@ a new version; the same spec again changes nothing.`,
 		Example: `  tender apply -f web.yaml --wait
   tender apply -f jobs/*.yaml
   echo '{name: nap, command: sleep 600}' | tender apply -f -`,
+		ValidArgsFunction: anyFile,
+		SuggestFor:        []string{"deploy", "create", "submit"},
 	}
 	files := addJobFilesFlag(cmd)
 	wait := addWaitFlags(cmd, "show progress until rollouts and runs have ended")

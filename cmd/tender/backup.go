@@ -23,8 +23,9 @@ func newBackup() *cobra.Command {
 backup in FILE is replaced once the new one is whole. - is standard output.
 
 Secrets are in it, encrypted. Their key is not: keep a copy of that elsewhere.`,
-		Example: `  tender backup /srv/backups/tender-$(date +%F).gz`,
-		Args:    takes(1, 1),
+		Example:           `  tender backup /srv/backups/tender-$(date +%F).gz`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(anyFile),
 	}
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		ctx, stop := interruptible(ctx)

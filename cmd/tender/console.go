@@ -74,6 +74,13 @@ func (c console) note(format string, args ...any) {
 	fmt.Fprintln(c.err, plain(fmt.Sprintf(format, args...)))
 }
 
+// eachLine prints a text of several lines with say or note, which would escape its line breaks.
+func eachLine(write func(format string, args ...any), text string) {
+	for line := range strings.Lines(text) {
+		write("%s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
 // table prints rows in aligned columns. The first row is the heading.
 func (c console) table(rows [][]string) {
 	widths := make([]int, len(rows[0]))

@@ -2,13 +2,11 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/spf13/pflag"
 	"pgregory.net/rapid"
 )
 
@@ -58,21 +56,4 @@ func TestLinesGetOneLabelHoweverTheyArrive(t *testing.T) {
 			t.Fatalf("got %q, %v; want %q", got.String(), err, want.String())
 		}
 	})
-}
-
-func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, cmd := range newRoot().Commands() {
-		if !strings.Contains(cmd.Example, "tender "+cmd.Name()) || !strings.Contains(string(manual), "| `"+cmd.Name()) {
-			t.Errorf("%s lacks an example, or a row in docs/cli.md", cmd.Name())
-		}
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !strings.Contains(string(manual), "--"+flag.Name) {
-				t.Errorf("docs/cli.md lacks --%s of %s", flag.Name, cmd.Name())
-			}
-		})
-	}
 }

@@ -17,7 +17,9 @@ func newDelete() *cobra.Command {
 		Short: "Stop jobs' tasks, and forget the jobs and their history",
 		Example: `  tender delete web --wait
   tender delete extract clean report    # in any order`,
-		Args: takes(1, math.MaxInt),
+		Args:              takes(1, math.MaxInt),
+		ValidArgsFunction: jobNames(),
+		SuggestFor:        []string{"stop", "rm", "remove"},
 	}
 	wait := addWaitFlags(cmd, "wait until their tasks have ended and the jobs are gone")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {

@@ -32,6 +32,7 @@ as you. Ctrl-C stops them, and services come back at the next start.`,
 		Example: `  tender dev
   tender dev -f examples/hello.yaml
   tender dev --agents agents.yaml --listen 127.0.0.1:7051 --data-dir /tmp/tender`,
+		ValidArgsFunction: anyFile,
 	}
 	addServerFlags(cmd, map[string]string{"data-dir": ".tender", "usage-interval": "5s", "log-level": "warn"})
 	for _, name := range []string{"master", "raft", "peers", "raft-listen", "raft-key"} {
@@ -178,9 +179,7 @@ func (r remote) welcome(ctx context.Context, s *settings, addr string, queuesFil
 				err = r.noteAddresses(ctx, job.Name)
 			}
 			if err != nil && ctx.Err() == nil { // a failed job is no reason to stop the cluster
-				for line := range strings.SplitSeq(err.Error(), "\n") {
-					r.note("%s", line)
-				}
+				eachLine(r.note, err.Error())
 			}
 			return nil
 		})

@@ -20,15 +20,17 @@ keep their floor. Batch tasks may finish until the deadline, and are then killed
 and run again elsewhere. Draining it again sets a new deadline.`,
 		Example: `  tender drain a1 --wait
   tender drain a1 --deadline 10m`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(fromServer(agentNames)),
 	}
-	deadline := cmd.Flags().Duration("deadline", time.Hour, "how long batch tasks may go on")
+	deadline := new(jobs.Duration)
+	cmd.Flags().TextVar(deadline, "deadline", jobs.Duration(time.Hour), "the `time` that batch tasks may go on")
 	wait := addWaitFlags(cmd, "show what is left until the agent is empty")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		if *deadline < 0 {
 			return usagef("--deadline %s is negative: write 0 or more, such as 10m", *deadline)
 		}
-		agent, err := r.Drain(ctx, args[0], client.DrainOrder{Deadline: new(jobs.Duration(*deadline))})
+		agent, err := r.Drain(ctx, args[0], client.DrainOrder{Deadline: deadline})
 		if err != nil {
 			return err
 		}
@@ -45,10 +47,11 @@ and run again elsewhere. Draining it again sets a new deadline.`,
 
 func newUndrain() *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:     "undrain AGENT",
-		Short:   "Let a drained agent have tasks again",
-		Example: `  tender undrain a1`,
-		Args:    takes(1, 1),
+		Use:               "undrain AGENT",
+		Short:             "Let a drained agent have tasks again",
+		Example:           `  tender undrain a1`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(fromServer(agentNames)),
 	}, func(ctx context.Context, r remote, args []string) error {
 		err := r.Undrain(ctx, args[0])
 		if err == nil && !r.json {

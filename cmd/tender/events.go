@@ -21,7 +21,8 @@ is one line of JSON.`,
 		Example: `  tender events
   tender events -f web
   tender events --after 0 -o json    # all that are kept`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(jobNames()),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing, also after a restart of the server")
 	last := cmd.Flags().Uint64("last", 50, "start with so many of the stored events")
@@ -41,7 +42,7 @@ is one line of JSON.`,
 		return r.pollPatiently(ctx, func() (bool, error) {
 			return true, r.Events(ctx, q, func(event client.Event) error {
 				q.After = event.Seq
-				return r.event(event)
+				return r.event(event, len(fmt.Sprint(status.LastEvent)))
 			})
 		})
 	})
@@ -65,7 +66,8 @@ func (r remote) startOfLast(ctx context.Context, job string, n, newest uint64) (
 	return seqs[len(seqs)-int(min(n, uint64(len(seqs))))] - 1, err
 }
 
-func (c console) event(e client.Event) error {
+// event prints one, with room for so many digits of its number.
+func (c console) event(e client.Event, digits int) error {
 	if c.json {
 		return c.writeJSON(e, "")
 	}
@@ -79,6 +81,6 @@ func (c console) event(e client.Event) error {
 	if e.By != "" {
 		parts = append(parts, "by "+e.By)
 	}
-	c.say("%d  %s  %-18s  %s", e.Seq, e.Time.Local().Format(time.DateTime), e.Type, strings.Join(parts, ", "))
+	c.say("%-*d  %s  %-18s  %s", digits, e.Seq, e.Time.Local().Format(time.DateTime), e.Type, strings.Join(parts, ", "))
 	return nil
 }

@@ -18,7 +18,8 @@ func newHistory() *cobra.Command {
 		Short: "List a job's versions: who changed what, and how each rollout went",
 		Example: `  tender history web
   tender history web -o json    # with each whole spec`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(jobNames()),
 	}, func(ctx context.Context, r remote, args []string) error {
 		versions, err := r.History(ctx, args[0])
 		if err != nil {

@@ -36,7 +36,8 @@ since it would run as something else, nothing is written.`,
   tender import chronos --strict etl.json | tender plan -f -
   tender import singularity request.json deploy.json
   tender import fair-scheduler fair-scheduler.xml > queues.yaml`,
-		Args: takes(2, 1<<30),
+		Args:              takes(2, 1<<30),
+		ValidArgsFunction: completeImport,
 	}
 	var f importFlags
 	flags := cmd.Flags()
@@ -44,9 +45,17 @@ since it would run as something else, nothing is written.`,
 	flags.StringVar(&f.role, "role", "", "the Mesos `ROLE` that the old framework ran under, for jobs that name none")
 	flags.BoolVar(&f.strict, "strict", false, "fail, and write nothing, if anything cannot be carried over")
 	flags.BoolVar(&f.partial, "partial", false, "write the rest if something is refused")
+	completeFlag(cmd, "output", words("yaml", "json"))
 	cmd.MarkFlagsMutuallyExclusive("strict", "partial")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0], args[1:]) }
 	return cmd
+}
+
+func completeImport(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return offer(slices.Sorted(maps.Keys(importers)), typed)
+	}
+	return anyFile(cmd, args, typed)
 }
 
 func (f importFlags) run(cmd *cobra.Command, format string, paths []string) error {

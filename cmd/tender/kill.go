@@ -15,7 +15,8 @@ func newKill() *cobra.Command {
 replaces the task. To stop a job for good, delete it or scale it to 0.`,
 		Example: `  tender tasks web --live    # shows the IDs
   tender kill TASK`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(fromServer(liveTasks)),
 	}, func(ctx context.Context, r remote, args []string) error {
 		id := args[0]
 		err := r.Kill(ctx, id)

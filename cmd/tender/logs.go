@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -21,11 +22,13 @@ If the job has several, each line starts with its instance.`,
 		Example: `  tender logs web
   tender logs -f --stderr web
   tender logs render --run 3`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(fromServer(jobsThenTasks)),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing until the task or the run ends, also from new tasks")
 	stderr := cmd.Flags().Bool("stderr", false, "print standard error instead of standard output")
 	run := cmd.Flags().Uint64("run", 0, "print the output of a batch job's run `N`, not of its last")
+	completeFlag(cmd, "run", fromServer(runNumbers))
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		if r.json {
 			return usagef("logs prints a task's own bytes, and has no -o json")
@@ -62,13 +65,17 @@ type logs struct {
 
 func (l logs) ofTask(ctx context.Context, id string) error {
 	t := tail{task: id, stream: l.stream, to: l.out}
-	return poll(ctx, func() (bool, error) {
+	err := poll(ctx, func() (bool, error) {
 		task, err := l.Task(ctx, id)
 		if err == nil {
 			err = t.copy(ctx, l.Client, task)
 		}
 		return t.done || !l.follow, err
 	})
+	if err == nil {
+		l.noteSilence(&t)
+	}
+	return err
 }
 
 // ofJob prints the output of a job's tasks, or unless id is 0 of those of that run.
@@ -125,7 +132,15 @@ func (l logs) ofJob(ctx context.Context, name string, id uint64) error {
 	if len(l.unread) > 0 {
 		return fmt.Errorf("the output of %s could not be read", count(len(l.unread), "task"))
 	}
+	l.noteSilence(slices.Collect(maps.Values(l.tails))...)
 	return nil
+}
+
+// noteSilence points to standard error, where many programs log, if tasks have written nothing to standard output.
+func (l logs) noteSilence(tails ...*tail) {
+	if l.stream == client.Stdout && len(tails) > 0 && !slices.ContainsFunc(tails, func(t *tail) bool { return t.offset > 0 }) {
+		l.note("Nothing on standard output; --stderr prints standard error.")
+	}
 }
 
 // copyAll passes on what tasks have written, in the order of their instances.

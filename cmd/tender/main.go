@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -47,8 +46,30 @@ func newRoot() *cobra.Command {
 	group("Guard:", newToken(), newSecret())
 	group("Keep safe:", newBackup(), newRestore(), newStore())
 	group("Simulate:", newSim())
-	group("Move in:", newImport(), newSchema())
+	group("Move in:", newImport())
+	group("Set up:", newCompletion(), newSchema(), newVersion())
+	root.Flags().Bool("version", false, "print the version") // Cobra's own would take -v too
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	for _, cmd := range commandsBelow(root) {
+		completePaths(cmd)
+	}
+	root.SetHelpCommandGroupID("Set up:")
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  tender help apply\n  tender help secret set"
+	help.Args = func(_ *cobra.Command, args []string) error { // or an unknown command would be no failure
+		_, _, err := root.Find(args)
+		return err
+	}
 	return root
+}
+
+func commandsBelow(parent *cobra.Command) []*cobra.Command {
+	var all []*cobra.Command
+	for _, cmd := range parent.Commands() {
+		all = append(append(all, cmd), commandsBelow(cmd)...)
+	}
+	return all
 }
 
 // usageError is a mistake on the command line.
@@ -65,12 +86,12 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func execute(root *cobra.Command) int {
 	// Cobra's own errors have no type. They are those that come before a command's body.
 	began := false
-	for pending := slices.Clone(root.Commands()); len(pending) > 0; pending = pending[1:] {
-		cmd, body := pending[0], pending[0].RunE
-		pending = append(pending, cmd.Commands()...)
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			began = true
-			return body(cmd, args)
+	for _, cmd := range commandsBelow(root) {
+		if body := cmd.RunE; body != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				began = true
+				return body(cmd, args)
+			}
 		}
 	}
 	cmd, err := root.ExecuteC()
@@ -134,11 +155,4 @@ func endingAt(parent context.Context, which ...os.Signal) (context.Context, cont
 		}
 	}()
 	return ctx, func() { cancel(nil) }
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

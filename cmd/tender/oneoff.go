@@ -48,6 +48,9 @@ func addOneOffFlags(cmd *cobra.Command) *oneOffFlags {
 	flags.IntVar(&o.retries, "retries", 0, "`number` of times that COMMAND is tried again if it fails")
 	flags.StringVar(&o.taskTimeout, "task-timeout", "", "`time` that one attempt at COMMAND may run, such as 10m")
 	flags.IntVar(&o.instances, "instances", 1, "`number` of copies of COMMAND, each with its own TENDER_INSTANCE")
+	completeFlag(cmd, "role", fromServer(roleNames))
+	completeFlag(cmd, "queue", fromServer(queueNames))
+	completeFlag(cmd, "partition", fromServer(partitionNames))
 	return o
 }
 

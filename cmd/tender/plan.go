@@ -21,6 +21,8 @@ func newPlan() *cobra.Command {
 would not fit. The server runs its scheduler on a copy, and changes nothing.`,
 		Example: `  tender plan -f web.yaml
   tender plan -f jobs/*.yaml -o json`,
+		ValidArgsFunction: anyFile,
+		SuggestFor:        []string{"diff", "validate"},
 	}
 	files := addJobFilesFlag(cmd)
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {

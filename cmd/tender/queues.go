@@ -34,6 +34,7 @@ share. The bar is the whole partition, in the resource of which the queue has mo
 	var query client.QueueQuery
 	cmd.Flags().StringVar(&query.Partition, "partition", "", "show the partition of this `NAME` (default: the agents without one)")
 	cmd.Flags().StringVar(&query.Owner, "owner", "", "count only the jobs of this `USER`")
+	completeFlag(cmd, "partition", fromServer(partitionNames))
 	cmd.AddCommand(newQueuesApply(), newQueuesConfig())
 	return clientCommand(cmd, func(ctx context.Context, r remote, _ []string) error {
 		if err := r.noteTrouble(ctx); err != nil {

@@ -37,15 +37,16 @@ type remote struct {
 func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error, more ...string) *cobra.Command {
 	formats := append([]string{"table", "json"}, more...)
 	choice := strings.Join(formats, " or ")
-	addr := cmd.Flags().String("addr", "", "the server's `URL`, or those of replicas apart by commas (default $TENDER_ADDR, or "+defaultAddr+")")
-	ca := cmd.Flags().String("ca", "", "PEM `FILE` of the authority to trust for an https address ($TENDER_CA)")
+	cmd.Flags().String("addr", "", "the server's `URL`, or those of replicas apart by commas (default $TENDER_ADDR, or "+defaultAddr+")")
+	cmd.Flags().String("ca", "", "PEM `FILE` of the authority to trust for an https address ($TENDER_CA)")
 	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: "+choice)
+	completeFlag(cmd, "output", words(formats...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !slices.Contains(formats, *output) {
 			return usagef("unknown output format %q: use %s", *output, choice)
 		}
-		addr := cmp.Or(*addr, os.Getenv("TENDER_ADDR"), defaultAddr)
-		c, err := connect(addr, cmp.Or(*ca, os.Getenv("TENDER_CA")))
+		addr := serverAddress(cmd)
+		c, err := connect(cmd)
 		if err != nil {
 			return err
 		}
@@ -66,17 +67,21 @@ func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, 
 	return cmd
 }
 
-// connect returns a client with the token that the environment gives.
-func connect(addr, caFile string) (*client.Client, error) {
+func serverAddress(cmd *cobra.Command) string {
+	return cmp.Or(flagText(cmd.Flag("addr")), os.Getenv("TENDER_ADDR"), defaultAddr)
+}
+
+// connect returns a client for a client command's server, with the token that the environment gives.
+func connect(cmd *cobra.Command) (*client.Client, error) {
 	token, err := credential(tokenVariable, os.Getenv(tokenVariable+"_FILE"))
 	if err != nil {
 		return nil, err
 	}
-	ca, err := readCA(caFile)
+	ca, err := readCA(cmp.Or(flagText(cmd.Flag("ca")), os.Getenv("TENDER_CA")))
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(addr, client.WithToken(strings.TrimSpace(token)), client.WithCA(ca))
+	c, err := client.New(serverAddress(cmd), client.WithToken(strings.TrimSpace(token)), client.WithCA(ca))
 	if err != nil {
 		return nil, usageError{err}
 	}

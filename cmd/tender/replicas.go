@@ -91,10 +91,11 @@ the store from the leader, and a vote once it has caught up.`,
 
 func newReplicasRemove() *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:     "remove ADDR",
-		Short:   "Remove a replica that does not lead, whether it runs or not",
-		Example: `  tender replicas remove 10.0.0.1:7051`,
-		Args:    takes(1, 1),
+		Use:               "remove ADDR",
+		Short:             "Remove a replica that does not lead, whether it runs or not",
+		Example:           `  tender replicas remove 10.0.0.1:7051`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(fromServer(replicaAddresses)),
 	}, func(ctx context.Context, r remote, args []string) error {
 		if err := r.RemoveReplica(ctx, args[0]); err != nil || r.json {
 			return err
@@ -110,7 +111,8 @@ func newReplicasHandover() *cobra.Command {
 		Short: "Give the lead to another replica",
 		Example: `  tender replicas handover
   tender replicas handover 10.0.0.2:7051`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(fromServer(replicaAddresses)),
 	}, func(ctx context.Context, r remote, args []string) error {
 		handover, err := r.HandOver(ctx, optional(args))
 		if err != nil {
@@ -137,6 +139,7 @@ every replica, and name it with --raft-key. Whoever has it controls the set.`,
 			newConsole(cmd, false).say("Wrote %s. Copy it to every replica, and name it with --raft-key.", args[0])
 			return nil
 		},
+		ValidArgsFunction: inOrder(anyFile),
 	}
 }
 

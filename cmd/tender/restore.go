@@ -23,7 +23,8 @@ Tasks keep running. Those that were launched after the backup are not known to
 it: 'tender status' lists them, and 'tender kill' stops them.`,
 		Example: `  tender restore tender.gz --data-dir /var/lib/tender
   tender restore tender.gz --data-dir /var/lib/tender --replace`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(anyFile),
 	}
 	replace := cmd.Flags().Bool("replace", false, "replace the store that is there, and keep it under another name")
 	return offlineCommand(cmd, func(c console, dir string, args []string) error {

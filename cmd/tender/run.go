@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 )
 
 func newRun() *cobra.Command {
@@ -30,6 +33,7 @@ job is deleted afterwards, and on Ctrl-C.`,
   tender run render --failed
   tender run -- echo hello
   tender run --cpus 2 --mem 1GiB -e MODE=fast -- sh -c 'echo $MODE on $HOST'`,
+		ValidArgsFunction: completeRun,
 	}
 	wait := addWaitFlags(cmd, "show progress until the run of JOB, and those that follow from it, have ended")
 	pairs := cmd.Flags().StringArrayP("env", "e", nil, "`NAME=VALUE` in the environment of this run; may be repeated")
@@ -132,4 +136,16 @@ func runArgument(args []string) (uint64, error) {
 		return 0, usagef("%q is not a run: write a number from 'tender runs %s'", args[1], args[0])
 	}
 	return id, nil
+}
+
+// completeRun offers no job after --, where a command goes.
+func completeRun(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	// To find out whether flags are still possible, Cobra parses the line with a -- of its own, so ArgsLenAtDash cannot tell.
+	if slices.Contains(os.Args[:len(os.Args)-1], "--") {
+		return anyFile(cmd, args, typed)
+	}
+	if len(args) > 0 && !cmd.Flags().Changed("failed") {
+		return offer(nil, typed)
+	}
+	return inOrder(jobNames(jobs.Batch), fromServer(runNumbers))(cmd, args, typed)
 }

@@ -21,19 +21,23 @@ func newRuns() *cobra.Command {
 		Short: "List a batch job's runs, or the instances of one",
 		Example: `  tender runs render
   tender runs render 3 --state failed`,
-		Args: takes(1, 2),
+		Args:              takes(1, 2),
+		ValidArgsFunction: inOrder(jobNames(jobs.Batch), fromServer(runNumbers)),
 	}
 	state := cmd.Flags().String("state", "", "only the runs or instances in this `STATE`, such as failed")
 	all := cmd.Flags().Bool("all", false, "list all instances, not just the first 1,000")
+	completeFlag(cmd, "state", func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return offer(listedStates(args), typed)
+	})
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
+		if states := listedStates(args); *state != "" && !slices.Contains(states, *state) {
+			return usagef("unknown state %q: use one of %s", *state, strings.Join(states, ", "))
+		}
 		switch id, err := runArgument(args); {
 		case err != nil:
 			return err
 		case id != 0:
 			return r.instances(ctx, args[0], id, *state, *all)
-		}
-		if states := []string{client.Waiting, client.Running, client.Succeeded, client.Failed, client.Cancelled, client.Skipped, client.Missed}; *state != "" && !slices.Contains(states, *state) {
-			return usagef("--state %q is none of %q", *state, states)
 		}
 		if job, err := r.Job(ctx, args[0]); err == nil && job.Spec.Kind != jobs.Batch {
 			return fmt.Errorf("job %s is a service, and only batch jobs have runs: see 'tender history %[1]s'", job.Name)
@@ -45,6 +49,15 @@ func newRuns() *cobra.Command {
 		runs = slices.DeleteFunc(runs, func(run client.Run) bool { return *state != "" && run.State != *state })
 		return r.show(client.RunList{Runs: runs}, func() { r.tableOr(runRows(runs...), "No runs.") })
 	})
+}
+
+// listedStates gives the states of what "runs" lists: instances if it has a run's number, and otherwise runs.
+func listedStates(args []string) []string {
+	states := []string{client.Waiting, client.Running, client.Succeeded, client.Failed, client.Cancelled}
+	if len(args) > 1 {
+		return append(states, client.Unknown)
+	}
+	return append(states, client.Skipped, client.Missed)
 }
 
 func (r remote) instances(ctx context.Context, name string, id uint64, state string, all bool) error {
@@ -123,7 +136,9 @@ func newCancel() *cobra.Command {
 their tasks. The job stays, and its schedule goes on: 'tender pause' holds that.`,
 		Example: `  tender cancel render
   tender cancel render 3`,
-		Args: takes(1, 2),
+		Args:              takes(1, 2),
+		ValidArgsFunction: inOrder(jobNames(jobs.Batch), fromServer(runNumbers)),
+		SuggestFor:        []string{"stop"},
 	}, func(ctx context.Context, r remote, args []string) error {
 		id, err := runArgument(args)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 )
 
 func newScale() *cobra.Command {
@@ -15,7 +16,8 @@ func newScale() *cobra.Command {
 		Short: "Set the number of a service's instances",
 		Example: `  tender scale web 5 --wait
   tender scale web 0`,
-		Args: takes(2, 2),
+		Args:              takes(2, 2),
+		ValidArgsFunction: inOrder(jobNames(jobs.Service)),
 	}
 	wait := addWaitFlags(cmd, "wait until the service is healthy")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {

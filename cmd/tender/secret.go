@@ -45,6 +45,7 @@ yours gets it with secrets: {VARIABLE: NAME}. Running tasks keep the old value.`
 			}
 			return takes(1, 1)(cmd, args)
 		},
+		ValidArgsFunction: inOrder(fromServer(secretNames)),
 	}
 	exact := cmd.Flags().Bool("exact", false, "keep every byte, also a byte order mark and the last line break")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
@@ -129,10 +130,11 @@ func newSecretList(owner *string) *cobra.Command {
 
 func newSecretDelete(owner *string) *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:     "delete NAME",
-		Short:   "Remove a secret that no job uses",
-		Example: `  tender secret delete db-password`,
-		Args:    takes(1, 1),
+		Use:               "delete NAME",
+		Short:             "Remove a secret that no job uses",
+		Example:           `  tender secret delete db-password`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(fromServer(secretNames)),
 	}, func(ctx context.Context, r remote, args []string) error {
 		err := r.DeleteSecret(ctx, *owner, args[0])
 		if err == nil && !r.json {

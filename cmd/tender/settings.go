@@ -83,7 +83,9 @@ type setting struct {
 	// list says that the value's items are apart by commas, or in a file a list.
 	list bool
 	// yesNo says that the flag needs no value.
-	yesNo   bool
+	yesNo bool
+	// choices has the values to complete, if there are only a few.
+	choices []string
 	inFile  func(configFile) yamlfile.Node
 	set     func(text string) error
 	initial string
@@ -112,7 +114,8 @@ func (s *settings) all() []setting {
 		set:    s.setUsageInterval,
 	}, {
 		flag: "log-level", help: "the least `level` to log: debug, info, warn or error", initial: "info",
-		inFile: func(f configFile) yamlfile.Node { return f.LogLevel },
+		choices: []string{"debug", "info", "warn", "error"},
+		inFile:  func(f configFile) yamlfile.Node { return f.LogLevel },
 		set: func(text string) error {
 			if s.logLevel.UnmarshalText([]byte(text)) != nil {
 				return fmt.Errorf("%.60q is not a level; use debug, info, warn or error", text)
@@ -153,8 +156,9 @@ func (s *settings) all() []setting {
 		set:    keepIn(&s.framework.User),
 	}, {
 		flag: "containerizer", help: "the `KIND` of Mesos containerizer that runs images: docker or mesos", initial: "docker",
-		inFile: func(f configFile) yamlfile.Node { return f.Containerizer },
-		set:    s.setContainerizer,
+		choices: []string{"docker", "mesos"},
+		inFile:  func(f configFile) yamlfile.Node { return f.Containerizer },
+		set:     s.setContainerizer,
 	}, {
 		flag: "mesos-principal", help: "`NAME` under which the framework signs in to the masters",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosPrincipal },
@@ -173,8 +177,9 @@ func (s *settings) all() []setting {
 		set:    keepIn(&s.agentSecretFile),
 	}, {
 		flag: "agent-scheme", help: "the `SCHEME` that agents speak, http or https; by default the masters'",
-		inFile: func(f configFile) yamlfile.Node { return f.AgentScheme },
-		set:    keepIn(&s.framework.AgentScheme),
+		choices: []string{"http", "https"},
+		inFile:  func(f configFile) yamlfile.Node { return f.AgentScheme },
+		set:     keepIn(&s.framework.AgentScheme),
 	}, {
 		flag: "mesos-ca", help: "PEM `FILE` of the authority to trust for masters and agents",
 		inFile: func(f configFile) yamlfile.Node { return f.MesosCA },
@@ -265,6 +270,9 @@ func addServerFlags(cmd *cobra.Command, defaults map[string]string) {
 			cmd.Flags().Bool(s.flag, false, help)
 		default:
 			cmd.Flags().String(s.flag, initial, help)
+		}
+		if s.choices != nil {
+			completeFlag(cmd, s.flag, words(s.choices...))
 		}
 	}
 	cmd.Flags().String("config", "", "YAML or JSON `FILE` with these settings, under keys such as data_dir ($TENDER_CONFIG)")

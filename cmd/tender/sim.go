@@ -27,7 +27,7 @@ type simFlags struct {
 	agents, queues, format, until string
 	output, placements, report    string
 	seed                          uint64
-	atOnce, shuffle, latency      bool
+	atOnce, randomOrder, latency  bool
 	ignoreUsage                   bool
 }
 
@@ -44,33 +44,32 @@ Workload Format log or an Alibaba pod list; - is standard input. The same files
 and seed give the same output, apart from decision latency, which is measured.`,
 		Example: `  tender sim examples/sim/day.yaml --report day.html
   tender sim jobs.json --agents nodes.json -o json
-  tender sim pods.csv --agents nodes.csv --at-once --shuffle --seed 7`,
-		Args: takes(1, 1),
+  tender sim pods.csv --agents nodes.csv --at-once --random-order --seed 7`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(anyFile),
 	}
 	var f simFlags
 	flags := cmd.Flags()
 	flags.StringVar(&f.agents, "agents", "", "take the cluster from this `FILE`: an agents file, an SLS node file or an Alibaba node list")
 	flags.StringVar(&f.queues, "queues", "", "take the queues from this `FILE`")
-	flags.StringVar(&f.format, "format", "", "`FORMAT` of SCENARIO: "+simFormats()+" (default: told from its content)")
+	flags.StringVar(&f.format, "format", "", "`FORMAT` of SCENARIO: "+strings.Join(simFormats(), ", ")+" (default: told from its content)")
 	flags.StringVar(&f.until, "until", "", "stop at this virtual `time`, such as 90m")
 	flags.Uint64Var(&f.seed, "seed", 1, "the seed `N` of all that is random")
 	flags.BoolVar(&f.atOnce, "at-once", false, "all jobs arrive at the start and never end, to test packing")
-	flags.BoolVar(&f.shuffle, "shuffle", false, "shuffle the jobs that arrive together, by the seed")
+	flags.BoolVar(&f.randomOrder, "random-order", false, "jobs that arrive together come in a random order, by the seed")
 	flags.BoolVar(&f.ignoreUsage, "ignore-usage", false, "neither move nor place tasks by usage, whatever the scenario says, to compare")
 	flags.StringVarP(&f.output, "output", "o", "table", "`format` of the result: table or json")
 	flags.BoolVar(&f.latency, "latency", false, "put decision latency in the result, which then differs between runs")
 	flags.StringVar(&f.placements, "placements", "", "write where each task started to this `FILE`, as CSV")
 	flags.StringVar(&f.report, "report", "", "write a page with charts to this `FILE`, as HTML")
+	completeFlag(cmd, "format", words(simFormats()...))
+	completeFlag(cmd, "output", words("table", "json"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }
 	return cmd
 }
 
-func simFormats() string {
-	var names []string
-	for _, format := range workload.Formats() {
-		names = append(names, string(format))
-	}
-	return strings.Join(names, ", ")
+func simFormats() []string {
+	return each(workload.Formats(), func(format workload.Format) string { return string(format) })
 }
 
 func (f *simFlags) run(cmd *cobra.Command, path string) error {
@@ -92,7 +91,7 @@ func (f *simFlags) run(cmd *cobra.Command, path string) error {
 	if f.atOnce {
 		w.AtOnce()
 	}
-	if f.shuffle {
+	if f.randomOrder {
 		w.Shuffle(f.seed)
 	}
 	c := newConsole(cmd, f.output == "json")
@@ -120,7 +119,7 @@ func (f *simFlags) check(path string) error {
 	case f.output != "table" && f.output != "json":
 		return usagef("unknown output format %q: use table or json", f.output)
 	case f.format != "" && !slices.Contains(workload.Formats(), workload.Format(f.format)):
-		return usagef("unknown format %q: use one of %s", f.format, simFormats())
+		return usagef("unknown format %q: use one of %s", f.format, strings.Join(simFormats(), ", "))
 	case path == "-" && (f.agents == "-" || f.queues == "-"), f.agents == "-" && f.queues == "-":
 		return usagef("only one of SCENARIO, --agents and --queues can be standard input")
 	case f.placements == "-" || f.report == "-":

@@ -34,7 +34,7 @@ func TestSimAlibabaTraces(t *testing.T) {
 		{"openb_pod_list_default.csv", "openb_node_list_gpu_node.csv", 1213},
 		{"openb_pod_list_gpuspec33.csv", "openb_node_list_all_node.csv", 1523},
 	} {
-		r := simJSON(t, alibabaTraces+c.pods, "--agents", alibabaTraces+c.nodes, "--at-once", "--shuffle")
+		r := simJSON(t, alibabaTraces+c.pods, "--agents", alibabaTraces+c.nodes, "--at-once", "--random-order")
 		gpus := r.Resources[len(r.Resources)-1]
 		if r.Agents != c.agents || r.Placed+r.Pending != 8152 || gpus.Capacity != 6212 || gpus.Allocated == 0 || len(r.Waiting) == 0 {
 			t.Errorf("%s: %d agents, %d placed, %d pending, %+v", c.pods, r.Agents, r.Placed, r.Pending, gpus)

@@ -88,7 +88,7 @@ func TestSimQueuesExample(t *testing.T) {
 func TestSimSameSeedSameOutput(t *testing.T) {
 	output := func(args ...string) string {
 		path := filepath.Join(t.TempDir(), "placements.csv")
-		status, stdout, stderr := runSim("", append(args, simDay, "--at-once", "--shuffle", "--placements", path)...)
+		status, stdout, stderr := runSim("", append(args, simDay, "--at-once", "--random-order", "--placements", path)...)
 		placements, err := os.ReadFile(path)
 		if status != 0 || err != nil || !strings.Contains(stderr, "Decision latency") {
 			t.Fatalf("status %d, %v: %s", status, err, stderr)

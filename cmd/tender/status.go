@@ -22,7 +22,9 @@ func newStatus() *cobra.Command {
 		Example: `  tender status
   tender status web
   tender status web -o json`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(jobNames()),
+		SuggestFor:        []string{"jobs", "list", "ls", "ps"},
 	}, func(ctx context.Context, r remote, args []string) error {
 		if err := r.noteTrouble(ctx); err != nil {
 			return err
@@ -161,7 +163,7 @@ func (r remote) jobStatus(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if current := currentTasks(job, all); len(current) > 0 {
+	if current := shownTasks(job, all); len(current) > 0 {
 		r.say("")
 		r.table(taskRows(current[:min(len(current), mostTasks)]))
 		if len(current) > mostTasks {

@@ -65,7 +65,8 @@ func newStoreCheck() *cobra.Command {
 would. Nothing is changed. For a server that runs, check a new backup.`,
 		Example: `  tender store check --data-dir /var/lib/tender
   tender backup - | tender store check -`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(anyFile),
 	}
 	dataDir := addDataDirFlag(cmd)
 	check := func(file string) (*records.Changes, error) {
@@ -107,7 +108,8 @@ func newStoreSalvage() *cobra.Command {
 if those are whole. It has no history, and may lack the last commit.`,
 		Example: `  tender store salvage saved.gz --data-dir /var/lib/tender
   tender restore saved.gz --data-dir /var/lib/tender --replace`,
-		Args: takes(1, 1),
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(anyFile),
 	}, func(c console, dir string, args []string) error {
 		return c.saveBackup(args[0], func(w io.Writer) error { return store.Salvage(dir, w) })
 	})

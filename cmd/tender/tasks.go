@@ -21,7 +21,9 @@ func newTasks() *cobra.Command {
 		Short: "List tasks, with their hosts and ports",
 		Example: `  tender tasks
   tender tasks web --live`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(jobNames()),
+		SuggestFor:        []string{"ps"},
 	}
 	live := cmd.Flags().Bool("live", false, "leave out tasks that have ended or are in doubt")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
@@ -82,6 +84,17 @@ func currentTasks(job client.Job, all []client.Task) []client.Task {
 		}
 	}
 	return slices.SortedFunc(maps.Values(newest), func(a, b client.Task) int { return cmp.Compare(a.Instance, b.Instance) })
+}
+
+// shownTasks is currentTasks with the older tasks that still live, such as those that serve during a rollout.
+func shownTasks(job client.Job, all []client.Task) []client.Task {
+	current := map[string]bool{}
+	for _, task := range currentTasks(job, all) {
+		current[task.ID] = true
+	}
+	shown := slices.DeleteFunc(slices.Clone(all), func(task client.Task) bool { return !task.Live && !current[task.ID] })
+	slices.SortStableFunc(shown, func(a, b client.Task) int { return cmp.Compare(a.Instance, b.Instance) })
+	return shown
 }
 
 func portList(ports []client.TaskPort) string {

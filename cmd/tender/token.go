@@ -32,6 +32,7 @@ needs no server. ` + reloadAdvice + `
 	level := cmd.Flags().String("level", "", "the new token's `LEVEL`: read, submit or admin")
 	list := cmd.Flags().Bool("list", false, "list the tokens in force")
 	revoke := cmd.Flags().String("revoke", "", "end the token with this `ID`, or all tokens of this user")
+	completeFlag(cmd, "level", words(string(client.Read), string(client.Submit), string(client.Admin)))
 	cmd.MarkFlagsMutuallyExclusive("level", "list", "revoke")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, path := newConsole(cmd, false), cmp.Or(*file, os.Getenv("TENDER_TOKENS"))

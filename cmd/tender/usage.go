@@ -36,7 +36,9 @@ times for how long. These also come as CSV.`,
   tender usage --recommend
   tender usage web --apply --min-data 1h
   tender usage --by owner --since 30d -o csv`,
-		Args: takes(0, 1),
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(jobNames()),
+		SuggestFor:        []string{"top"},
 	}
 	accounts, u, flags := addAccountFlags(cmd), &usageFlags{}, cmd.Flags()
 	flags.BoolVar(&u.tasks, "tasks", false, "show each live task, or those of JOB")
@@ -47,6 +49,7 @@ times for how long. These also come as CSV.`,
 	flags.BoolVar(&u.recommend, "recommend", false, "propose cpus and mem for each job, or for JOB")
 	flags.BoolVar(&u.apply, "apply", false, "roll out what --recommend proposes")
 	flags.StringVar(&u.minData, "min-data", "24h", "the `time` that a job's samples must span for a proposal")
+	completeFlag(cmd, "agent", fromServer(agentNames))
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {
 		job := ""
 		if len(args) == 1 {

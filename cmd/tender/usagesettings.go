@@ -15,7 +15,8 @@ func (s *settings) usageSettings() []setting {
 	u := &s.framework.Usage
 	return []setting{{
 		flag: "shuffle", help: "whether to move services' tasks off overloaded agents; the `MODE` is off, dry-run or on", initial: "off",
-		inFile: func(f configFile) yamlfile.Node { return f.Shuffle },
+		choices: []string{"off", "dry-run", "on"},
+		inFile:  func(f configFile) yamlfile.Node { return f.Shuffle },
 		set: func(text string) error {
 			if on, err := yamlfile.ParseBool(text); err == nil {
 				text = map[bool]string{true: "on", false: "off"}[on]
@@ -35,7 +36,8 @@ func (s *settings) usageSettings() []setting {
 		set:    yesNoIn(&u.Place),
 	}, {
 		flag: "load-window", help: "the load average that agents are judged by; its `time` is 1m, 5m or 15m", initial: "5m",
-		inFile: func(f configFile) yamlfile.Node { return f.LoadWindow },
+		choices: []string{"1m", "5m", "15m"},
+		inFile:  func(f configFile) yamlfile.Node { return f.LoadWindow },
 		set: func(text string) error {
 			if timeIn(&u.LoadWindow)(text) != nil || !slices.Contains([]time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute}, u.LoadWindow) {
 				return fmt.Errorf("agents report no load over %.60q; use 1m, 5m or 15m", text)

@@ -26,10 +26,11 @@ func newVolume() *cobra.Command {
 
 func newVolumeList() *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:     "list [JOB]",
-		Short:   "List volumes, also those of deleted jobs",
-		Example: `  tender volume list db`,
-		Args:    takes(0, 1),
+		Use:               "list [JOB]",
+		Short:             "List volumes, also those of deleted jobs",
+		Example:           `  tender volume list db`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: inOrder(fromServer(volumeJobs)),
 	}, func(ctx context.Context, r remote, args []string) error {
 		volumes, err := r.Volumes(ctx, optional(args))
 		if err != nil {
@@ -57,7 +58,8 @@ func newVolumeDestroy() *cobra.Command {
 A volume that a task uses is refused: scale the job down or delete it first.`,
 		Example: `  tender volume destroy db 2
   tender volume destroy --forget db 0    # its agent will never return`,
-		Args: takes(2, 2),
+		Args:              takes(2, 2),
+		ValidArgsFunction: inOrder(fromServer(volumeJobs), fromServer(volumeInstances)),
 	}
 	forget := cmd.Flags().Bool("forget", false, "only drop the record, and leave the data and the reservation on the agent")
 	return clientCommand(cmd, func(ctx context.Context, r remote, args []string) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/jobs"
 )
 
 // waitFlags are --wait and --timeout.
@@ -25,7 +26,8 @@ type waitFlags struct {
 func addWaitFlags(cmd *cobra.Command, help string) *waitFlags {
 	w := &waitFlags{aftermath: "the server keeps at it"}
 	cmd.Flags().BoolVar(&w.wait, "wait", false, help)
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "like --wait, but fail after this long, such as 90s")
+	cmd.Flags().TextVar((*jobs.Duration)(&w.timeout), "timeout", jobs.Duration(0), "like --wait, but fail after this `time`, such as 90s")
+	cmd.Flag("timeout").DefValue = "" // not worth a word in the help
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if w.timeout < 0 {
 			return usagef("--timeout %s is negative: write how long to wait, such as 90s", w.timeout)
@@ -142,7 +144,7 @@ func (w *waiter) report(t *target, p progress) (bars []string) {
 	now, last, text := time.Now(), t.last, p.text
 	if p.text != last.text {
 		if t.stall.since = now; p.run == nil {
-			t.stall.told = ""
+			t.stall.told = nil
 		}
 	}
 	if p.run != nil && !p.done {

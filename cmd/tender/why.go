@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,16 +13,26 @@ import (
 
 func newWhy() *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:     "why JOB",
-		Short:   "Say why a job waits, and what each agent lacks for it",
-		Example: `  tender why web`,
-		Args:    takes(1, 1),
+		Use:   "why JOB",
+		Short: "Say why a job waits, and what each agent lacks for it",
+		Long: `Say why a job waits, and what each agent lacks for it. Of a service that crashes
+or fails its health check, also show the end of a task's standard error.`,
+		Example: `  tender why web
+  tender why web -o json    # each reason has a code`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: inOrder(jobNames()),
 	}, func(ctx context.Context, r remote, args []string) error {
 		why, err := r.Why(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return r.show(why, func() { r.explain(args[0], why) })
+		if r.json {
+			return r.show(why, nil)
+		}
+		r.explain(args[0], why)
+		words, err := r.symptoms(ctx, args[0], why)
+		eachLine(r.say, words)
+		return err
 	})
 }
 
@@ -48,14 +59,32 @@ func (c console) explain(job string, why client.Why) {
 	}
 }
 
+// symptoms gives the end of the stderr of a service's task that has crashed or is unhealthy, if that is among the reasons.
+func (r remote) symptoms(ctx context.Context, job string, why client.Why) (string, error) {
+	switch {
+	case hasReason(why, "crash_loop"):
+		return r.lastWords(ctx, job, func(t client.Task) bool { return !t.Ended.IsZero() })
+	case hasReason(why, "unhealthy"):
+		return r.lastWords(ctx, job, func(t client.Task) bool { return t.Live })
+	}
+	return "", nil
+}
+
+func hasReason(why client.Why, code string) bool {
+	return slices.ContainsFunc(why.Reasons, func(r client.Reason) bool { return r.Code == code })
+}
+
 // stall tells why a job that is being waited for does not get on.
 type stall struct {
 	since time.Time
-	// told is the codes of the reasons last told. Their messages hold countdowns, and so always differ.
-	told string
+	// told has the codes of the reasons told since the job last got on. Their messages hold
+	// countdowns, and a crash loop goes through the same few again and again.
+	told []string
+	// crashed is whether a crash has been shown.
+	crashed bool
 }
 
-// tell prints the reasons if they are new. Every job waits a moment for an
+// tell prints the reasons that are new. Every job waits a moment for an
 // offer and for its task to start, which is not worth a word.
 func (s *stall) tell(ctx context.Context, r remote, job string) {
 	if time.Since(s.since) < 2*time.Second {
@@ -65,14 +94,19 @@ func (s *stall) tell(ctx context.Context, r remote, job string) {
 	if err != nil {
 		return // the waiter's own next call reports it
 	}
-	var codes []string
 	for _, reason := range why.Reasons {
-		codes = append(codes, reason.Code)
-	}
-	if all := strings.Join(codes, " "); all != s.told {
-		s.told = all
-		for _, reason := range why.Reasons {
+		// The line of progress says how far a rollout is.
+		if reason.Code != "rolling_out" && !slices.Contains(s.told, reason.Code) {
+			s.told = append(s.told, reason.Code)
 			r.note("%s: waiting: %s", job, reason.Message)
 		}
+	}
+	if s.crashed || !hasReason(why, "crash_loop") {
+		return
+	}
+	// The rollout fails only at its deadline, which may be far off.
+	if words, err := r.symptoms(ctx, job, why); err == nil {
+		s.crashed = true
+		eachLine(r.note, strings.TrimSpace(words))
 	}
 }

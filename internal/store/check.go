@@ -75,8 +75,8 @@ func checkFormat(tx *bolt.Tx) error {
 	if err != nil || found < 1 {
 		return errForeign
 	}
-	if found > format {
-		return fmt.Errorf("the file has format %d, and this Tender reads only format %d; run the newer release that wrote it", found, format)
+	if found > Format {
+		return fmt.Errorf("the file has format %d, and this Tender reads only format %d; run the newer release that wrote it", found, Format)
 	}
 	for _, b := range buckets {
 		if b.in(tx) == nil {

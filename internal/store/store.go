@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// format rises when a release writes what an earlier one would misread.
-const format = 1
+// Format rises when a release writes what an earlier one would misread.
+const Format = 1
 
 const (
 	dataFile = "tender.db"
@@ -176,7 +176,7 @@ func create(path string) error {
 				return err
 			}
 		}
-		return meta.in(tx).Put(formatKey, []byte(strconv.Itoa(format)))
+		return meta.in(tx).Put(formatKey, []byte(strconv.Itoa(Format)))
 	})
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
