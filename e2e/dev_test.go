@@ -23,12 +23,12 @@ func example(t *testing.T, name string) string {
 }
 
 // TestEveryExampleIsRun fails when an example is added without a test below. Those in
-// sim are run by the tests of that command.
+// sim are run by the tests of that command, and hedge has its own.
 func TestEveryExampleIsRun(t *testing.T) {
 	entries, err := os.ReadDir(example(t, ""))
 	check(t, err)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "pipeline.yaml", "placement.yaml", "queues.yaml", "rollout.yaml", "sim"}, entry.Name()) {
+		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "pipeline.yaml", "placement.yaml", "queues.yaml", "rollout.yaml", "sim", "hedge"}, entry.Name()) {
 			t.Errorf("no test runs examples/%s", entry.Name())
 		}
 	}
