@@ -18,6 +18,7 @@ const defaultSeeds = 300
 
 var (
 	seeds = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	first = flag.Uint64("first", 1, "the first of those seeds")
 	seed  = flag.Uint64("seed", 0, "run this seed alone, and print all that happens")
 )
 
@@ -46,7 +47,7 @@ func TestInvariants(t *testing.T) {
 	for part := range parts {
 		t.Run(fmt.Sprint(part), func(t *testing.T) {
 			t.Parallel()
-			for n, failures := part+1, 0; n <= *seeds && failures < 5; n += parts {
+			for n, failures := *first+part, 0; n < *first+*seeds && failures < 5; n += parts {
 				seen := map[string]bool{}
 				if err := faults.Run(faults.Options{Seed: n, Seen: seen}); err != nil {
 					failures++
