@@ -101,8 +101,8 @@ func (h *machine) start(a *agent, info *protos.TaskInfo, site executor.Site, rep
 			report(executor.Report{State: protos.TASK_DROPPED, Cause: executor.ExecutorDied, Message: fmt.Sprintf("Failed to chown directory to '%s': %v", site.User, err)})
 			return
 		}
-		var err error
-		if r.contained {
+		err := checkLaunchSize(info)
+		if err == nil && r.contained {
 			err = h.engine.use()
 		}
 		if err == nil {
@@ -125,6 +125,19 @@ func (h *machine) start(a *agent, info *protos.TaskInfo, site executor.Site, rep
 		report(last)
 	})
 	return r
+}
+
+// checkLaunchSize fails a task where Mesos's own containerizer would. That hands its launcher the command,
+// each variable twice and each secret three times as one argument, and Linux limits those to 128 KiB.
+func checkLaunchSize(info *protos.TaskInfo) error {
+	size := info.Command.Size()
+	for _, v := range info.Command.GetEnvironment().GetVariables() {
+		size += v.Size() + v.Secret.Size()
+	}
+	if size >= 128<<10 && info.Container.GetDocker() == nil {
+		return errors.New("the command and its variables are too large for Mesos's containerizer")
+	}
+	return nil
 }
 
 // measure gives the usage of those of the runs that have a command running, and have been measured.

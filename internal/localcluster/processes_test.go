@@ -130,6 +130,9 @@ func TestEndingsAreWordedAsInMesos(t *testing.T) {
 		"Command exited with status 7": func(i *protos.TaskInfo) {
 			i.Command = &protos.CommandInfo{Shell: new(false), Value: new("sh"), Arguments: []string{"sh", "-c", "exit $0", "7"}}
 		},
+		"Failed to launch container: the command and its variables are too large": func(i *protos.TaskInfo) {
+			i.Command.Environment = &protos.Environment{Variables: []protos.Environment_Variable{{Name: "A", Value: new(strings.Repeat("x", 66000))}}}
+		},
 		"Failed to launch container: fetch URI 1 of 1: open /no/such": func(i *protos.TaskInfo) {
 			i.Command.URIs = []protos.CommandInfo_URI{{Value: "/no/such"}}
 		},

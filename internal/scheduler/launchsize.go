@@ -18,14 +18,15 @@ const (
 )
 
 // checkLaunchSize refuses a job whose process no agent could start. Docker is given each argument and
-// variable apart, but Mesos's own containerizer hands all of them to its launcher as one, in JSON.
+// variable apart. Mesos's own containerizer hands all of them to its launcher as one, in JSON that
+// holds each variable twice and each secret three times.
 func (c *Core) checkLaunchSize(spec *jobs.Spec) error {
 	var longest, total int
-	count := func(name, value string) {
-		longest, total = max(longest, len(name)+len(value)), total+len(name)+len(strconv.Quote(value))
-	}
 	for _, arg := range slices.Concat([]string{spec.Command}, spec.Args, spec.ImageArgs, spec.DockerOptions) {
-		count("", arg)
+		longest, total = max(longest, len(arg)), total+len(strconv.Quote(arg))
+	}
+	count := func(name, value string) {
+		longest, total = max(longest, len(name)+len(value)), total+2*(variableFrame+len(name)+len(strconv.Quote(value)))
 	}
 	for name, value := range spec.Env {
 		count(name, value)
@@ -35,16 +36,15 @@ func (c *Core) checkLaunchSize(spec *jobs.Spec) error {
 	}
 	for name, secret := range spec.Secrets {
 		if record := c.secrets.byKey[records.SecretKey{Owner: spec.Owner, Name: secret}]; record != nil {
-			total += len(name) + len(record.Sealed) // about as long as in the clear
+			total += 3 * (variableFrame + len(name) + len(record.Sealed)) // about as long as in the clear
 		}
 	}
-	total += variableFrame * (len(spec.Env) + len(spec.TaskEnv) + len(spec.Secrets))
 	switch {
 	case longest > longestArgument:
 		return fmt.Errorf("an argument or variable has %d KiB, and an agent starts no task with one of over %d; put large data in a file to fetch",
 			longest>>10, longestArgument>>10)
 	case total > longestArgument && !c.usesDocker(spec):
-		return fmt.Errorf("the command, variables and secrets have %d KiB in all, and Mesos's own containerizer starts no task with over %d; put large data in a file to fetch",
+		return fmt.Errorf("the command, twice the variables and three times the secrets make %d KiB, and Mesos's own containerizer starts no task with over %d; put large data in a file to fetch",
 			total>>10, longestArgument>>10)
 	}
 	return nil

@@ -18,7 +18,7 @@ import (
 
 // launchAll applies a job file and offers one agent. It returns the TaskInfos as
 // Mesos would decode them, and all that was to be stored or logged. The user "ana"
-// has the secrets "db" and "empty", and "bo" another "db".
+// has the secrets "db" and "empty", and "bo" another "db" and "large".
 func launchAll(t *testing.T, containerizer, file string) (infos []protos.TaskInfo, kept []byte, refusal error) {
 	t.Helper()
 	check := func(err error) {
@@ -34,6 +34,7 @@ func launchAll(t *testing.T, containerizer, file string) (infos []protos.TaskInf
 			{Key: records.SecretKey{Owner: "ana", Name: "db"}, Sealed: []byte("WORD-OF-ANA")},
 			{Key: records.SecretKey{Owner: "ana", Name: "empty"}},
 			{Key: records.SecretKey{Owner: "bo", Name: "db"}, Sealed: []byte("WORD-OF-BO")},
+			{Key: records.SecretKey{Owner: "bo", Name: "large"}, Sealed: make([]byte, 50<<10)},
 		},
 	}, now)
 	check(err)
@@ -229,10 +230,11 @@ func TestDockerCannotGiveGPUs(t *testing.T) {
 func TestAJobThatNoAgentCouldStartIsRefused(t *testing.T) {
 	text := func(kib int) string { return strings.Repeat("x", kib<<10) }
 	for name, c := range map[string]struct{ containerizer, keys, refusal string }{
-		"small enough":      {"docker", "command: x, env: {A: " + text(50) + ", B: " + text(50) + "}", ""},
-		"variables add up":  {"docker", "command: x, env: {A: " + text(70) + ", B: " + text(70) + "}", "140 KiB in all"},
-		"with the command":  {"mesos", "image: i, command: " + text(70) + ", task_env: {A: " + text(70) + "}", "140 KiB in all"},
-		"escapes count":     {"docker", `command: 'x` + strings.Repeat(`"`, 70<<10) + "'", "140 KiB in all"},
+		"small enough":      {"docker", "command: x, env: {A: " + text(25) + ", B: " + text(25) + "}", ""},
+		"variables add up":  {"docker", "command: x, env: {A: " + text(35) + ", B: " + text(35) + "}", "make 140 KiB"},
+		"with the command":  {"mesos", "image: i, command: " + text(70) + ", task_env: {A: " + text(35) + "}", "make 140 KiB"},
+		"secrets count":     {"docker", "command: x, owner: bo, secrets: {A: large}", "make 150 KiB"},
+		"escapes count":     {"docker", `command: 'x` + strings.Repeat(`"`, 70<<10) + "'", "make 140 KiB"},
 		"Docker takes each": {"docker", "image: i, env: {A: " + text(70) + ", B: " + text(70) + "}", ""},
 		"but none too long": {"docker", "image: i, image_args: [" + text(130) + "]", "has 130 KiB"},
 	} {
