@@ -216,7 +216,7 @@ func (c *checker) fetch(files []Fetch) []Fetch {
 			c.fail(key, `Mesos does not fetch a uri that holds \ or '; in a URL write %%5C or %%27`)
 		case remote && len(scheme) > 1 && path == "":
 			c.fail(key, "%.60q names no file; add its path", file.URI)
-		case remote && strings.HasSuffix(path, "/") && file.Output == "":
+		case slices.Contains([]string{"http", "https", "ftp", "ftps"}, scheme) && strings.HasSuffix(path, "/") && file.Output == "":
 			c.fail(key, "%.60q ends without a file's name; give one as output", file.URI)
 		case scheme == "file" && remote && !strings.HasPrefix(strings.TrimPrefix(rest, "localhost"), "/"):
 			c.fail(key, "%.60q must hold an absolute path, as in file:///opt/app.tgz", file.URI)
