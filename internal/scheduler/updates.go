@@ -19,6 +19,10 @@ func (c *Core) update(status *protos.TaskStatus) {
 		return
 	}
 	step := tasks.Step{State: state, Message: status.GetMessage()}
+	if state == tasks.Killed && status.Healthy != nil && !*status.Healthy {
+		// That is all that Mesos's executors say of it: their message names only the signal.
+		step.Message = "Killed for failing its health check. " + step.Message
+	}
 	if status.Reason != nil {
 		step.Reason = status.Reason.String()
 	}
