@@ -22,13 +22,13 @@ func example(t *testing.T, name string) string {
 	return path
 }
 
-// TestEveryExampleIsRun fails when an example is added without a test below. Those in
-// sim are run by the tests of that command, and hedge has its own.
+// TestEveryExampleIsRun fails when an example is added without a test. Those in sim are run by the
+// tests of that command, shop by the tutorial's, clock.yaml by the archive's, and hedge has its own.
 func TestEveryExampleIsRun(t *testing.T) {
 	entries, err := os.ReadDir(example(t, ""))
 	check(t, err)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"hello.yaml", "agents.yaml", "pipeline.yaml", "placement.yaml", "queues.yaml", "rollout.yaml", "sim", "hedge"}, entry.Name()) {
+		if !slices.Contains([]string{"hello.yaml", "clock.yaml", "agents.yaml", "pipeline.yaml", "placement.yaml", "queues.yaml", "rollout.yaml", "shop", "sim", "hedge"}, entry.Name()) {
 			t.Errorf("no test runs examples/%s", entry.Name())
 		}
 	}
@@ -117,10 +117,10 @@ func TestPlacementExample(t *testing.T) {
 	if port := billing.Ports[0].Host; billing.Hostname != "b1" || port < 31300 || port > 31309 {
 		t.Errorf("billing is on %s:%d, which is not reserved for prod", billing.Hostname, port)
 	}
-	dev.awaitState("report", client.Idle)
-	dev.tender("run", "report", "--wait")
-	if got := dev.tender("logs", "report"); !strings.HasPrefix(got, "run 1 of the report, on a") {
-		t.Errorf("the report says %q", got)
+	dev.awaitState("audit", client.Idle)
+	dev.tender("run", "audit", "--wait")
+	if got := dev.tender("logs", "audit"); !strings.HasPrefix(got, "run 1 of the audit, on a") {
+		t.Errorf("the audit says %q", got)
 	}
 	dev.tender("scale", "cache", "4")
 	eventually(t, func() error {

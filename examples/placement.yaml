@@ -2,7 +2,7 @@
 #
 #   tender dev --agents examples/agents.yaml -f examples/placement.yaml
 #   tender tasks
-#   tender run report --wait
+#   tender run audit --wait
 #   tender scale cache 4 && tender why cache
 
 # At most one on each agent, so a fourth instance has to wait.
@@ -19,7 +19,7 @@ resources: {cpus: 1, mem: 512MiB}
 ports: [{name: admin}]
 command: echo "billing has port $PORT_ADMIN on $HOST"; exec sleep 1000000
 ---
-name: report
+name: audit
 on_demand: true
 constraints: [{attribute: rack, op: is, value: r1}]
-command: echo "run $TENDER_RUN of the report, on $HOST"
+command: echo "run $TENDER_RUN of the audit, on $HOST"

@@ -1,0 +1,5 @@
+queues:
+  - name: root.shop
+    weight: 3
+  - name: root.reports
+    max: {cpus: 1}
