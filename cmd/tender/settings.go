@@ -191,9 +191,7 @@ func keepIn(field *string) func(string) error {
 	return func(text string) error { *field = text; return nil }
 }
 
-func yesNoIn(field *bool) func(string) error {
-	return func(text string) (err error) { *field, err = yamlfile.ParseBool(text); return err }
-}
+func yesNoIn(field *bool) func(string) error { return readInto(field, yamlfile.ParseBool) }
 
 func (s *settings) setContainerizer(text string) error {
 	if s.framework.Containerizer = strings.ToLower(text); s.framework.Containerizer != "docker" && s.framework.Containerizer != "mesos" {

@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tender/tender/internal/server"
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/usage"
 )
 
 // settle reads a server's settings from a config file's text and from flags.
@@ -97,7 +98,10 @@ func TestUsageSettings(t *testing.T) {
 	t.Setenv("TENDER_CONFIG", "-")
 	cmd := newServer()
 	cmd.SetIn(strings.NewReader("{shuffle: On, shuffle_age: 0s, place_by_usage: yes, load_window: 60s, overload_load: 1.5, overload_mem: 50 %, long_running_age: 2h}"))
-	want := server.UsageConfig{Shuffle: "on", ShuffleAge: 1, Place: true, LoadWindow: time.Minute, MaxLoad: 1.5, MaxMem: 0.5, LongRunningAge: 2 * time.Hour}
+	want := scheduler.UsageConfig{
+		Shuffle: scheduler.ShuffleOn, ShuffleAge: 1, Place: true, LongRunningAge: 2 * time.Hour,
+		Limits: usage.Limits{Window: time.Minute, Load: 1.5, Mem: 0.5},
+	}
 	if s, err := readSettings(cmd); err != nil || s.framework.Usage != want {
 		t.Errorf("got %+v, %v", s, err)
 	}

@@ -22,9 +22,6 @@ const (
 	ShuffleOn
 )
 
-// ShuffleModes has the names that users give them.
-var ShuffleModes = map[string]ShuffleMode{"off": ShuffleOff, "dry-run": ShuffleDryRun, "on": ShuffleOn}
-
 const (
 	// So many moves may be under way in all and from one agent. A job has at most one.
 	movesAtOnce  = 6

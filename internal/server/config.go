@@ -12,41 +12,28 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/mesos"
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/offers"
 )
 
 // Config sets up a Framework. Only Masters and DataDir are required.
 type Config struct {
-	// Masters are host:port or http(s) URLs. Any of them may lead. Or it is one
-	// zk:// URL, at which ZooKeeper names the leader; zk+https:// if masters speak HTTPS.
-	Masters []string
-	// Principal and Secret sign the framework in to the masters. AgentPrincipal
-	// and AgentSecret do so at the agents, for usage and logs.
-	Principal, Secret           string
-	AgentPrincipal, AgentSecret string
-	// CA is trusted for masters and agents that speak HTTPS; the default is the system's authorities.
-	CA *x509.CertPool
+	// These are as in the Config of the package framework.
+	Masters, Roles                                 []string
+	DataDir, Name, User, Containerizer             string
+	Principal, Secret, AgentPrincipal, AgentSecret string
+	CA                                             *x509.CertPool
+	Logger                                         *slog.Logger
+
 	// AgentScheme is what agents speak, "http" or "https"; the default is "https" if any master does.
 	AgentScheme string
-	// Containerizer is the one of Mesos that runs images: "docker", the default, or "mesos".
-	Containerizer string
-	// DataDir holds the store. It is made if need be.
-	DataDir string
 	// SecretsKeyFile holds the key that encrypts secrets in the store. It is made
 	// with the first secret; the default is secrets.key in DataDir.
 	SecretsKeyFile string
-	// Roles are those to get offers for; the default is "*". The first serves
-	// jobs without a role.
-	Roles []string
-	// Name is what Mesos shows for the framework; the default is "tender".
-	Name string
-	// User is the Unix user of tasks that name none; the default is the one that
-	// runs this process. A master that already knows the framework ignores a change.
-	User string
 	// UsageInterval is the time between polls of an agent; the default is a minute.
 	UsageInterval time.Duration
-	// Usage says what is done with the samples.
-	Usage UsageConfig
+	// Usage says what is done with the samples. Its Interval is UsageInterval.
+	Usage scheduler.UsageConfig
 	// LaunchTimeout is how long a task may take to start running before it is
 	// killed; the default is 5 minutes.
 	LaunchTimeout time.Duration
@@ -55,8 +42,6 @@ type Config struct {
 	ReconcileInterval time.Duration
 	// History is how many ended tasks and runs are kept for each job; the default is 100.
 	History int
-	// Logger defaults to slog.Default().
-	Logger *slog.Logger
 	// Lead is set only by a replica, which opens a Framework each time that it leads.
 	Lead Lead
 }
@@ -67,9 +52,6 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if min(c.UsageInterval, c.LaunchTimeout, c.ReconcileInterval) < 0 || c.History < 0 {
 		return c, errors.New("the usage interval, launch timeout, reconcile interval and history must not be negative: 0 chooses the default")
-	}
-	if err := c.Usage.check(); err != nil {
-		return c, err
 	}
 	c.Masters, c.Roles = slices.Clone(c.Masters), slices.Clone(c.Roles)
 	if len(c.Roles) == 0 {
@@ -104,6 +86,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.SecretsKeyFile = cmp.Or(c.SecretsKeyFile, filepath.Join(c.DataDir, "secrets.key"))
 	c.Name = cmp.Or(c.Name, "tender")
 	c.UsageInterval = cmp.Or(c.UsageInterval, time.Minute)
+	c.Usage.Interval = c.UsageInterval
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c, nil
 }

@@ -96,7 +96,7 @@ func (f *Framework) load() error {
 	f.core, err = scheduler.New(scheduler.Config{
 		Roles: f.config.Roles, Epoch: strings.ToLower(rand.Text()[:8]),
 		Containerizer: f.config.Containerizer, Principal: f.config.Principal, OpenSecret: f.openSecret,
-		LaunchTimeout: f.config.LaunchTimeout, ReconcileInterval: f.config.ReconcileInterval, Usage: f.config.coreUsage(),
+		LaunchTimeout: f.config.LaunchTimeout, ReconcileInterval: f.config.ReconcileInterval, Usage: f.config.Usage,
 	}, stored, time.Now())
 	if err != nil {
 		return fmt.Errorf("loading the store in %s: %w", f.config.DataDir, err)

@@ -136,7 +136,7 @@ func (f *Framework) agentUsage(id string) *client.AgentUsage {
 	}
 	u := agentUsageOf(figures)
 	if u.Stale = figures.Time.Before(f.freshSince()); !u.Stale {
-		pressure := f.config.limits().Judge(figures)
+		pressure := f.config.Usage.Limits.Judge(figures)
 		u.Overloaded, u.Overload = pressure.Overloaded(), pressure.String()
 	}
 	return &u
@@ -146,7 +146,7 @@ func (f *Framework) agentUsage(id string) *client.AgentUsage {
 // that has missed several polls in a row.
 func (f *Framework) Usage() (client.ClusterUsage, error) {
 	return read(f, func() (client.ClusterUsage, error) {
-		cluster := f.core.Usage().Cluster(f.freshSince(), f.config.limits())
+		cluster := f.core.Usage().Cluster(f.freshSince(), f.config.Usage.Limits)
 		sum := agentUsageOf(cluster.AgentFigures)
 		return client.ClusterUsage{
 			Time: sum.Time, Agents: cluster.Agents, OverloadedAgents: cluster.Overloaded, Tasks: sum.Tasks,

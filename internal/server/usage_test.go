@@ -103,11 +103,3 @@ func TestWhichJobsAreNotResizedByTheServer(t *testing.T) {
 		equal(t, "a batch job that waits for its trigger", whyManual(scheduler.JobView{Spec: spec}), "")
 	}
 }
-
-func TestBadUsageSettingsAreRefused(t *testing.T) {
-	for want, u := range map[string]UsageConfig{
-		"no way to shuffle": {Shuffle: "yes"}, "no load over 2m": {LoadWindow: 2 * time.Minute}, "not negative": {MaxLoad: -1}, "0.82 for 82%": {MaxMem: 82},
-	} {
-		wantError(t, second(Open(Config{DataDir: t.TempDir(), Usage: u})), nil, want)
-	}
-}

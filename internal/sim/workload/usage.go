@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/tender/tender/internal/scheduler"
-	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
 )
@@ -71,45 +68,4 @@ func (a arrival) curve(document yamlfile.Node, key string) Curve {
 		document.Errorf(key+"repeat", "is %v, and must be at least the time of the last point of usage", a.Repeat)
 	}
 	return curve
-}
-
-// usageSettings are named as the server's.
-type usageSettings struct {
-	UsageInterval jobs.Duration `json:"usage_interval"`
-	Shuffle       string        `json:"shuffle"`
-	ShuffleAge    jobs.Duration `json:"shuffle_age"`
-	PlaceByUsage  bool          `json:"place_by_usage"`
-	LoadWindow    jobs.Duration `json:"load_window"`
-	OverloadLoad  string        `json:"overload_load"`
-	OverloadMem   string        `json:"overload_mem"`
-}
-
-func (s usageSettings) config(document yamlfile.Node) *scheduler.UsageConfig {
-	ratio := func(key, text string, most float64) float64 {
-		value, err := yamlfile.ParseRatio(text, most)
-		if err != nil && text != "" {
-			document.Errorf("server."+key, "%v", err)
-		}
-		return value
-	}
-	config := &scheduler.UsageConfig{
-		Interval: cmp.Or(time.Duration(s.UsageInterval), time.Minute), Place: s.PlaceByUsage, ShuffleAge: time.Duration(s.ShuffleAge),
-		Limits: usage.Limits{Window: time.Duration(s.LoadWindow), Load: ratio("overload_load", s.OverloadLoad, 1000), Mem: ratio("overload_mem", s.OverloadMem, 1)},
-	}
-	mode := strings.ToLower(cmp.Or(s.Shuffle, "off"))
-	if on, err := yamlfile.ParseBool(mode); err == nil {
-		mode = map[bool]string{true: "on", false: "off"}[on]
-	}
-	var known bool
-	switch config.Shuffle, known = scheduler.ShuffleModes[mode]; {
-	case !known:
-		document.Errorf("server.shuffle", "%.60q is no way to shuffle; use off, dry-run or on", s.Shuffle)
-	case config.Interval < time.Second || config.Interval > time.Hour:
-		document.Errorf("server.usage_interval", "is %v, and must be from 1s to 1h", s.UsageInterval)
-	case config.ShuffleAge < 0:
-		document.Errorf("server.shuffle_age", "is negative")
-	case !slices.Contains([]time.Duration{0, time.Minute, 5 * time.Minute, 15 * time.Minute}, config.Limits.Window):
-		document.Errorf("server.load_window", "agents report no load over %v; use 1m, 5m or 15m", s.LoadWindow)
-	}
-	return config
 }
