@@ -149,7 +149,8 @@ func TestGoesOnAfterARestart(t *testing.T) {
 
 func TestStoredPositions(t *testing.T) {
 	r, behind, ahead := newRig(t), newReceiver(t, nil), newReceiver(t, nil)
-	must(t, Dir(r.dir).SavePositions(Positions{"behind": 3, "ahead": 900}))
+	// The file is as releases have written it.
+	must(t, os.WriteFile(filepath.Join(r.dir, "webhooks.json"), []byte(`{"ahead":900,"behind":3}`+"\n"), 0o600))
 	r.newest = 10
 	r.emit("job.created")
 	d := r.start(behind.hook("behind", "jobs: [web]"), ahead.hook("ahead"))
