@@ -34,6 +34,9 @@ type agents struct {
 	askedBack map[string]*agent
 	draining  int
 	outage    outage
+	// relabelled counts the agents that have come, gone, or changed their hostname or attributes.
+	relabelled uint64
+	lastStock  *stock
 }
 
 type agent struct {
@@ -65,6 +68,12 @@ type agent struct {
 	trustedUntil moment
 	// stored is whether a task has been launched there: only then is there a record.
 	stored, dirty bool
+
+	// These are for readers. size is that of its total, and ports are those of its live tasks.
+	size   draw
+	gauges gauges
+	stock  *stock
+	ports  []uint32
 }
 
 func (a *agent) attribute(name string) (string, bool) {
@@ -85,6 +94,8 @@ func (c *Core) agentWithID(id string) *agent {
 	}
 	i, _ := slices.BinarySearch(as.ids, id)
 	as.byID[id], as.byNumber[a.number], as.ids = a, a, slices.Insert(as.ids, i, id)
+	as.relabelled++
+	c.readGauges(a)
 	return a
 }
 
@@ -101,7 +112,7 @@ func (c *Core) setAgent(a *agent, state string, total offers.Resources) {
 	if state == agentActive {
 		c.totals.capacity.add(scalars, 1)
 	}
-	a.state, a.total, a.hasGPUs = state, total, scalars.Get("gpus") > 0
+	a.state, a.total, a.hasGPUs, a.size = state, total, scalars.Get("gpus") > 0, drawOf(scalars)
 	if !same {
 		c.agentChanged(a)
 	}
@@ -126,6 +137,7 @@ func (c *Core) describeAgent(a *agent, hostname string, attributes []protos.Attr
 	}
 	count(-1)
 	a.hostname, a.attributes = hostname, attributes
+	c.agents.relabelled++
 	count(1)
 	c.enrol(a)
 	c.agentChanged(a)
@@ -260,6 +272,7 @@ func (c *Core) forgetAgents() {
 			i, _ := slices.BinarySearch(as.ids, a.id)
 			as.ids = slices.Delete(as.ids, i, i+1)
 			as.byNumber[a.number], as.spare = nil, append(as.spare, a.number)
+			as.relabelled++
 			c.usage.ForgetAgent(a.id)
 			c.agentChanged(a)
 		}

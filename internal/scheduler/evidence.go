@@ -42,6 +42,9 @@ func (c *Core) loadSamples(stored *records.UsageChanges) {
 		}
 		return "", usage.Task{}, false
 	})
+	for _, a := range c.agents.byNumber {
+		c.readGauges(a)
+	}
 }
 
 // SameWork gives the fingerprints of a job's kept versions that run what its newest does.

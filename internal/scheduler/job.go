@@ -46,7 +46,8 @@ type job struct {
 	pending, demand demand
 	stakes          []*stake
 
-	tasks taskList
+	tasks  taskList
+	census census
 	// These count tasks.
 	states                            stateCounts
 	present, serving, outdated, bulky int

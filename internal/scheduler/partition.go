@@ -93,8 +93,15 @@ func (n *node) path(yield func(*node) bool) {
 func (c *Core) enrol(a *agent) {
 	name, _ := a.attribute(partitionAttribute)
 	p, usable := c.partitionNamed(name), offers.Quantities(nil)
+	whole := a.total
+	if !a.others.IsZero() {
+		whole = whole.Sub(a.others)
+	}
+	if a.stock = nil; !whole.IsZero() {
+		a.stock = c.stockOf(whole)
+	}
 	if a.state == agentActive {
-		usable = c.forOurRoles(a.total.Sub(a.others)).Scalars()
+		usable = c.forOurRoles(whole).Scalars()
 	}
 	if p == a.partition && slices.Equal(usable, a.usable) {
 		return

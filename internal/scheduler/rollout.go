@@ -61,6 +61,7 @@ func (c *Core) updateService(j *job) {
 	c.activate(j, v)
 	for t := range j.tasks.after(0) {
 		t.proven = t.proven && t.since.after(time.Duration(*v.spec.Rollout.MinHealthy)) <= c.now // which may be longer now
+		t.classify()
 	}
 	c.scaleDown(j)
 	changed := before == nil || before.fingerprint != v.fingerprint

@@ -213,13 +213,18 @@ func (c *Core) archive(j *job, r *run) {
 	c.jobChanged(j)
 }
 
+// brief gives what a run's history keeps of a mishap, which may be nil.
+func (m *mishap) brief() string {
+	if m == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.*s", failureText, m.message)
+}
+
 // failuresOf gives the instances of a run that has begun which have had a task, and have not succeeded.
 func (j *job) failuresOf(r *run) (failures []records.Failure) {
 	for _, in := range j.instancesOf(r) {
-		next := records.Failure{First: in.number, Last: in.number, Failed: in.failed}
-		if in.last != nil {
-			next.Message = fmt.Sprintf("%.*s", failureText, in.last.message)
-		}
+		next := records.Failure{First: in.number, Last: in.number, Failed: in.failed, Message: in.last.brief()}
 		if n := len(failures) - 1; n >= 0 && failures[n].Last+1 == in.number && failures[n].Failed == next.Failed && failures[n].Message == next.Message {
 			failures[n].Last++
 		} else {

@@ -45,6 +45,7 @@ func (c *Core) Sampled(report usage.Report, now time.Time) {
 		}
 		return c.sampledTask(t), true
 	})
+	a.gauges = gaugesOf(figures, c.config.Usage.Limits)
 	c.takeHeat(a, figures)
 	c.shuffleOff(a, figures)
 }

@@ -129,6 +129,7 @@ func (s *stage) start() {
 
 // checkStore checks that a crash at this moment would lose nothing that users see.
 func (s *stage) checkStore() {
+	s.must(s.core.Audit())
 	describe := func(c *scheduler.Core) (lines []string) {
 		for _, j := range c.Jobs("", 1000) {
 			lines = append(append(lines, describeJob(j), fmt.Sprint(j.Upcoming, j.Children)), s.describeVersions(c, j.Name)...)

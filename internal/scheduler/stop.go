@@ -138,6 +138,7 @@ func (c *Core) review(t *task) {
 	case in.job.service() && t.Healthy():
 		if !t.proven && c.due(t, time.Duration(*in.job.active.spec.Rollout.MinHealthy)) {
 			t.proven = true
+			t.classify()
 			c.settle(in)
 		}
 	case state == tasks.Launched || state == tasks.Staging || state == tasks.Starting:

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"iter"
 	"maps"
 	"slices"
 )
@@ -46,4 +47,19 @@ func (t *table[T]) sorted() []*T {
 		values = append(values, t.pages[key][:]...)
 	}
 	return slices.DeleteFunc(values, func(value *T) bool { return value == nil })
+}
+
+// between yields the values from first up to, but without, end.
+func (t *table[T]) between(first, end uint64) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for n := first; n < end; {
+			page, next := t.pages[n/pageSize], min(end, (n/pageSize+1)*pageSize)
+			for ; page != nil && n < next; n++ {
+				if value := page[n%pageSize]; value != nil && !yield(value) {
+					return
+				}
+			}
+			n = next
+		}
+	}
 }

@@ -30,6 +30,9 @@ type task struct {
 	kills  uint32
 	// counted is what the running totals have of the task.
 	counted standing
+	// position is its place in its job's list, and phase what the job's census has of it.
+	position uint32
+	phase    phase
 	// launching is set until the task's ACCEPT is known to have arrived, or known
 	// never to arrive. Until then no other call may name the task.
 	launching bool
@@ -60,13 +63,17 @@ func (l *taskList) drop() {
 	}
 }
 
+func (l *taskList) positionAfter(seq uint64) int {
+	first, found := slices.BinarySearchFunc(l.list, seq, func(t *task, seq uint64) int { return cmp.Compare(t.Seq, seq) })
+	if found {
+		first++
+	}
+	return first
+}
+
 func (l *taskList) after(seq uint64) iter.Seq[*task] {
 	return func(yield func(*task) bool) {
-		first, found := slices.BinarySearchFunc(l.list, seq, func(t *task, seq uint64) int { return cmp.Compare(t.Seq, seq) })
-		if found {
-			first++
-		}
-		for _, t := range l.list[first:] {
+		for _, t := range l.list[l.positionAfter(seq):] {
 			if !t.removed && !yield(t) {
 				return
 			}
@@ -121,7 +128,7 @@ func (c *Core) admit(t *task) {
 	c.taskList.add(t)
 	t.agent.tasks.add(t)
 	if t.job != nil {
-		t.job.tasks.add(t)
+		t.job.addTask(t)
 	}
 	if t.instance != nil {
 		t.instance.tasks = append(t.instance.tasks, t)
@@ -145,7 +152,7 @@ func (c *Core) remove(t *task) {
 	t.agent.tasks.drop()
 	c.agents.mayLeave(t.agent)
 	if t.job != nil {
-		t.job.tasks.drop()
+		t.job.dropTask()
 	}
 	c.usage.EndTask(t.ID)
 	c.changed(t)

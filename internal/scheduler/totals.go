@@ -81,6 +81,7 @@ func difference(was, is bool) int {
 
 // recount brings the totals in line with a task.
 func (c *Core) recount(t *task) {
+	t.classify()
 	was, is := t.counted, t.standing()
 	if was == is {
 		return
@@ -92,6 +93,7 @@ func (c *Core) recount(t *task) {
 		c.totals.allocated.add(t.size, d)
 		t.agent.allocated.add(t.size, d)
 		t.agent.live += d
+		t.agent.occupy(t, d)
 		c.checkDrained(t.agent)
 	}
 	c.agents.countUnreachable(t.agent, difference(was.state == tasks.Unreachable, is.state == tasks.Unreachable))

@@ -1,12 +1,8 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/tender/tender/tasks"
 )
 
 // Why says what a job is waiting for. It has no reasons if it waits for nothing.
@@ -31,9 +27,7 @@ type Miss struct {
 	Lacks             []string
 }
 
-const missesShown = 100
-
-// Why says what a job is waiting for. It looks at every agent.
+// Why says what a job is waiting for. If it waits for room, that takes a look at every agent's totals.
 func (c *Core) Why(name string, now time.Time) (Why, error) {
 	j, err := c.findJob(name)
 	if err != nil {
@@ -98,52 +92,27 @@ func (c *Core) whyUnplaced(l *lane, why *Why) (crowded bool) {
 		withVolumes.countIn(idle, 1)
 		l = withVolumes
 	}
-	type miss struct {
-		agent     *agent
-		obstacles []obstacle
-		distance  float64
-	}
-	var misses []miss
-	var reasons []Reason
-	for _, id := range c.agents.sortedIDs() {
-		m := miss{agent: c.agents.byID[id]}
-		if m.obstacles = l.obstacles(m.agent, nil); len(m.obstacles) == 0 {
-			continue
-		}
-		crowded = crowded || m.agent.state == agentActive && l.suits(m.agent, false) && m.agent.couldHave(l.version.request.Scalars)
-		for _, o := range m.obstacles {
-			m.distance += o.distance
-			i := slices.IndexFunc(reasons, func(r Reason) bool { return r.Message == o.summary })
-			if i < 0 {
-				i, reasons = len(reasons), append(reasons, Reason{Code: o.code, Message: o.summary})
-			}
-			reasons[i].Agents++
-		}
-		misses = append(misses, m)
-	}
-	withRoom := len(c.agents.byID) - len(misses)
-	if withRoom > 0 {
+	s := c.survey(l)
+	if s.withRoom > 0 {
 		why.Reasons = append(why.Reasons, Reason{"awaiting_offer", fmt.Sprintf(
 			"there seems to be room on %s, which the master has not offered to role %s: another framework may hold it, or a quota may stand in the way",
-			counted(withRoom, "agent"), l.version.role.name), withRoom})
+			counted(s.withRoom, "agent"), l.version.role.name), s.withRoom})
 	}
-	slices.SortStableFunc(reasons, func(a, b Reason) int { return cmp.Compare(b.Agents, a.Agents) })
-	for _, r := range reasons {
-		r.Message = fmt.Sprintf("%d of %s: %s", r.Agents, counted(len(c.agents.byID), "agent"), r.Message)
-		why.Reasons = append(why.Reasons, r)
+	for _, h := range s.hurdles {
+		code, summary := l.reason(h.hurdle)
+		why.Reasons = append(why.Reasons, Reason{code, fmt.Sprintf("%d of %s: %s", h.agents, counted(len(c.agents.byID), "agent"), summary), h.agents})
 	}
-	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Compare(a.distance, b.distance) })
-	for _, m := range misses[:min(len(misses), missesShown)] {
+	for _, m := range s.nearest {
 		shown := Miss{AgentID: m.agent.id, Hostname: m.agent.hostname}
-		for _, o := range m.obstacles {
-			shown.Lacks = append(shown.Lacks, o.detail)
+		for _, o := range l.obstacles(nil, m.agent, nil) {
+			shown.Lacks = append(shown.Lacks, l.detail(o, m.agent))
 		}
 		why.Misses = append(why.Misses, shown)
 	}
-	if withRoom == 0 {
+	if s.withRoom == 0 {
 		why.Nearest = &why.Misses[0]
 	}
-	return crowded && withRoom == 0
+	return s.crowded && s.withRoom == 0
 }
 
 func (c *Core) whyInstances(j *job, why *Why, now moment) {
@@ -169,42 +138,30 @@ func (c *Core) whyInstances(j *job, why *Why, now moment) {
 }
 
 func (c *Core) whyTasks(j *job, why *Why) {
-	var starting, unhealthy, young, unreachable, leaving, stopping []*task
-	for t := range j.tasks.after(0) {
-		switch state := t.State(); {
-		case t.Stop != "" && state.Live() && t.kills == 0 && t.killAt > c.now:
-			leaving = append(leaving, t)
-		case t.Stop != "" && state.Live():
-			stopping = append(stopping, t)
-		case state == tasks.Unreachable && !t.Released:
-			unreachable = append(unreachable, t)
-		case merit(t) == meritRunning:
-			unhealthy = append(unhealthy, t)
-		case t.Healthy() && !t.proven && j.service():
-			young = append(young, t)
-		case state.Live() && !t.Healthy() && state != tasks.Killing:
-			starting = append(starting, t)
+	if t, n := j.oldest(phaseStarting); n > 0 {
+		why.add("starting", fmt.Sprintf("%s yet to run, such as %s, which is %s on %s", counted(n, "task"), t.ID, t.State(), t.Hostname))
+	}
+	if t, n := j.oldest(phaseUnhealthy); n > 0 {
+		why.add("unhealthy", fmt.Sprintf("%s running without passing the health check, such as %s on %s", counted(n, "task"), t.ID, t.Hostname))
+	}
+	if n := j.census.count(0, phaseYoung); n > 0 && j.service() {
+		why.add("min_healthy", fmt.Sprintf("%s yet to be healthy for %s (rollout.min_healthy)", counted(n, "task"), j.active.spec.Rollout.MinHealthy))
+	}
+	if t, n := j.oldest(phaseUnreachable); n > 0 {
+		if c.agents.inOutage() {
+			why.add("outage", fmt.Sprintf("%d of %d agents are unreachable, which may be the network's fault, so the tasks of only one are replaced every %s",
+				c.agents.outage.agents, len(c.agents.byID), outagePace))
 		}
-	}
-	if len(starting) > 0 {
-		t := starting[0]
-		why.add("starting", fmt.Sprintf("%s yet to run, such as %s, which is %s on %s", counted(len(starting), "task"), t.ID, t.State(), t.Hostname))
-	}
-	if len(unhealthy) > 0 {
-		t := unhealthy[0]
-		why.add("unhealthy", fmt.Sprintf("%s running without passing the health check, such as %s on %s", counted(len(unhealthy), "task"), t.ID, t.Hostname))
-	}
-	if len(young) > 0 {
-		why.add("min_healthy", fmt.Sprintf("%s yet to be healthy for %s (rollout.min_healthy)", counted(len(young), "task"), j.active.spec.Rollout.MinHealthy))
-	}
-	if len(unreachable) > 0 && c.agents.inOutage() {
-		why.add("outage", fmt.Sprintf("%d of %d agents are unreachable, which may be the network's fault, so the tasks of only one are replaced every %s",
-			c.agents.outage.agents, len(c.agents.byID), outagePace))
-	}
-	if len(unreachable) > 0 {
-		t := unreachable[0]
 		why.add("unreachable", fmt.Sprintf("%s unreachable, such as %s on %s; each is replaced when it has been so for %s (replace_after)",
-			counted(len(unreachable), "task"), t.ID, t.Hostname, j.active.spec.ReplaceAfter))
+			counted(n, "task"), t.ID, t.Hostname, j.active.spec.ReplaceAfter))
+	}
+	var leaving, stopping []*task
+	for t := range j.find(0, 0, phaseStopped) {
+		if t.kills == 0 && t.killAt > c.now {
+			leaving = append(leaving, t)
+		} else {
+			stopping = append(stopping, t)
+		}
 	}
 	if len(leaving) > 0 {
 		t := leaving[0]

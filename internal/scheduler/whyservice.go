@@ -48,28 +48,46 @@ func (j *job) budget() string {
 
 // whyDraining explains the first task that is still to leave an agent.
 func (c *Core) whyDraining(j *job, why *Why) {
-	var left []*task
-	for t := range j.tasks.after(0) {
-		if t.agent.drain != nil && t.State().Live() && t.Stop == "" {
-			left = append(left, t)
+	var first *task
+	left := 0
+	look := func(list *taskList) {
+		for t := range list.after(0) {
+			if t.job == j && t.agent.drain != nil && t.State().Live() && t.Stop == "" {
+				if left++; first == nil || t.Seq < first.Seq {
+					first = t
+				}
+			}
 		}
 	}
-	if len(left) > 0 {
-		t := left[0]
-		why.add("draining", fmt.Sprintf("%s to leave an agent that is being drained, such as %s on %s: %s", counted(len(left), "task"), t.ID, t.Hostname, c.drainWaits(t)))
+	switch {
+	case c.agents.draining == 0:
+	case j.tasks.len() < len(c.agents.byNumber):
+		look(&j.tasks)
+	default:
+		for _, a := range c.agents.byNumber {
+			if a != nil && a.drain != nil {
+				look(&a.tasks)
+			}
+		}
+	}
+	if left > 0 {
+		why.add("draining", fmt.Sprintf("%s to leave an agent that is being drained, such as %s on %s: %s", counted(left, "task"), first.ID, first.Hostname, c.drainWaits(first)))
 	}
 }
 
 // whySurgeBlocked explains a replacement that fits nowhere while the old task runs.
 func whySurgeBlocked(j *job, why *Why) {
-	for t := range j.tasks.after(0) {
-		if t.Stop != "" && t.State().Live() && t.agent.drain == nil {
+	if j.states[tasks.Cleaning] == 0 {
+		return
+	}
+	for t := range j.find(0, 0, phaseStopped) {
+		if t.agent.drain == nil {
 			return // room is about to be freed
 		}
 	}
 	_, unavailable := j.limits()
 	for t := range j.tasks.after(0) {
-		if t.State() != tasks.Cleaning || t.Stop != "" || t.instance == nil || t.instance.lane == nil || t.shuffled() {
+		if t.counted.state != tasks.Cleaning || t.Stop != "" || t.instance == nil || t.instance.lane == nil || t.shuffled() {
 			continue
 		}
 		var help string
@@ -78,7 +96,7 @@ func whySurgeBlocked(j *job, why *Why) {
 			help = "add room, or set rollout.max_unavailable to 1, so that the old task is stopped at the drain's deadline"
 		case t.mustMove():
 			help = "add room, or from the drain's deadline on the old task is stopped as rollout.max_unavailable allows"
-		case len(t.instance.lane.obstacles(t.agent, t)) > 0:
+		case len(t.instance.lane.obstacles(nil, t.agent, t)) > 0:
 			help = "nor would it fit in the old task's place: add room, or change the job's resources, ports or constraints"
 		case unavailable == 0:
 			help = "it would fit in the old task's place: set rollout.max_unavailable to 1, so that the old task stops first"
@@ -128,7 +146,7 @@ func (c *Core) whyPinned(j *job, why *Why) {
 	case disk == nil && vol.record.State == volumeReady && c.agents.listed:
 		cause = "the agent no longer shows it. " + way
 	case len(lacks) > 0:
-		cause = "the task does not fit there: " + lackObstacle(lacks[0], &request).detail
+		cause = "the task does not fit there: " + describeLack(lacks[0])
 	case limited:
 		cause = "its queue allows no more"
 	}

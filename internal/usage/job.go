@@ -88,6 +88,25 @@ func (t *Tracker) Trend(name string) []Point {
 	if j == nil {
 		return nil
 	}
+	return j.trend()
+}
+
+// Estimate is Job and Trend from at most so many tasks, which are spread evenly over all.
+// It also gives how many there are in all.
+func (t *Tracker) Estimate(name string, most int) (_ JobFigures, _ []Point, tasks int) {
+	j := t.jobs[name]
+	if j == nil {
+		return JobFigures{}, nil, 0
+	}
+	all := j.shown()
+	some := job{live: make([]*series, min(most, len(all))), reserved: j.reserved}
+	for i := range some.live {
+		some.live[i] = all[i*len(all)/len(some.live)]
+	}
+	return some.figures(), some.trend(), len(all)
+}
+
+func (j *job) trend() []Point {
 	var sums [Kept]struct {
 		time            int64
 		cpus, mem, disk Summary

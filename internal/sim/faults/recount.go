@@ -60,7 +60,13 @@ func (r *run) checkTotals() {
 	if r.shared && r.random.IntN(8) == 0 {
 		r.checkLedgers()
 	}
-	if r.random.IntN(32) == 0 && r.Sabotage == None {
+	lot := r.random.IntN(32)
+	if lot%8 == 0 {
+		if err := core.Audit(); err != nil {
+			r.violated(12, "%w", err)
+		}
+	}
+	if lot == 0 && r.Sabotage == None {
 		r.checkTwin(core)
 	}
 }

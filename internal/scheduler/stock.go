@@ -1,0 +1,80 @@
+package scheduler
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tender/tender/offers"
+)
+
+// stock is what an agent has for Tender, in a form from which its running totals tell what a task
+// lacks there. It is for readers: tasks are placed by offers. Agents that are alike share one.
+type stock struct {
+	// whole is the agent's total, less what other frameworks use.
+	whole offers.Resources
+	// plain is whether all that Tender's roles may have of it is ordinary and unreserved. Only then does the rest count.
+	plain   bool
+	scalars offers.Quantities
+	// foreignPorts are reserved for other roles.
+	ports, foreignPorts offers.Ranges
+}
+
+var notPorts = offers.Ranges{{Begin: 0, End: 0}, {Begin: math.MaxUint16 + 1, End: math.MaxUint64}}
+
+func (c *Core) stockOf(whole offers.Resources) *stock {
+	last := c.agents.lastStock
+	if last != nil && last.whole.Contains(whole) && whole.Contains(last.whole) {
+		return last
+	}
+	ours := c.forOurRoles(whole)
+	s := &stock{whole: whole, scalars: ours.Scalars(), ports: ours.Ports().Sub(notPorts), foreignPorts: whole.Ports().Sub(ours.Ports())}
+	// A request without a role takes only what is ordinary.
+	_, lacks := ours.Match(offers.Request{Scalars: s.scalars})
+	s.plain, c.agents.lastStock = lacks == nil && ours.For("").Contains(ours), s
+	return s
+}
+
+// occupy notes that the agent has one live task more (1) or fewer (-1).
+func (a *agent) occupy(t *task, d int) {
+	for _, port := range t.Ports {
+		if d > 0 {
+			a.ports = append(a.ports, port.Host)
+		} else {
+			i := slices.Index(a.ports, port.Host)
+			a.ports = slices.Delete(a.ports, i, i+1)
+		}
+	}
+}
+
+// lacks appends what a request misses in the agent's room, if one task, or nil, were gone.
+// Only where there are reservations or ports run short does that take a look at the agent's tasks.
+func (a *agent) lacks(request *offers.Request, without *task, lacks []offers.Lack) []offers.Lack {
+	if without == nil && a.stock != nil && a.stock.plain && len(a.volumes) == 0 && !request.ReservedOnly {
+		if found, sure := a.lacksByTotals(request, lacks); sure {
+			return found
+		}
+	}
+	_, found := a.room(without).Match(*request)
+	return append(lacks, found...)
+}
+
+func (a *agent) lacksByTotals(request *offers.Request, lacks []offers.Lack) (_ []offers.Lack, sure bool) {
+	s := a.stock
+	for _, want := range request.Scalars {
+		if free := max(0, s.scalars.Get(want.Name)-offers.Quantities(a.allocated).Get(want.Name)); free < want.Amount {
+			lacks = append(lacks, offers.Lack{Resource: want.Name, Short: want.Amount - free})
+		}
+	}
+	wanted := len(request.Ports)
+	for _, port := range request.Ports {
+		holds := func(r offers.Range) bool { return r.Begin <= uint64(port) && uint64(port) <= r.End }
+		switch {
+		case port == 0:
+		case slices.ContainsFunc(s.foreignPorts, holds):
+			return nil, false
+		case !slices.ContainsFunc(s.ports, holds) || slices.Contains(a.ports, port):
+			wanted, lacks = wanted-1, append(lacks, offers.Lack{Resource: "ports", Short: offers.AmountOf(1), Port: port})
+		}
+	}
+	return lacks, wanted == 0 || int(s.ports.Count())-len(a.ports) >= wanted
+}
