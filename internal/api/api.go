@@ -87,13 +87,13 @@ func New(f *server.Framework, settings Config) http.Handler {
 	})
 	mux.HandleFunc("GET /healthz", alive)
 	mux.HandleFunc("GET /readyz", r.ready)
-	mux.pages(f, nil)
+	missing := mux.pages(f, nil)
 	metrics, countRequests := newMetrics(f, settings)
 	mux.HandleFunc("GET /metrics", metrics.ServeHTTP)
 	if settings.requests != nil {
-		return guard(settings, withProblems(mux.mux))
+		return guard(settings, withProblems(mux.mux, missing))
 	}
-	return countRequests(guard(settings, withProblems(mux.mux)))
+	return countRequests(guard(settings, withProblems(mux.mux, missing)))
 }
 
 func (r routes) ready(w http.ResponseWriter, req *http.Request) {

@@ -50,11 +50,11 @@ func NewFront(settings Config) (http.Handler, Config) {
 		}
 		mux.HandleFunc(pattern, own[pattern])
 	}
-	mux.pages(nil, f.routePage)
+	missing := mux.pages(nil, f.routePage)
 	if settings.Marathon != nil {
 		mux.marathon(func(string) http.HandlerFunc { return f.route })
 	}
-	return countRequests(guard(settings, withProblems(mux.mux))), settings
+	return countRequests(guard(settings, withProblems(mux.mux, missing))), settings
 }
 
 func (f front) route(w http.ResponseWriter, r *http.Request) {

@@ -11,7 +11,8 @@ import (
 
 // pages mounts the web pages, which draw on the same room as the API. They check levels themselves,
 // as only they know the cookie. A replica's front has no framework, and passes forward instead.
-func (rt router) pages(f *server.Framework, forward func(web.Route, http.ResponseWriter, *http.Request) error) {
+// It returns the page for a URL that has no route.
+func (rt router) pages(f *server.Framework, forward func(web.Route, http.ResponseWriter, *http.Request) error) (missing http.Handler) {
 	config := web.Config{
 		Version: rt.config.Version, Identify: rt.identify, FindToken: rt.config.FindToken, Forward: forward,
 		StatusOf: func(err error) int { return problemOf(err).Status },
@@ -23,9 +24,14 @@ func (rt router) pages(f *server.Framework, forward func(web.Route, http.Respons
 		config.Replicas = rt.config.Replica.Members
 	}
 	for route, handler := range web.New(f, config) {
+		if route == web.Missing {
+			missing = handler
+			continue
+		}
 		if route.Slow {
 			rt.capacity.streams[route.Pattern] = semaphore.NewWeighted(maxPageReads)
 		}
 		rt.mux.HandleFunc(route.Pattern, handler)
 	}
+	return missing
 }

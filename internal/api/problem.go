@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -104,8 +105,8 @@ func refuse(w http.ResponseWriter, status int, detail string) {
 	_ = json.NewEncoder(w).Encode(newProblem(status, detail)) // fails only if the caller has left
 }
 
-// withProblems turns the mux's plain-text 404 and 405 into problems.
-func withProblems(mux *http.ServeMux) http.Handler {
+// withProblems turns the mux's plain-text 404 and 405 into problems. A browser outside the API gets the page missing.
+func withProblems(mux *http.ServeMux, missing http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		refusal, pattern := mux.Handler(r)
 		if pattern != "" {
@@ -122,6 +123,9 @@ func withProblems(mux *http.ServeMux) http.Handler {
 		list := "/openapi.json"
 		if _, ok := w.(marathonWriter); ok {
 			list = "Tender has a part of Marathon's, and docs/marathon-api.md"
+		} else if r.Method == http.MethodGet && !strings.HasPrefix(r.URL.Path+"/", "/v1/") && strings.Contains(r.Header.Get("Accept"), "text/html") {
+			missing.ServeHTTP(w, r)
+			return
 		}
 		refuse(w, http.StatusNotFound, fmt.Sprintf("there is no route %.200q: %s lists them", r.URL.Path, list))
 	})

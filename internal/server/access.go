@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -131,7 +130,7 @@ func (f *Framework) inUse(job scheduler.JobView, version uint64) bool {
 	if mayLaunch(job, version) {
 		return true
 	}
-	return slices.ContainsFunc(f.core.Tasks(job.Name, 0, math.MaxInt, false), func(t tasks.Task) bool { return t.Version == version })
+	return slices.ContainsFunc(f.core.Census(job.Name), func(c scheduler.Cohort) bool { return c.Version == version })
 }
 
 // mayReturnTo holds a rollback to what admit asks of an apply.

@@ -17,7 +17,7 @@ type Cohort struct {
 	Tasks   map[string]int
 }
 
-// Census counts a job's tasks that have not ended, newest version first. It looks at each of them.
+// Census counts a job's tasks that have not ended, newest version first.
 func (f *Framework) Census(name string) ([]Cohort, error) {
 	return read(f, func() ([]Cohort, error) {
 		_, err := f.findJob(name)
@@ -25,11 +25,12 @@ func (f *Framework) Census(name string) ([]Cohort, error) {
 	})
 }
 
-// TaskFilter chooses among the tasks that have not ended. What is empty chooses all.
+// TaskFilter chooses among the tasks that have not ended: those on an agent, or else those of a job.
 type TaskFilter struct {
 	Job, AgentID string
-	Version      uint64
-	Condition    string // as in a Cohort
+	// Version and Condition, which is as in a Cohort, choose among a job's unless they are empty.
+	Version   uint64
+	Condition string
 }
 
 // FindTasks returns a page of the tasks that a filter chooses, oldest first.

@@ -47,6 +47,8 @@ type Framework struct {
 	done        chan struct{} // closed when stopped is set
 	failedPolls atomic.Uint64
 	logEnd      atomic.Pointer[logEnd]
+	directories directories
+	eventIndex  eventIndex
 
 	// The loop holds mu from a turn's first input to the end of its commit.
 	mu           sync.RWMutex
@@ -122,6 +124,7 @@ func (f *Framework) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	f.workers.Go(func() { f.master.Run(ctx, status.FrameworkID, f.leading(f.streamHandler(ctx))) })
 	f.workers.Go(func() { f.pollUsage(ctx) })
+	f.workers.Go(func() { f.followChanges(ctx) })
 
 	err = f.loop(ctx)
 

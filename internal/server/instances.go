@@ -1,23 +1,18 @@
 package server
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strconv"
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/records"
+	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/tasks"
 )
 
 var instanceStates = []string{client.Waiting, client.Running, client.Succeeded, client.Failed, client.Cancelled, client.Unknown}
-
-// results is what is known of a run's instances.
-type results struct {
-	run *records.Run
-	// last has the task that tells most of each instance, of those that are kept.
-	last map[uint32]*tasks.Task
-}
 
 // Instances returns a page of a run's instances, by number.
 func (f *Framework) Instances(name string, id uint64, q client.InstanceQuery) (client.InstanceList, error) {
@@ -31,35 +26,31 @@ func (f *Framework) Instances(name string, id uint64, q client.InstanceQuery) (c
 	if q.After != "" {
 		first = min(first, math.MaxInt32) + 1
 	}
-	all, err := read(f, func() (results, error) { return f.resultsOf(name, id) })
+	found, err := read(f, func() ([]client.Instance, error) {
+		return f.instances(name, id, &picker{state: q.State, next: uint32(first), limit: size + 1})
+	})
 	if err != nil {
 		return client.InstanceList{}, err
 	}
-	var found []client.Instance
-	failures := all.run.Failures
-	for n := uint32(first); n < all.run.Instances && len(found) <= size; n++ {
-		for len(failures) > 0 && failures[0].Last < n {
-			failures = failures[1:]
-		}
-		if state, message := all.state(n, failures); q.State == "" || q.State == state {
-			found = append(found, instanceOf(n, state, message, all.last[n]))
-		}
-	}
 	page, next := cutPage(found, size, func(in client.Instance) string { return strconv.Itoa(in.Instance) })
-	return client.InstanceList{Instances: append([]client.Instance{}, page...), Next: next}, nil
+	return client.InstanceList{Instances: page, Next: next}, nil
 }
 
-func (f *Framework) resultsOf(name string, id uint64) (results, error) {
+// instances looks at the tasks of only those that it picks.
+func (f *Framework) instances(name string, id uint64, p *picker) ([]client.Instance, error) {
 	job, err := f.findBatch(name)
 	if err != nil {
-		return results{}, err
+		return nil, err
 	}
-	run, err := f.wholeRun(job, id)
-	if err != nil {
-		return results{}, err
+	if attempted, begun := f.core.AttemptedOf(name, id, p.next); begun {
+		p.pickLive(&job.Runs[slices.IndexFunc(job.Runs, func(r records.Run) bool { return r.Number == id })], attempted)
+	} else if run, err := f.wholeRun(job, id); err == nil {
+		p.pickRecorded(run)
+	} else {
+		return nil, err
 	}
-	kept, err := f.firstTasks(client.TaskQuery{Job: name}, 0, math.MaxInt)
-	last := map[uint32]*tasks.Task{}
+	kept, err := f.withEnded(f.core.TasksOfInstances(name, id, convert(p.picked, func(in picked) uint32 { return in.number })), name, 0, math.MaxInt)
+	last := map[uint32]*tasks.Task{} // the task that tells most of each instance
 	for i := range kept {
 		task, other := &kept[i], last[kept[i].Instance]
 		// A task that was given up may have finished after all.
@@ -67,29 +58,75 @@ func (f *Framework) resultsOf(name string, id uint64) (results, error) {
 			last[task.Instance] = task
 		}
 	}
-	return results{run, last}, err
+	return convert(p.picked, func(in picked) client.Instance { return instanceOf(in.number, in.state, in.message, last[in.number]) }), err
 }
 
-// state is given the run's failures that do not end before the instance.
-func (r results) state(n uint32, failures []records.Failure) (state, message string) {
-	switch {
-	case n >= r.run.Next:
-	case len(failures) == 0 && r.run.FailuresCut:
-		return client.Unknown, ""
-	case len(failures) == 0 || failures[0].First > n:
-		return client.Succeeded, ""
-	case failures[0].Failed:
-		return client.Failed, failures[0].Message
-	default:
-		message = failures[0].Message
+// picker goes through a run's instances by number, a stretch of alike ones at a time.
+type picker struct {
+	state  string // "" for any
+	next   uint32
+	limit  int
+	picked []picked
+}
+
+type picked struct {
+	number         uint32
+	state, message string
+}
+
+func (p *picker) wants(state string) bool { return p.state == "" || p.state == state }
+
+// upTo passes the instances below end, which are all in one state.
+func (p *picker) upTo(end uint32, state, message string) {
+	for n := p.next; n < end && len(p.picked) < p.limit && p.wants(state); n++ {
+		p.picked = append(p.picked, picked{n, state, message})
 	}
-	if r.run.Ended != 0 {
-		return client.Cancelled, message
+	p.next = max(p.next, end)
+}
+
+// withoutTask is the state of an instance that has neither a result nor a task.
+func withoutTask(run *records.Run) string {
+	if run.Ended != 0 {
+		return client.Cancelled
 	}
-	if task := r.last[n]; task != nil && !task.State().Ended() && (task.State().Live() || !task.Released) {
-		return client.Running, message
+	return client.Waiting
+}
+
+func (p *picker) pickLive(run *records.Run, attempted iter.Seq[scheduler.Attempted]) {
+	for in := range attempted {
+		if len(p.picked) == p.limit {
+			return
+		}
+		state, message := client.Running, ""
+		if in.Failed {
+			state = client.Failed
+		} else if in.Waits || run.Ended != 0 {
+			state = withoutTask(run)
+		}
+		if p.wants(state) {
+			message = in.Message()
+		}
+		p.upTo(in.Number, client.Succeeded, "")
+		p.upTo(in.Number+1, state, message)
 	}
-	return client.Waiting, message
+	p.upTo(run.Next, client.Succeeded, "")
+	p.upTo(run.Instances, withoutTask(run), "")
+}
+
+func (p *picker) pickRecorded(run *records.Run) {
+	for _, failure := range run.Failures {
+		state := withoutTask(run)
+		if failure.Failed {
+			state = client.Failed
+		}
+		p.upTo(min(failure.First, run.Next), client.Succeeded, "")
+		p.upTo(min(failure.Last+1, run.Next), state, failure.Message)
+	}
+	if run.FailuresCut {
+		p.upTo(run.Next, client.Unknown, "")
+	}
+	p.upTo(run.Next, client.Succeeded, "")
+	p.upTo(run.Instances, withoutTask(run), "")
 }
 
 func instanceOf(n uint32, state, message string, task *tasks.Task) client.Instance {

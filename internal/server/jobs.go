@@ -18,11 +18,7 @@ func (f *Framework) findJob(name string) (scheduler.JobView, error) {
 // Job returns one job.
 func (f *Framework) Job(name string) (client.Job, error) {
 	return read(f, func() (client.Job, error) {
-		view, err := f.findJob(name)
-		job := jobOf(view)
-		if shares, exists := f.core.JobShares(name); exists {
-			job.Shares = new(sharesOf(shares))
-		}
+		job, err := f.outline(name)
 		if err != nil || job.Rollout == nil || job.State == client.Healthy || job.State == client.Deleting {
 			return job, err
 		}
@@ -31,6 +27,20 @@ func (f *Framework) Job(name string) (client.Job, error) {
 		job.Rollout.Blocked = blocker(whyOf(why))
 		return job, err
 	})
+}
+
+// JobOutline is Job without what blocks its rollout, which may take a look at every agent.
+func (f *Framework) JobOutline(name string) (client.Job, error) {
+	return read(f, func() (client.Job, error) { return f.outline(name) })
+}
+
+func (f *Framework) outline(name string) (client.Job, error) {
+	view, err := f.findJob(name)
+	job := jobOf(view)
+	if shares, exists := f.core.JobShares(name); exists {
+		job.Shares = new(sharesOf(shares))
+	}
+	return job, err
 }
 
 // Jobs returns a page of jobs, by name. In this and every other list, after is

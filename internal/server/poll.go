@@ -18,11 +18,7 @@ func (f *Framework) pollUsage(ctx context.Context) {
 	reports := make(chan *usage.Report, reportQueue)
 	f.workers.Go(func() {
 		mesos.BatchReports(ctx, reports, f.config.UsageInterval, func(batch []*usage.Report) {
-			_ = f.post(ctx, f.reports, input{step: func(now time.Time) { // fails only when stopping
-				for _, report := range batch {
-					f.sampled(*report, now)
-				}
-			}})
+			_ = f.Report(ctx, batch) // fails only when stopping
 		})
 	})
 	ticker := time.NewTicker(f.config.UsageInterval)
@@ -75,6 +71,15 @@ func (f *Framework) planPolls() (pollRound, error) {
 		}
 	}
 	return round, nil
+}
+
+// Report queues polls of agents for one turn, and does not wait for that.
+func (f *Framework) Report(ctx context.Context, batch []*usage.Report) error {
+	return f.post(ctx, f.reports, input{step: func(now time.Time) {
+		for _, report := range batch {
+			f.sampled(*report, now)
+		}
+	}})
 }
 
 func (f *Framework) sampled(report usage.Report, now time.Time) {

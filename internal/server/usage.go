@@ -36,14 +36,32 @@ func (f *Framework) JobUsages(after string, limit int) (client.JobUsageList, err
 	})
 }
 
+// EstimateUsage is JobUsage over at most so many of a job's tasks. It also counts all that have samples.
+func (f *Framework) EstimateUsage(name string, most int) (u client.JobUsage, sampled int, err error) {
+	u, err = read(f, func() (client.JobUsage, error) {
+		job, err := f.findJob(name)
+		figures, trend, n := f.core.Usage().Estimate(name, most)
+		sampled = n
+		return withTrend(jobUsageOf(job, figures, n > 0), trend), err
+	})
+	return u, sampled, err
+}
+
 func (f *Framework) jobTrend(job scheduler.JobView) client.JobUsage {
-	u := f.jobUsage(job)
-	u.Recent = convert(f.core.Usage().Trend(job.Name), func(p usage.Point) client.UsagePoint { return pointOf(p.Time, p.Used) })
+	return withTrend(f.jobUsage(job), f.core.Usage().Trend(job.Name))
+}
+
+func withTrend(u client.JobUsage, trend []usage.Point) client.JobUsage {
+	u.Recent = convert(trend, func(p usage.Point) client.UsagePoint { return pointOf(p.Time, p.Used) })
 	return u
 }
 
 func (f *Framework) jobUsage(job scheduler.JobView) client.JobUsage {
 	figures, sampled := f.core.Usage().Job(job.Name)
+	return jobUsageOf(job, figures, sampled)
+}
+
+func jobUsageOf(job scheduler.JobView, figures usage.JobFigures, sampled bool) client.JobUsage {
 	if !sampled {
 		figures.Reserved = usage.AmountsOf(offers.QuantitiesOf(job.Spec.Resources))
 	}

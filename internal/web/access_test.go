@@ -39,6 +39,9 @@ const anas = `{name: it, kind: batch, command: x, owner: ana, user: nobody}`
 
 func TestEveryPageAtEveryLevel(t *testing.T) {
 	for route := range web.New(nil, web.Config{}) {
+		if route == web.Missing {
+			continue // it is found by no pattern, and has its own test
+		}
 		t.Run(route.Pattern, func(t *testing.T) {
 			t.Parallel()
 			who, listed := table[route.Pattern]

@@ -56,11 +56,7 @@ func (v *visit) number(name string) (uint64, error) {
 // actOnJob asks, or acts if the job is still at the version that the question was about.
 func (v *visit) actOnJob() error {
 	f, ctx, by, action := v.framework, v.r.Context(), v.caller, v.r.PathValue("action")
-	find := v.findJob
-	if v.r.Method == http.MethodPost {
-		find = f.Job // if the answer is refused as stale, the next question is about the job as it is
-	}
-	job, err := find(v.r.PathValue("name"))
+	job, err := f.JobOutline(v.r.PathValue("name"))
 	if err != nil {
 		return err
 	}

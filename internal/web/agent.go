@@ -3,13 +3,15 @@ package web
 import (
 	"time"
 
+	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/server"
 )
 
 type agentPage struct {
 	frame
-	Agent machine
-	Tasks taskTable
+	Agent   client.Agent
+	Figures figures
+	Tasks   taskTable
 	// Elapsed is the part of a drain's time that has passed.
 	Elapsed bar
 }
@@ -27,7 +29,11 @@ func (v *visit) agent() error {
 	if err != nil {
 		return err
 	}
-	p := agentPage{frame: v.frame("agent", "agents", agent.Hostname), Agent: machineOf(agent)}
+	load, err := v.framework.AgentLoad(agent.ID)
+	if err != nil {
+		return err
+	}
+	p := agentPage{frame: v.frame("agent", "agents", agent.Hostname), Agent: agent, Figures: figures{load}}
 	if d := agent.Drain; d != nil {
 		p.Elapsed = bar{"time until the deadline", []segment{period{d.Started, d.Deadline}.segment(badge(d.State).Tone, d.Started, time.Now())}}
 	}

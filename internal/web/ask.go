@@ -47,7 +47,6 @@ func (v *visit) ask(q question, section string, act func() error) error {
 
 // done leads from an action to the page that shows it.
 func (v *visit) done(to, notice string) error {
-	v.summaries.forget()
 	v.redirect(to + "?" + url.Values{"done": {notice}}.Encode())
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -148,10 +147,15 @@ func label(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(name, "TASK_"), "REASON_"), "_", " "))
 }
 
-// sentence starts a message with a capital letter.
+// openers are the words that the server's sentences begin with.
+var openers = strings.Fields("a agent all an each instance it its job line no nor not nothing only queue run samples task that the there this version you your")
+
+// sentence starts a message with a capital letter, unless it may begin with a key or a name, whose case matters.
 func sentence(text string) string {
-	if text == "" || text[0] > unicode.MaxASCII {
-		return text
+	if first, _, _ := strings.Cut(text, " "); slices.Contains(openers, first) {
+		return capital(text)
 	}
-	return strings.ToUpper(text[:1]) + text[1:]
+	return text
 }
+
+func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tender/tender/internal/server"
 )
 
 // However many agents there are, the map has about as many cells. Past maxCells, a cell
@@ -31,25 +33,40 @@ type strip struct {
 // cell has a Sign for what is wrong with at least a tenth of its agents.
 type cell struct{ Class, Sign, Name, Value, Title, URL string }
 
-// signs has every condition, in the order of a strip.
-var signs = []struct{ condition, sign string }{{"overloaded", "!"}, {"active", ""}, {"draining", "↓"}, {"drained", "↓"}, {"inactive", "×"}, {"unreachable", "×"}}
+var signs = map[string]string{"overloaded": "!", "draining": "↓", "drained": "↓", "inactive": "×", "unreachable": "×"}
 
-func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
+// split gives the agents of each of n groups, in their order.
+func split(agents []int, n int, group func(i int) int) [][]int {
+	sizes, members, room := make([]int, n), make([][]int, n), make([]int, len(agents))
+	for _, i := range agents {
+		sizes[group(i)]++
+	}
+	for g, size := range sizes {
+		members[g], room = room[:0], room[size:]
+	}
+	for _, i := range agents {
+		g := group(i)
+		members[g] = append(members[g], i)
+	}
+	return members
+}
+
+func (r *roster) heatMap(f frame, found []int) (h heatMap) {
 	measure := f.Query.Get("heat")
-	if r.values[measure] == nil {
+	if !slices.ContainsFunc(measures, func(m yardstick) bool { return m.name == measure }) {
 		// Until agents have been polled, there is only what is allocated.
-		if measure = "cpus"; r.Count > 0 && r.values[measure][r.orders[measure][0]] == unknown {
+		if measure = "cpus"; !slices.ContainsFunc(r.Loads, func(l server.AgentLoad) bool { return l.CPUsUsed != server.Unmeasured }) {
 			measure = "cpus-allocated"
 		}
 	}
 	for _, m := range measures {
 		h.Measures = append(h.Measures, choice{m.label, f.With("heat", m.name), m.name == measure})
 	}
-	groups := r.groupings[f.Query.Get("group")]
-	hottest := slices.DeleteFunc(slices.Clone(r.orders[measure]), func(i int) bool { return !found[i] })
+	groups, value := r.Groupings[f.Query.Get("group")], r.orders()[measure]
+	hottest := largestFirst(found, value)
 	members, total := [][]int{hottest}, len(hottest)
-	if groups.of != nil {
-		members = groups.split(hottest)
+	if groups.Of != nil {
+		members = split(hottest, len(groups.Names), func(i int) int { return int(groups.Of[i]) })
 	}
 	var filled []int
 	for g := range members {
@@ -57,18 +74,17 @@ func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
 			filled = append(filled, g)
 		}
 	}
-	values := r.values[measure]
 
 	if len(filled) > maxStrips {
 		h.Caption = "A cell is the mean of one " + f.Query.Get("group") + "."
 		if len(filled) > maxCells {
 			h.Caption += " These are the " + whole(maxCells) + " with the hottest agents, of " + whole(len(filled)) + "."
-			slices.SortStableFunc(filled, func(a, b int) int { return cmp.Compare(values[members[b][0]], values[members[a][0]]) })
+			slices.SortStableFunc(filled, func(a, b int) int { return cmp.Compare(value(members[b][0]), value(members[a][0])) })
 			filled = filled[:maxCells]
 		}
 		var all strip
 		for _, g := range filled {
-			all.Cells = append(all.Cells, r.cell(members[g], values, groups.names[g], f.With("in", groups.names[g])))
+			all.Cells = append(all.Cells, r.cell(members[g], value, groups.Names[g], f.With("in", groups.Names[g])))
 		}
 		if h.Strips, h.Size = []strip{all}, "named"; len(filled) <= maxLabelled {
 			h.Size = "labelled"
@@ -84,21 +100,17 @@ func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
 	}
 	for _, g := range filled {
 		var s strip
-		if groups.of != nil {
-			s = strip{Name: groups.names[g], URL: f.With("in", groups.names[g]), Summary: count(len(members[g]), "agent") + " · mean " + percent(mean(members[g], values))}
+		if groups.Of != nil {
+			s = strip{Name: groups.Names[g], URL: f.With("in", groups.Names[g]), Summary: count(len(members[g]), "agent") + " · mean " + percent(mean(members[g], value))}
 		}
 		// Mixed in with the rest, a few agents in trouble would put a sign on most cells.
-		byCondition := map[string][]int{}
-		for c, alike := range r.conditions.split(members[g]) {
-			byCondition[r.conditions.names[c]] = alike
-		}
-		for _, kind := range signs {
-			list, from := f.With("sort", measure, "in", s.Name, "state", kind.condition), 0
-			for some := range slices.Chunk(byCondition[kind.condition], each) {
-				if first := &r.items[some[0]]; len(some) == 1 {
-					s.Cells = append(s.Cells, r.cell(some, values, first.Hostname, agentURL(first.ID)))
+		for c, alike := range split(members[g], len(r.counts), func(i int) int { return int(r.Loads[i].Condition) }) {
+			list, from := f.With("sort", measure, "in", s.Name, "state", server.AgentCondition(c).String()), 0
+			for some := range slices.Chunk(alike, each) {
+				if first := &r.Agents[some[0]]; len(some) == 1 {
+					s.Cells = append(s.Cells, r.cell(some, value, first.Hostname, agentURL(first.ID)))
 				} else {
-					s.Cells = append(s.Cells, r.cell(some, values, first.Hostname+" and others", list+"&from="+strconv.Itoa(from)+"#list"))
+					s.Cells = append(s.Cells, r.cell(some, value, first.Hostname+" and others", list+"&from="+strconv.Itoa(from)+"#list"))
 				}
 				from += each
 			}
@@ -108,37 +120,37 @@ func (r *roster) heatMap(f frame, found []bool) (h heatMap) {
 	return h
 }
 
-func mean(agents []int, values []float64) float64 {
+func mean(agents []int, value func(i int) float64) float64 {
 	var sum, known float64
 	for _, i := range agents {
-		if values[i] != unknown {
-			sum, known = sum+values[i], known+1
+		if v := value(i); v != server.Unmeasured {
+			sum, known = sum+v, known+1
 		}
 	}
 	if known == 0 {
-		return unknown
+		return server.Unmeasured
 	}
 	return sum / known
 }
 
-func (r *roster) cell(agents []int, values []float64, name, url string) cell {
-	value := mean(agents, values)
-	c := cell{Class: "h" + strconv.Itoa(int(min(value*5, 4))), Name: name, Value: percent(value), URL: url}
-	if value == unknown {
+func (r *roster) cell(agents []int, value func(i int) float64, name, url string) cell {
+	heat := mean(agents, value)
+	c := cell{Class: "h" + strconv.Itoa(int(min(heat*5, 4))), Name: name, Value: percent(heat), URL: url}
+	if heat == server.Unmeasured {
 		c.Class = "unmeasured"
 	}
-	counts := make([]int, len(r.conditions.names))
+	var counts [server.AgentConditions]int
 	for _, i := range agents {
-		counts[r.conditions.of[i]]++
+		counts[r.Loads[i].Condition]++
 	}
 	title := []string{name + ": " + c.Value}
-	for _, s := range signs {
-		i := slices.Index(r.conditions.names, s.condition)
-		if i < 0 || counts[i] == 0 || s.sign == "" {
+	for condition := range server.AgentConditions {
+		n, state := counts[condition], condition.String()
+		if n == 0 || signs[state] == "" {
 			continue
 		}
-		if title = append(title, strconv.Itoa(counts[i])+" "+s.condition); 10*counts[i] >= len(agents) {
-			c.Sign = s.sign
+		if title = append(title, strconv.Itoa(n)+" "+state); 10*n >= len(agents) {
+			c.Sign = signs[state]
 		}
 	}
 	c.Title = strings.Join(title, ", ")

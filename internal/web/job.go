@@ -19,14 +19,9 @@ type jobFrame struct {
 	Locked string
 }
 
-// findJob is shared, as the framework looks at every agent for a service that is not healthy.
-func (v *visit) findJob(name string) (client.Job, error) {
-	return shared(v, "job "+name, func() (client.Job, error) { return v.framework.Job(name) })
-}
-
 func (v *visit) jobFrame(template string) (jobFrame, error) {
 	name := v.r.PathValue("name")
-	job, err := v.findJob(name)
+	job, err := v.framework.JobOutline(name)
 	if err != nil {
 		return jobFrame{}, err
 	}
@@ -34,15 +29,12 @@ func (v *visit) jobFrame(template string) (jobFrame, error) {
 	f.Tabs = []choice{{"Status", jobURL(name), template == "job"}}
 	for _, tab := range []string{"runs", "usage", "versions"} {
 		if tab != "runs" || job.Spec.Kind == jobs.Batch {
-			f.Tabs = append(f.Tabs, choice{sentence(tab), jobURL(name) + "/" + tab, template == tab || template+"s" == tab})
+			f.Tabs = append(f.Tabs, choice{capital(tab), jobURL(name) + "/" + tab, template == tab || template+"s" == tab})
 		}
 	}
 	if v.owns(job) && job.State != client.Deleting {
-		by := v.caller
-		// A refusal is the summary's value, as a failed summary is not shared.
-		refused, _ := shared(v, fmt.Sprint("may ", by, name), func() (struct{ error }, error) { return struct{ error }{v.framework.MayChange(by, name)}, nil })
-		if refused.error != nil {
-			f.Locked = refused.Error()
+		if err := v.framework.MayChange(v.caller, name); err != nil {
+			f.Locked = err.Error()
 		}
 		f.Actions = buttonsOf(job, f.Locked != "")
 	}
@@ -77,8 +69,10 @@ type jobPage struct {
 	jobFrame
 	Why     client.Why
 	Cohorts []cohort
-	Rollout bar
-	Tasks   taskTable
+	// Size is how many instances the job wants.
+	Size             int
+	Rollout, LastRun bar
+	Tasks            taskTable
 }
 
 type taskTable struct {
@@ -92,22 +86,25 @@ func (v *visit) job() error {
 	if err != nil {
 		return err
 	}
-	p, name := jobPage{jobFrame: f}, f.Job.Name
-	if p.Why, err = shared(v, "why "+name, func() (client.Why, error) { return v.framework.Why(name) }); err != nil {
+	p, name := jobPage{jobFrame: f, Size: *f.Job.Spec.Instances}, f.Job.Name
+	if p.Why, err = v.framework.Why(name); err != nil {
 		return err
 	}
 	p.Why.Misses = p.Why.Misses[:min(len(p.Why.Misses), 10)]
-	census, err := shared(v, "census "+name, func() ([]server.Cohort, error) { return v.framework.Census(name) })
+	census, err := v.framework.Census(name)
 	if err != nil {
 		return err
 	}
 	p.Cohorts = cohortsOf(f, census[:min(len(census), 20)])
 	if r := f.Job.Rollout; r != nil {
-		p.Rollout = stack(float64(*f.Job.Spec.Instances), part{"busy", "done", float64(r.Done)})
+		p.Rollout = stack(float64(p.Size), part{"busy", "done", float64(r.Done)})
+	}
+	if r := f.Job.Run; r != nil {
+		p.LastRun = runRowOf(*r).Progress
 	}
 	if show := v.param("show"); show == "ended" {
 		p.Query.Del("version")
-		ended, endedErr := shared(v, "ended "+name, func() ([]client.Task, error) { return v.framework.EndedTasks(name) })
+		ended, endedErr := v.framework.EndedTasks(name)
 		p.Tasks.Rows, p.Tasks.Pager = paged(f.frame, ended, pageRows)
 		err = endedErr
 	} else {
@@ -141,9 +138,6 @@ func cohortsOf(f jobFrame, census []server.Cohort) (cohorts []cohort) {
 }
 
 func (v *visit) taskTable(f frame, filter server.TaskFilter) (taskTable, error) {
-	after := v.param("after")
-	list, err := shared(v, fmt.Sprintf("tasks %#v %s", filter, after), func() (client.TaskList, error) {
-		return v.framework.FindTasks(filter, after, pageRows)
-	})
+	list, err := v.framework.FindTasks(filter, v.param("after"), pageRows)
 	return taskTable{list.Tasks, cursorPager(f, list.Next), filter.AgentID != ""}, err
 }

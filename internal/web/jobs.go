@@ -4,104 +4,58 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
-// catalogue is the summary of all jobs.
-type catalogue struct {
-	index[client.Job]
-	Count, Services, HealthyServices, Running, Pending int
-	Concerns                                           []concern
-	States, Queues, Owners                             []string
-}
-
-// concern is the jobs that an operator may want to look at for one reason.
-type concern struct {
-	Name, Title string
-	Count       int
-	First       []*client.Job
-}
-
-// concerns are filters too, beside the states.
+// concerns are why an operator may want to look at a job. They are filters too, beside the states.
 var concerns = []struct {
 	name, title string
-	has         func(*client.Job) bool
+	has         func(*server.JobBrief) bool
 }{
-	{"unhealthy", "Unhealthy", func(j *client.Job) bool { return j.State == client.Degraded || j.State == client.Failed }},
-	{client.Deploying, "Deploying", func(j *client.Job) bool { return j.State == client.Deploying }},
-	{client.Waiting, "Waiting", func(j *client.Job) bool { return j.Pending > 0 || j.State == client.Waiting }},
+	{"unhealthy", "Unhealthy", func(j *server.JobBrief) bool { return j.State == client.Degraded || j.State == client.Failed }},
+	{client.Deploying, "Deploying", func(j *server.JobBrief) bool { return j.State == client.Deploying }},
+	{client.Waiting, "Waiting", func(j *server.JobBrief) bool { return j.Pending > 0 || j.State == client.Waiting }},
 }
 
 var urgency = map[string]float64{"bad": 4, "warn": 3, "busy": 2, "good": 1}
 
 // reserves gives what the tasks of a job take of a resource, if all are of its newest version.
-func reserves(j *client.Job, resource string) float64 {
+func reserves(j *server.JobBrief, resource string) float64 {
 	return float64(j.Running+j.Starting) * j.Spec.Resources[resource]
 }
 
-func (v *visit) catalogue() (*catalogue, error) {
-	return shared(v, "jobs", func() (*catalogue, error) {
-		all, err := gather(func(after string) ([]client.Job, string, error) {
-			list, err := v.framework.Jobs(after, slice)
-			return list.Jobs, list.Next, err
-		})
-		return newCatalogue(all), err
-	})
+func jobOrders(all []server.JobBrief) orders {
+	now := time.Now()
+	return orders{
+		"state":     func(i int) float64 { return urgency[tones[all[i].State]] },
+		"instances": func(i int) float64 { return float64(*all[i].Spec.Instances) },
+		"cpus":      func(i int) float64 { return reserves(&all[i], "cpus") },
+		"mem":       func(i int) float64 { return reserves(&all[i], "mem") },
+		"updated":   func(i int) float64 { return float64(all[i].Updated.Sub(now)) },
+	}
 }
 
-func newCatalogue(all []client.Job) *catalogue {
-	c := &catalogue{Count: len(all), index: newIndex(all, func(j *client.Job) string { return j.Name }, func(j *client.Job) string {
-		words := []string{j.Name, j.Spec.Owner, j.Spec.Queue, j.Spec.Image}
-		for name, value := range j.Spec.Labels {
-			words = append(words, name+"="+value)
-		}
-		return strings.Join(words, " ")
-	})}
-	c.addOrder("state", func(j *client.Job) float64 { return urgency[tones[j.State]] })
-	c.addOrder("instances", func(j *client.Job) float64 { return float64(*j.Spec.Instances) })
-	c.addOrder("cpus", func(j *client.Job) float64 { return reserves(j, "cpus") })
-	c.addOrder("mem", func(j *client.Job) float64 { return reserves(j, "mem") })
-	c.addOrder("updated", func(j *client.Job) float64 { return float64(j.Updated.UnixMilli()) })
-
-	states, queues, owners := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for i := range all {
-		j := &all[i]
-		states[j.State], queues[j.Spec.Queue], owners[j.Spec.Owner] = true, true, true
-		c.Running, c.Pending = c.Running+j.Running, c.Pending+j.Pending
-		if j.Spec.Kind == jobs.Service {
-			c.Services++
-		}
-		if j.State == client.Healthy {
-			c.HealthyServices++
-		}
+func searchText(j *server.JobBrief) string {
+	words := []string{j.Name, j.Spec.Owner, j.Spec.Queue, j.Spec.Image}
+	for name, value := range j.Spec.Labels {
+		words = append(words, name+"="+value)
 	}
-	for _, kind := range concerns {
-		found := concern{Name: kind.name, Title: kind.title}
-		for _, i := range c.orders["updated"] {
-			if kind.has(&all[i]) {
-				if found.Count++; found.Count <= attentionRows {
-					found.First = append(found.First, &all[i])
-				}
-			}
-		}
-		if found.Count > 0 {
-			c.Concerns, states[kind.name] = append(c.Concerns, found), true
-		}
-	}
-	c.States, c.Queues, c.Owners = slices.Sorted(maps.Keys(states)), slices.Sorted(maps.Keys(queues)), slices.Sorted(maps.Keys(owners))
-	return c
+	return strings.ToLower(strings.Join(words, " "))
 }
 
 type jobsPage struct {
 	frame
-	All  *catalogue
-	List listing[client.Job]
+	Count                  int
+	States, Queues, Owners []string
+	List                   listing[*server.JobBrief]
 }
 
 // Reserves shows what the tasks of a job take of a resource.
-func (jobsPage) Reserves(j *client.Job, resource string) string {
+func (jobsPage) Reserves(j *server.JobBrief, resource string) string {
 	if reserves(j, resource) == 0 {
 		return "–"
 	}
@@ -109,22 +63,39 @@ func (jobsPage) Reserves(j *client.Job, resource string) string {
 }
 
 func (v *visit) jobs() error {
-	c, err := v.catalogue()
+	all, err := v.framework.JobBriefs()
 	if err != nil {
 		return err
 	}
 	state, kind, queue, owner := v.param("state"), jobs.Kind(v.param("kind")), v.param("queue"), v.param("owner")
-	inState := func(j *client.Job) bool { return state == "" || j.State == state }
+	inState := func(j *server.JobBrief) bool { return state == "" || j.State == state }
 	for _, concern := range concerns {
 		if concern.name == state {
 			inState = concern.has
 		}
 	}
-	found := c.search(v.param("q"), func(i int) bool {
-		j := &c.items[i]
+	found := search(len(all), v.param("q"), func(i int) string { return searchText(&all[i]) }, func(i int) bool {
+		j := &all[i]
 		return inState(j) && (kind == "" || j.Spec.Kind == kind) && (owner == "" || j.Spec.Owner == owner) &&
 			(queue == "" || j.Spec.Queue == queue || strings.HasPrefix(j.Spec.Queue, queue+"."))
 	})
-	f := v.frame("jobs", "jobs", "Jobs")
-	return v.show(jobsPage{f, c, c.list(f, found, "state")})
+	p := jobsPage{frame: v.frame("jobs", "jobs", "Jobs"), Count: len(all)}
+	p.States, p.Queues, p.Owners = jobMenus(all)
+	p.List = list(p.frame, found, jobOrders(all), func(i int) *server.JobBrief { return &all[i] })
+	return v.show(p)
+}
+
+// jobMenus gives the values that some job has.
+func jobMenus(all []server.JobBrief) (_, _, _ []string) {
+	states, queues, owners := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for i := range all {
+		j := &all[i]
+		states[j.State], queues[j.Spec.Queue], owners[j.Spec.Owner] = true, true, true
+		for _, concern := range concerns {
+			if concern.has(j) {
+				states[concern.name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(states)), slices.Sorted(maps.Keys(queues)), slices.Sorted(maps.Keys(owners))
 }

@@ -1,104 +1,86 @@
 package web
 
 import (
-	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-const (
-	pageRows = 50
-	// slice is how many jobs or agents are read under one hold of the framework's lock.
-	slice = 250
-)
-
-// index is a list that is sorted every way in advance, so that a visit only filters it.
-type index[T any] struct {
-	items  []T
-	texts  []string // what a search looks at, in lower case
-	orders map[string][]int
-}
-
-// newIndex has the order "name", which also breaks the ties of those that are added.
-func newIndex[T any](items []T, name, text func(*T) string) index[T] {
-	x := index[T]{items: items, texts: make([]string, len(items))}
-	keys, order := make([]string, len(items)), make([]int, len(items))
-	for i := range items {
-		x.texts[i], keys[i], order[i] = strings.ToLower(text(&items[i])), natural(name(&items[i])), i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return strings.Compare(keys[a], keys[b]) })
-	x.orders = map[string][]int{"name": order}
-	return x
-}
-
-// addOrder puts the largest first, and gives each item's value.
-func (x index[T]) addOrder(name string, value func(*T) float64) []float64 {
-	values, rank := make([]float64, len(x.items)), make([]int, len(x.items))
-	order := slices.Clone(x.orders["name"])
-	for place, i := range order {
-		values[i], rank[i] = value(&x.items[i]), place
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(values[b], values[a]), rank[a]-rank[b]) })
-	x.orders[name] = order
-	return values
-}
-
-// natural gives a key by which node9 comes before node10: each number follows its length.
-func natural(name string) string {
-	key := make([]byte, 0, len(name)+8)
-	for name != "" {
-		n := len(name) - len(strings.TrimLeft(name, "0123456789"))
-		if n > 0 {
-			key = append(key, '0', byte(n))
-		}
-		n = max(n, 1)
-		key, name = append(key, name[:n]...), name[n:]
-	}
-	return string(key)
-}
+const pageRows = 50
 
 // maxWords bounds the work of a search.
 const maxWords = 16
 
-// search says which items keep takes, and have each word of the query.
-func (x index[T]) search(query string, keep func(i int) bool) []bool {
+// search gives the places of those of n items that keep takes, and whose text, which is in lower case, has each word of the query.
+func search(n int, query string, text func(i int) string, keep func(i int) bool) []int {
 	words := strings.Fields(strings.ToLower(query))
 	words = words[:min(len(words), maxWords)]
-	found := make([]bool, len(x.items))
-	for i, text := range x.texts {
-		found[i] = keep(i) && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	found := make([]int, 0, n)
+	for i := range n {
+		if !keep(i) {
+			continue
+		}
+		if len(words) > 0 {
+			own := text(i)
+			if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(own, word) }) {
+				continue
+			}
+		}
+		found = append(found, i)
 	}
 	return found
 }
 
+// largestFirst gives the places sorted by their value, to eight digits, and else as they are.
+// With each value and place in one integer, that takes a third of the time.
+func largestFirst(places []int, value func(i int) float64) []int {
+	const place = 1<<24 - 1
+	keys := make([]int, len(places))
+	for n, i := range places {
+		v := value(i)
+		size := int(math.Float64bits(math.Abs(v)) &^ place)
+		if v > 0 {
+			size = -size
+		}
+		keys[n] = size | i
+	}
+	slices.Sort(keys)
+	for n := range keys {
+		keys[n] &= place
+	}
+	return keys
+}
+
+// orders has, for each order of a list, an item's value. The items come in the order "name".
+type orders map[string]func(i int) float64
+
 // listing is one page of a sorted list.
 type listing[T any] struct {
-	Rows  []*T
+	Rows  []T
 	Pager pager
 	frame frame
 	sort  string
 }
 
 // list gives the page of what was found that the URL asks for. A minus before an order reverses it.
-func (x index[T]) list(f frame, found []bool, defaultOrder string) listing[T] {
+func list[T any](f frame, found []int, by orders, row func(i int) T) listing[T] {
 	l := listing[T]{frame: f, sort: f.Query.Get("sort")}
-	if _, known := x.orders[strings.TrimPrefix(l.sort, "-")]; !known {
-		l.sort = defaultOrder
-	}
 	name, reversed := strings.CutPrefix(l.sort, "-")
-	places := make([]int, 0, len(found))
-	for _, i := range x.orders[name] {
-		if found[i] {
-			places = append(places, i)
-		}
+	if name != "name" && by[name] == nil {
+		l.sort, name, reversed = "state", "state", false
+	}
+	if name == "name" {
+		found = slices.Clone(found)
+	} else {
+		found = largestFirst(found, by[name])
 	}
 	if reversed {
-		slices.Reverse(places)
+		slices.Reverse(found)
 	}
-	places, l.Pager = paged(f, places, pageRows)
-	for _, i := range places {
-		l.Rows = append(l.Rows, &x.items[i])
+	found, l.Pager = paged(f, found, pageRows)
+	for _, i := range found {
+		l.Rows = append(l.Rows, row(i))
 	}
 	return l
 }
@@ -152,16 +134,6 @@ func cursorPager(f frame, next string) (p pager) {
 		p.Next = f.With("after", next)
 	}
 	return p
-}
-
-// gather reads a whole list of the framework's, slice by slice.
-func gather[T any](read func(after string) (items []T, next string, err error)) (all []T, _ error) {
-	for after := ""; ; {
-		items, next, err := read(after)
-		if all, after = append(all, items...), next; err != nil || next == "" {
-			return all, err
-		}
-	}
 }
 
 // menu is a filter of a list.

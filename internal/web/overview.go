@@ -1,66 +1,126 @@
 package web
 
 import (
-	"context"
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/server"
+	"github.com/tender/tender/jobs"
 )
 
-// attentionRows is how many jobs or agents the overview names for each kind of trouble.
-const attentionRows = 5
+const (
+	// attentionRows is how many jobs or agents the overview names for each kind of trouble.
+	attentionRows = 5
+	recentEvents  = 14
+)
 
 type overviewPage struct {
 	frame
-	Jobs     *catalogue
-	Agents   *roster
+	Jobs     jobTotals
+	Agents   agentTotals
 	Charts   []chart
 	Events   []client.Event
 	Replicas []client.Replica
 	Unknown  []client.UnknownTask
 }
 
-func (v *visit) overview() (err error) {
+type jobTotals struct {
+	Count, Services, HealthyServices, Running, Pending int
+	Concerns                                           []concern
+}
+
+// concern is the jobs that an operator may want to look at for one reason.
+type concern struct {
+	Name, Title string
+	Count       int
+	First       []*server.JobBrief // the last to have changed
+}
+
+func jobTotalsOf(all []server.JobBrief) jobTotals {
+	t := jobTotals{Count: len(all)}
+	for i := range all {
+		j := &all[i]
+		t.Running, t.Pending = t.Running+j.Running, t.Pending+j.Pending
+		if j.Spec.Kind == jobs.Service {
+			t.Services++
+		}
+		if j.State == client.Healthy {
+			t.HealthyServices++
+		}
+	}
+	for _, kind := range concerns {
+		found := largestFirst(search(len(all), "", nil, func(i int) bool { return kind.has(&all[i]) }), jobOrders(all)["updated"])
+		c := concern{Name: kind.name, Title: kind.title, Count: len(found)}
+		for _, i := range found[:min(len(found), attentionRows)] {
+			c.First = append(c.First, &all[i])
+		}
+		if c.Count > 0 {
+			t.Concerns = append(t.Concerns, c)
+		}
+	}
+	return t
+}
+
+type agentTotals struct {
+	Count, Active, Trouble int
+	Troubled               []machine // the most urgent
+}
+
+func agentTotalsOf(r *roster) agentTotals {
+	t, good := agentTotals{Count: len(r.Loads)}, urgency["good"]
+	for c := range server.AgentConditions {
+		if state := c.String(); state == "active" || state == "overloaded" {
+			t.Active += r.counts[c]
+		}
+	}
+	troubled := search(t.Count, "", nil, func(i int) bool { return conditionUrgency[r.Loads[i].Condition] > good })
+	t.Trouble = len(troubled)
+	for _, i := range largestFirst(troubled, r.orders()["state"])[:min(t.Trouble, attentionRows)] {
+		t.Troubled = append(t.Troubled, r.machine(i))
+	}
+	return t
+}
+
+func (v *visit) overview() error {
 	p := overviewPage{frame: v.frame("overview", "overview", "Overview")}
 	p.Unknown = p.Status.UnknownTasks[:min(len(p.Status.UnknownTasks), attentionRows)]
-	if p.Jobs, err = v.catalogue(); err != nil {
-		return err
-	}
-	if p.Agents, err = v.roster(); err != nil {
-		return err
-	}
-	if p.Charts, err = v.clusterCharts(hoursOf(v.param("span"))); err != nil {
-		return err
-	}
-	recent, err := v.eventsBefore(0, eventFilter{notable: true})
+	briefs, err := v.framework.JobBriefs()
 	if err != nil {
 		return err
 	}
-	p.Events = recent.events[:min(len(recent.events), 14)]
+	agents, err := v.roster()
+	if err != nil {
+		return err
+	}
+	p.Jobs, p.Agents = jobTotalsOf(briefs), agentTotalsOf(agents)
+	if p.Charts, err = v.clusterCharts(hoursOf(v.param("span"))); err != nil {
+		return err
+	}
+	if p.Events, _, err = v.framework.EventsBefore(server.EventFilter{Notable: true}, 0, recentEvents); err != nil {
+		return err
+	}
 	if v.Replicas != nil {
-		p.Replicas, _ = recall(v.peers, "replicas", func() ([]client.Replica, error) { return v.Replicas(context.Background()).Replicas, nil })
+		p.Replicas = v.peers.list(v.Replicas)
 	}
 	return v.show(p)
 }
 
 func (v *visit) clusterCharts(length time.Duration) ([]chart, error) {
-	return shared(v, "cluster "+length.String(), func() ([]chart, error) {
-		type point = client.ClusterPoint
-		history, err := v.framework.UsageHistory()
-		at := func(p point) time.Time { return p.Time }
-		points, gap := history.Recent, time.Duration(0)
-		if length > 0 {
-			points, gap = within(length, history.Hours, at), hourly
-		}
-		draw := func(a axis, of func(point) client.ClusterAmounts) chart {
-			return plot(a, points, at, gap,
-				series[point]{"used", "used", func(p point) *float64 { return of(p).Used }},
-				series[point]{"allocated", "allocated", func(p point) *float64 { return new(of(p).Allocated) }},
-				series[point]{"total", "total", func(p point) *float64 { return new(of(p).Total) }})
-		}
-		return []chart{
-			draw(cpuAxis, func(p point) client.ClusterAmounts { return p.CPUs }),
-			draw(memAxis, func(p point) client.ClusterAmounts { return p.MemBytes }),
-		}, err
-	})
+	type point = client.ClusterPoint
+	history, err := v.framework.UsageHistory()
+	at := func(p point) time.Time { return p.Time }
+	points, gap := history.Recent, time.Duration(0)
+	if length > 0 {
+		points, gap = within(length, history.Hours, at), hourly
+	}
+	draw := func(a axis, of func(point) client.ClusterAmounts) chart {
+		return plot(a, points, at, gap,
+			series[point]{"used", "used", func(p point) *float64 { return of(p).Used }},
+			series[point]{"allocated", "allocated", func(p point) *float64 { return new(of(p).Allocated) }},
+			series[point]{"total", "total", func(p point) *float64 { return new(of(p).Total) }})
+	}
+	return []chart{
+		draw(cpuAxis, func(p point) client.ClusterAmounts { return p.CPUs }),
+		draw(memAxis, func(p point) client.ClusterAmounts { return p.MemBytes }),
+	}, err
 }

@@ -116,6 +116,23 @@ func TestPagesSayWhatIsSo(t *testing.T) {
 	s.expect(200, "GET /tasks/"+must(s.EndedTasks("bad"))[0].ID, nil, "abc")
 }
 
+func TestOnlyABrowserOutsideTheAPIGetsAPageForAnUnknownURL(t *testing.T) {
+	s := newSite(t, false)
+	const browser, page, problem = "text/html,*/*;q=0.8", "text/html; charset=utf-8", "application/problem+json"
+	for _, c := range []struct{ request, accept, want string }{
+		{"GET /jbos", browser, page}, {"GET /jobs/a/b/c/d", browser, page},
+		{"GET /jbos", "*/*", problem}, {"GET /v1/jbos", browser, problem}, {"GET /v1", browser, problem}, {"POST /jbos", browser, problem},
+	} {
+		got := s.send("op-read", c.request, nil, "Accept", c.accept)
+		if h := got.Header(); got.Code != 404 || h.Get("Content-Type") != c.want || c.want == page && (h.Get("Content-Security-Policy") == "" || !strings.Contains(got.text, "There is no page")) {
+			t.Errorf("%+v: status %d with %v: %s", c, got.Code, h, got.text)
+		}
+	}
+	if got := s.send("", "GET /jbos", nil, "Accept", browser); got.Code != 303 || !strings.HasPrefix(got.Header().Get("Location"), "/sign-in") {
+		t.Errorf("a stranger gets status %d: %s", got.Code, got.text)
+	}
+}
+
 // answer follows a link to its question, and says yes.
 func (s site) answer(status int, link string, form url.Values, texts ...string) reply {
 	s.t.Helper()
@@ -145,10 +162,14 @@ func TestActions(t *testing.T) {
 	s.await("/jobs/web", "Each task 0.05 cpus · 32 MiB mem")
 
 	agent := "/agents/" + s.running("web").AgentID
-	s.answer(422, agent+"/drain", url.Values{"deadline": {"soon"}}, "Deadline")
+	s.answer(422, agent+"/drain", url.Values{"deadline": {"soon"}}, "deadline: ")
 	s.answer(303, agent+"/drain", url.Values{"deadline": {"30m"}})
 	s.await(agent, "Drain drained")
+	s.expect(200, "GET /agents", nil, "1 drained")
 	s.answer(303, agent+"/undrain", nil)
+	if text := s.expect(200, "GET /agents", nil).text; strings.Contains(text, "drained") {
+		t.Errorf("after the end of the drain, the agents are %s", text)
+	}
 	s.expect(200, "GET "+agent, nil, "active")
 
 	if to := s.answer(303, "/jobs/first/run", nil).Header().Get("Location"); to != "/jobs/first/runs/1?done=run" {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -11,56 +12,74 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/server"
 )
 
-func TestDearSummariesAreNotWaitedForAndLeaveTheLockFree(t *testing.T) {
+func TestAnOpenOverviewDoesNotWaitForTheReplicas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const dear, pages, watching = 50 * time.Millisecond, 20, 5 * time.Minute
-		all := newSummaries()
-		var builds atomic.Int64
-		visit := func(page int) int64 {
-			n, _ := recall(all, fmt.Sprint(page), func() (int64, error) { time.Sleep(dear); return builds.Add(1), nil })
-			return n
+		var p peers
+		var asked atomic.Int64
+		visit := func() (answer int, waited time.Duration) {
+			began := time.Now()
+			return len(p.list(func(context.Context) client.ReplicaList {
+				time.Sleep(time.Second)
+				return client.ReplicaList{Replicas: make([]client.Replica, asked.Add(1))}
+			})), time.Since(began)
 		}
-		for page := range pages {
-			visit(page)
-		}
-		for end := time.Now().Add(watching); time.Now().Before(end); time.Sleep(2 * time.Second) {
-			for page := range pages {
-				if began, n := time.Now(), visit(page); time.Since(began) > 0 || n < builds.Load()-2*pages {
-					t.Fatalf("page %d waited %s for build %d of %d", page, time.Since(began), n, builds.Load())
-				}
+		visit()
+		for want := 1; want < 10; want++ {
+			time.Sleep(3 * time.Second)
+			if answer, waited := visit(); answer != want || waited > 0 {
+				t.Errorf("visit %d waited %s for answer %d", want, waited, answer)
 			}
 		}
-		if busy := time.Duration(builds.Load()-pages) * dear; busy > watching/rest || busy < watching/rest/2 {
-			t.Errorf("summaries were renewed for %s of %s", busy, watching)
-		}
-		time.Sleep(2 * unwatched)
-		if before := builds.Load(); visit(0) <= before || len(all.byKey) != 1 {
-			t.Errorf("after a break, an old summary is shown, or %d are kept", len(all.byKey))
-		}
-		before := builds.Load()
-		if all.forget(); visit(0) <= before {
-			t.Error("a summary outlasts an action")
+		time.Sleep(2 * peersOld)
+		if answer, _ := visit(); answer != 11 {
+			t.Errorf("after a break, answer %d is shown", answer)
 		}
 	})
 }
 
-func TestHeatMapStaysSmallAndHidesNoTrouble(t *testing.T) {
-	agents := make([]client.Agent, 10_000)
-	for i := range agents {
-		agents[i] = client.Agent{
-			ID: fmt.Sprint(i), Hostname: fmt.Sprint("a", i), State: "active", Total: client.Amounts{"cpus": 100}, Allocated: client.Amounts{"cpus": float64(i % 100)},
-			Attributes: map[string]string{"zone": fmt.Sprint(i % 3), "rack": fmt.Sprint(i / 40), "serial": fmt.Sprint(i)},
+func TestLargestFirstIsAStableSort(t *testing.T) {
+	values := []float64{0, -1, 0.5, 3e12, 0, -7e15, 0.5, 1e-9, -1, 0.500001}
+	if got := largestFirst([]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, func(i int) float64 { return values[i] }); !slices.Equal(got, []int{3, 9, 2, 6, 7, 0, 4, 1, 8, 5}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestKeysAndNamesKeepTheirCase(t *testing.T) {
+	for text, want := range map[string]string{
+		"there is no job": "There is no job", "queue root is full": "Queue root is full",
+		"queue: no such": "queue: no such", "mem is never lowered": "mem is never lowered", "node7 is held": "node7 is held", "": "",
+	} {
+		if got := sentence(text); got != want {
+			t.Errorf("%q becomes %q", text, got)
 		}
 	}
-	for i := range 4 {
-		agents[4296+i].State = "unreachable"
+}
+
+func TestHeatMapStaysSmallAndHidesNoTrouble(t *testing.T) {
+	const agents = 10_000
+	all := server.Roster{Directory: &server.Directory{Groupings: map[string]server.Grouping{}}}
+	for i := range agents {
+		load := server.AgentLoad{CPUsUsed: server.Unmeasured, CPUsAllocated: float64(i%100) / 100, Condition: scheduler.AgentActive}
+		if i >= 4296 && i < 4300 {
+			load.Condition = scheduler.AgentUnreachable
+		}
+		all.Agents, all.Loads = append(all.Agents, server.AgentLabel{ID: fmt.Sprint(i), Hostname: fmt.Sprint("a", i)}), append(all.Loads, load)
+		for name, place := range map[string]int{"zone": i % 3, "rack": i / 40, "serial": i} {
+			g := all.Groupings[name]
+			if g.Of = append(g.Of, int32(place)); place == len(g.Names) {
+				g.Names = append(g.Names, fmt.Sprint(place))
+			}
+			all.Groupings[name] = g
+		}
 	}
-	r := newRoster(agents)
+	r := newRoster(all)
 	for group, want := range map[string]struct{ cells, signed int }{"": {401, 1}, "zone": {405, 3}, "rack": {250, 1}, "serial": {400, 4}} {
 		var cells []cell
-		for _, s := range r.heatMap(frame{Query: url.Values{"group": {group}}}, slices.Repeat([]bool{true}, len(agents))).Strips {
+		for _, s := range r.heatMap(frame{Query: url.Values{"group": {group}}}, search(agents, "", nil, func(int) bool { return true })).Strips {
 			cells = append(cells, s.Cells...)
 		}
 		first := cells[0].Value

@@ -30,13 +30,11 @@ type node struct {
 }
 
 func (v *visit) graph(name string) (graph, error) {
-	return shared(v, "pipeline "+name, func() (graph, error) {
-		pipeline, err := v.framework.Pipeline(name)
-		if err != nil || len(pipeline.Jobs) < 2 {
-			return graph{}, err
-		}
-		return layOut(pipeline.Jobs, name), nil
-	})
+	pipeline, err := v.framework.Pipeline(name)
+	if err != nil || len(pipeline.Jobs) < 2 {
+		return graph{}, err
+	}
+	return layOut(pipeline.Jobs, name), nil
 }
 
 // layOut puts each stage one column to the right of its last parent, and as level with that as there is room.

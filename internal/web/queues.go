@@ -30,7 +30,7 @@ type queueRow struct {
 
 func (v *visit) queues() error {
 	query, after := client.QueueQuery{Partition: v.param("partition")}, v.param("after")
-	list, err := shared(v, "queues "+query.Partition+" "+after, func() (client.QueueList, error) { return v.framework.Queues(query, after, pageRows) })
+	list, err := v.framework.Queues(query, after, pageRows)
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,7 @@ func (v *visit) frame(template, section, title string) frame {
 	f.Notice = notices[f.Query.Get("done")]
 	f.Query.Del("done")
 	if v.caller.User != "" && v.framework != nil {
-		f.Status, _ = shared(v, "status", v.framework.Status) // a framework that has stopped fails the page itself
+		f.Status, _ = v.framework.Status() // a framework that has stopped fails the page itself
 		f.Status.Version = v.Version
 	}
 	return f
@@ -168,6 +168,10 @@ func (v *visit) statusOf(err error) int {
 		return r.status
 	}
 	return v.StatusOf(err)
+}
+
+func (v *visit) missing() error {
+	return refusal{http.StatusNotFound, fmt.Sprintf("there is no page %.200q", v.r.URL.Path)}
 }
 
 type problemPage struct {

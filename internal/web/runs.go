@@ -37,8 +37,7 @@ type runMark struct {
 func runURL(job string, id uint64) string { return fmt.Sprint(jobURL(job), "/runs/", id) }
 
 func runRowOf(r client.Run) runRow {
-	row := runRow{Run: r, URL: runURL(r.Job, r.ID), Progress: stack(float64(r.Instances),
-		part{"good", "succeeded", float64(r.Succeeded)}, part{"bad", "failed", float64(r.Failed)}, part{"busy", "running", float64(r.Running)})}
+	row := runRow{Run: r, URL: runURL(r.Job, r.ID), Progress: stack(float64(r.Instances), runParts(r.Succeeded, r.Failed, r.Running)...)}
 	if !r.Started.IsZero() {
 		row.Took = span(cmp.Or(r.Ended, time.Now()).Sub(r.Started))
 	}
@@ -54,17 +53,15 @@ func (v *visit) runs() error {
 	if p.Graph, err = v.graph(name); err != nil {
 		return err
 	}
-	runs, err := shared(v, "runs "+name, func() ([]client.Run, error) {
-		all, err := gather(func(after string) ([]client.Run, string, error) {
-			list, err := v.framework.Runs(name, after, 0)
-			return list.Runs, list.Next, err
-		})
-		slices.Reverse(all)
-		return all, err
-	})
-	if err != nil {
-		return err
+	var runs []client.Run // as many as the history keeps
+	for after, more := "", true; more; {
+		list, err := v.framework.Runs(name, after, 0)
+		if err != nil {
+			return err
+		}
+		runs, after, more = append(runs, list.Runs...), list.Next, list.Next != ""
 	}
+	slices.Reverse(runs)
 	runs, p.Pager = paged(f.frame, runs, pageRows)
 	now := time.Now()
 	var longest time.Duration
@@ -105,7 +102,7 @@ func (v *visit) run() error {
 	if err != nil {
 		return err
 	}
-	list, err := shared(v, fmt.Sprintf("instances %s %d %#v", name, id, query), func() (client.InstanceList, error) { return v.framework.Instances(name, id, query) })
+	list, err := v.framework.Instances(name, id, query)
 	if err != nil {
 		return err
 	}

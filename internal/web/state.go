@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
 
@@ -68,15 +69,17 @@ type standing struct {
 	Bar      bar
 }
 
-func progress(j client.Job) standing {
-	s := standing{Done: j.Healthy, Of: *j.Spec.Instances, Word: "healthy"}
+func progress(j *server.JobBrief) standing {
+	s := standing{Done: j.Healthy, Of: j.Instances, Word: "healthy"}
 	parts := []part{{"good", "healthy", float64(j.Healthy)}, {"warn", "not healthy", float64(j.Running - j.Healthy)}, {"busy", "starting", float64(j.Starting)}}
 	if j.Spec.Kind == jobs.Batch {
-		if s.Done, s.Word = j.Succeeded, "done"; j.Run != nil {
-			s.Of = j.Run.Instances
-		}
-		parts = []part{{"good", "succeeded", float64(j.Succeeded)}, {"bad", "failed", float64(j.Failed)}, {"busy", "running", float64(j.Running + j.Starting)}}
+		s.Done, s.Word = j.Succeeded, "done"
+		parts = runParts(j.Succeeded, j.Failed, j.Running+j.Starting)
 	}
 	s.Bar = stack(float64(s.Of), parts...)
 	return s
+}
+
+func runParts(succeeded, failed, running int) []part {
+	return []part{{"good", "succeeded", float64(succeeded)}, {"bad", "failed", float64(failed)}, {"busy", "running", float64(running)}}
 }

@@ -42,7 +42,7 @@ func (v *visit) task() error {
 		return err
 	}
 	// A task can outlive its job and its agent.
-	job, _ := v.findJob(task.Job)
+	job, _ := v.framework.JobOutline(task.Job)
 	agent, _ := v.framework.Agent(task.AgentID)
 	p := taskPage{
 		frame: v.frame("task", "jobs", task.ID), Task: task, MayKill: task.Ended.IsZero() && v.owns(job),

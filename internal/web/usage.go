@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"net/http"
 	"time"
 
@@ -9,8 +8,13 @@ import (
 	"github.com/tender/tender/jobs"
 )
 
+// chartedTasks bounds the tasks that the chart of the newest polls is made from.
+const chartedTasks = 500
+
 type usagePage struct {
 	jobFrame
+	// Sampled counts the tasks that have samples, and Usage may be of fewer.
+	Sampled  int
 	Usage    client.JobUsage
 	Charts   []chart
 	Proposal client.Recommendation
@@ -26,7 +30,7 @@ func (v *visit) usage() error {
 		return err
 	}
 	p, name := usagePage{jobFrame: f}, f.Job.Name
-	if p.Usage, err = shared(v, "usage "+name, func() (client.JobUsage, error) { return v.framework.JobUsage(name) }); err != nil {
+	if p.Usage, p.Sampled, err = v.framework.EstimateUsage(name, chartedTasks); err != nil {
 		return err
 	}
 	p.Charts = recentCharts(p.Usage.Recent, "mean", &p.Usage.CPUs.Reserved, &p.Usage.MemBytes.Reserved)
@@ -39,7 +43,7 @@ func (v *visit) usage() error {
 	if err != nil {
 		return err
 	}
-	p.Proposal, err = shared(v, fmt.Sprint("proposal ", minData, name), func() (client.Recommendation, error) { return v.framework.Recommendation(name, minData) })
+	p.Proposal, err = v.framework.Recommendation(name, minData)
 	if err != nil {
 		return err
 	}
@@ -70,26 +74,24 @@ func sizeRowOf(r client.Recommendation, resource string, a axis, stats *client.U
 }
 
 func (v *visit) hourlyCharts(name string, length time.Duration) ([]chart, error) {
-	return shared(v, fmt.Sprint("hours ", length, name), func() ([]chart, error) {
-		history, err := v.framework.JobUsageHistory(name)
-		at := func(h client.JobHour) time.Time { return h.Start }
-		draw := func(a axis, of func(client.JobHour) *client.UsageStats) chart {
-			figure := func(name, class string, pick func(*client.UsageStats) *float64) series[client.JobHour] {
-				return series[client.JobHour]{name, class, func(h client.JobHour) *float64 {
-					if stats := of(h); stats != nil {
-						return pick(stats)
-					}
-					return nil
-				}}
-			}
-			return plot(a, within(length, history.Hours, at), at, hourly,
-				figure("mean", "used", func(s *client.UsageStats) *float64 { return &s.Avg }),
-				figure("peak", "allocated", func(s *client.UsageStats) *float64 { return &s.Max }),
-				figure("reserved", "total", func(s *client.UsageStats) *float64 { return &s.Reserved }))
+	history, err := v.framework.JobUsageHistory(name)
+	at := func(h client.JobHour) time.Time { return h.Start }
+	draw := func(a axis, of func(client.JobHour) *client.UsageStats) chart {
+		figure := func(name, class string, pick func(*client.UsageStats) *float64) series[client.JobHour] {
+			return series[client.JobHour]{name, class, func(h client.JobHour) *float64 {
+				if stats := of(h); stats != nil {
+					return pick(stats)
+				}
+				return nil
+			}}
 		}
-		return []chart{
-			draw(cpuAxis, func(h client.JobHour) *client.UsageStats { return h.CPUs }),
-			draw(memAxis, func(h client.JobHour) *client.UsageStats { return h.MemBytes }),
-		}, err
-	})
+		return plot(a, within(length, history.Hours, at), at, hourly,
+			figure("mean", "used", func(s *client.UsageStats) *float64 { return &s.Avg }),
+			figure("peak", "allocated", func(s *client.UsageStats) *float64 { return &s.Max }),
+			figure("reserved", "total", func(s *client.UsageStats) *float64 { return &s.Reserved }))
+	}
+	return []chart{
+		draw(cpuAxis, func(h client.JobHour) *client.UsageStats { return h.CPUs }),
+		draw(memAxis, func(h client.JobHour) *client.UsageStats { return h.MemBytes }),
+	}, err
 }

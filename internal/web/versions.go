@@ -22,19 +22,14 @@ func (v *visit) versions() error {
 	if err != nil {
 		return err
 	}
-	name := f.Job.Name
-	p, err := shared(v, "versions "+name, func() (versionsPage, error) {
-		history, err := v.framework.History(name)
-		if err != nil {
-			return versionsPage{}, err
-		}
-		slices.Reverse(history.Versions)
-		file, err := convert.JobsYAML([]jobs.Spec{history.Versions[0].Spec})
-		return versionsPage{Versions: history.Versions, File: string(file)}, err
-	})
+	history, err := v.framework.History(f.Job.Name)
 	if err != nil {
 		return err
 	}
-	p.jobFrame = f
-	return v.show(p)
+	slices.Reverse(history.Versions)
+	file, err := convert.JobsYAML([]jobs.Spec{history.Versions[0].Spec})
+	if err != nil {
+		return err
+	}
+	return v.show(versionsPage{f, history.Versions, string(file)})
 }

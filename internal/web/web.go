@@ -48,7 +48,11 @@ type route struct {
 	serve func(*visit) error
 }
 
+// Missing is the route of a browser's request for what no other route has. It has no pattern.
+var Missing = Route{}
+
 var routes = []route{
+	{Missing, client.Read, (*visit).missing},
 	{Route{Pattern: "GET /assets/{name}"}, "", (*visit).asset},
 	{Route{Pattern: "GET /sign-in"}, "", (*visit).askToken},
 	{Route{Pattern: "POST /sign-in"}, "", (*visit).signIn},
@@ -90,8 +94,7 @@ type site struct {
 	Config
 	framework *server.Framework
 	origins   http.CrossOriginProtection
-	// Asking the replicas waits for the network, and so does not take turns with the rest.
-	summaries, peers *summaries
+	peers     peers
 }
 
 // visit is one request.
@@ -104,7 +107,7 @@ type visit struct {
 
 // New returns the handler of each route.
 func New(f *server.Framework, config Config) map[Route]http.HandlerFunc {
-	s := &site{Config: config, framework: f, summaries: newSummaries(), peers: newSummaries()}
+	s := &site{Config: config, framework: f}
 	handlers := map[Route]http.HandlerFunc{}
 	for _, route := range routes {
 		handlers[route.Route] = func(w http.ResponseWriter, r *http.Request) { (&visit{site: s, w: w, r: r}).enter(route) }

@@ -83,8 +83,10 @@ function morph(node, next) {
 /** Fetches the page again, and shows what is new. */
 async function refresh() {
   const { search } = location;
+  const patience = new AbortController();
+  setTimeout(() => patience.abort(), 15_000);
   try {
-    const response = await fetch(location.href, { headers: { "Tender-Refresh": "1" }, signal: AbortSignal.timeout(15_000) });
+    const response = await fetch(location.href, { headers: { "Tender-Refresh": "1" }, signal: patience.signal });
     if (response.status === 401) return location.reload();
     if (response.status >= 500) throw new Error(response.statusText);
     const next = await parse(response);
@@ -111,7 +113,7 @@ async function keepLive() {
 async function follow(log) {
   byId("following").hidden = false;
   log.scrollTop = log.scrollHeight;
-  let length = log.textContent.length;
+  let length = log.textContent?.length ?? 0;
   for (let state = ""; state !== "ended"; ) {
     if (state !== "more") await sleep(tailEvery);
     state = "";
