@@ -23,7 +23,7 @@ import (
 
 var operator = client.Caller{User: "op", Level: client.Admin}
 
-// turnover is a framework with its store, over HTTP to a local cluster in the same process.
+// turnover is a framework with its store, over HTTP to a local cluster.
 type turnover struct {
 	*server.Framework
 	t         testing.TB
@@ -38,12 +38,12 @@ func (c *turnover) check(err error) {
 	}
 }
 
-func newTurnover(t testing.TB, instances int, polls time.Duration) *turnover {
-	agents := must(agentfile.Read("", fmt.Appendf(nil, "agents: [{count: %d, resources: %q}]", 1+instances/25, agentResources)))
-	cluster := must(localcluster.Start(localcluster.Config{Agents: agents, NoExec: true}))
+func agentsFor(instances int) int { return 1 + instances/25 }
+
+func newTurnover(t testing.TB, master string, instances int, polls time.Duration) *turnover {
 	c := &turnover{t: t, dir: t.TempDir(), instances: instances}
 	c.Framework = must(server.Open(server.Config{
-		Masters: []string{cluster.URL()}, DataDir: c.dir, Logger: slog.New(slog.DiscardHandler),
+		Masters: []string{master}, DataDir: c.dir, Logger: slog.New(slog.DiscardHandler),
 		UsageInterval: polls,
 	}))
 	ended := make(chan error, 1)
@@ -51,7 +51,6 @@ func newTurnover(t testing.TB, instances int, polls time.Duration) *turnover {
 	t.Cleanup(func() {
 		c.check(c.Close())
 		c.check(<-ended)
-		c.check(cluster.Close())
 	})
 	return c
 }
@@ -130,10 +129,13 @@ func (c *turnover) recordBytes() (size float64) {
 
 // BenchmarkGrowth compares the last tenth of 1,000,000 tasks with the second.
 func BenchmarkGrowth(b *testing.B) {
-	const instances = 5000
+	// Small rounds make a small heap, in which a leak stands out, and many points to average.
+	const instances = 2000
 	const rounds = 1_000_000 / (tasksInRound * instances)
+	// The cluster has a process of its own, so that the heap is Tender's.
+	master, _ := startCluster(b, build(b), agentsFor(instances))
 	// The polls that are kept must all be there at the early point.
-	c := newTurnover(b, instances, 2*time.Second)
+	c := newTurnover(b, master, instances, 2*time.Second)
 	early, late := c.footprint(rounds/10+1, rounds/5), c.footprint(rounds-rounds/10+1, rounds)
 	for b.Loop() { // it takes minutes, and is not about time
 		b.ReportMetric(0, "ns/op")
@@ -149,7 +151,14 @@ func BenchmarkGrowth(b *testing.B) {
 func TestTasksThatHaveGoneLeaveNothing(t *testing.T) {
 	// pooled is for the connections to the master, which are made as they are needed.
 	const pooled = 200
-	c := newTurnover(t, 100, time.Hour)
+	const instances = 100
+	cluster := must(localcluster.Start(localcluster.Config{Agents: must(agentfile.Read("", agentsFile(agentsFor(instances)))), NoExec: true}))
+	t.Cleanup(func() {
+		if err := cluster.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	c := newTurnover(t, cluster.URL(), instances, time.Hour)
 	early, late := c.footprint(2, 3), c.footprint(7, 8)
 	if late.records > 1.25*early.records || late.heap > 1.3*early.heap || late.goroutines > early.goroutines+pooled {
 		t.Errorf("it has grown from %+v to %+v", early, late)

@@ -59,9 +59,13 @@ func serve(b *testing.B, binary string, args ...string) (url string, stop func()
 	return "", nil
 }
 
-func startCluster(b *testing.B, binary string) (url string, stop func()) {
+func agentsFile(count int) []byte {
+	return fmt.Appendf(nil, "agents: [{count: %d, resources: %q}]", count, agentResources)
+}
+
+func startCluster(b *testing.B, binary string, agents int) (url string, stop func()) {
 	file := filepath.Join(b.TempDir(), "agents.yaml")
-	if err := os.WriteFile(file, fmt.Appendf(nil, "agents: [{count: %d, resources: %q}]", launchAgents, agentResources), 0o600); err != nil {
+	if err := os.WriteFile(file, agentsFile(agents), 0o600); err != nil {
 		b.Fatal(err)
 	}
 	return serve(b, binary, "local-cluster", "--no-exec", "--agents", file)
@@ -190,10 +194,10 @@ func BenchmarkLaunch(b *testing.B) {
 	binary := build(b)
 	var bare, tender, idle, busy time.Duration
 	for b.Loop() {
-		master, stop := startCluster(b, binary)
+		master, stop := startCluster(b, binary, launchAgents)
 		bare += bareLaunch(b, master)
 		stop()
-		master, stop = startCluster(b, binary)
+		master, stop = startCluster(b, binary, launchAgents)
 		took, idleP99, busyP99 := tenderLaunch(b, binary, master)
 		stop()
 		tender, idle, busy = tender+took, idle+idleP99, busy+busyP99

@@ -66,13 +66,13 @@ func BenchmarkReplicatedLaunch(b *testing.B) {
 	var single, three time.Duration
 	var elections uint64
 	for b.Loop() {
-		master, stopCluster := startCluster(b, binary)
+		master, stopCluster := startCluster(b, binary, launchAgents)
 		url, stop := serve(b, binary, "server", "--master", master)
 		single += launchW1(b, must(client.New(url)))
 		stop()
 		stopCluster()
 
-		master, stopCluster = startCluster(b, binary)
+		master, stopCluster = startCluster(b, binary, launchAgents)
 		set := startReplicas(b, binary, master)
 		three += launchW1(b, set.api)
 		_, leader := set.leader(b)
@@ -91,7 +91,7 @@ func BenchmarkFailover(b *testing.B) {
 	binary := build(b)
 	var confirmed, running, reconciled time.Duration
 	for b.Loop() {
-		master, stopCluster := startCluster(b, binary)
+		master, stopCluster := startCluster(b, binary, launchAgents)
 		set := startReplicas(b, binary, master)
 		launchW1(b, set.api)
 		// A task runs only once its first update is acknowledged, and so after all of W1's.
