@@ -12,7 +12,7 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
-func TestADamagedLogIsRefusedInWords(t *testing.T) {
+func TestADamagedLogOrStoreIsRefusedInWords(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.config.Peers = []string{r.config.Address}
@@ -35,6 +35,9 @@ func TestADamagedLogIsRefusedInWords(t *testing.T) {
 			wantError(t, err, wipeAdvice)
 		})
 	}
+	check(t, os.Truncate(filepath.Join(r.config.DataDir, "tender.db"), 64<<10))
+	_, err = Open(r.config)
+	wantError(t, err, "tender.db: the file is damaged or missing; "+wipeAdvice)
 }
 
 func TestATermThatCannotBeStoredEndsTheReplica(t *testing.T) {

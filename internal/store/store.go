@@ -70,6 +70,12 @@ func Open(dir string, options Options) (*Store, error) {
 	}
 	s := &Store{path: filepath.Join(dir, dataFile), lock: lock, history: cmp.Or(options.History, 100)}
 	if err := s.guard(s.open); err != nil {
+		if IsReplica(dir) {
+			// Restore refuses a replica's directory, and the others have what it has lost.
+			for _, cause := range []error{errDamaged, errForeign, errMissing} {
+				err = reword(err, cause, "the file is damaged or missing; if the other replicas have a leader, empty this data directory and start again")
+			}
+		}
 		return nil, errors.Join(err, release(lock))
 	}
 	return s, nil
