@@ -4,21 +4,29 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
 
 const diskSize = 4 << 20
 
-// mountState gives the server's directory a small disk of its own, which takes root.
-func (c cluster) mountState() string {
-	dir := filepath.Join(c.dir, "state")
+// mount gives a data directory a small disk of its own, which takes root.
+func (c cluster) mount(name string) string {
+	dir := filepath.Join(c.dir, name)
 	check(c.t, os.Mkdir(dir, 0o700))
 	check(c.t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"))
 	c.t.Cleanup(func() { check(c.t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	return dir
+}
+
+func fill(t *testing.T, ballast string) {
+	if err := os.WriteFile(ballast, make([]byte, diskSize), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: %v", err)
+	}
 }
 
 func (c cluster) expectRefusedStart(pattern string) {
@@ -29,12 +37,10 @@ func (c cluster) expectRefusedStart(pattern string) {
 func TestFullDiskLosesNothingConfirmed(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:1024")
-	ballast := filepath.Join(c.mountState(), "ballast")
+	ballast := filepath.Join(c.mount("state"), "ballast")
 	s := c.startServer()
 	undisturbed := c.sleeper(s, "web")
-	if err := os.WriteFile(ballast, make([]byte, diskSize), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the disk: %v", err)
-	}
+	fill(t, ballast)
 	c.offline(1, "a backup needs .* make room", "backup", "b.gz", "--addr", s.addr)
 	info, err := os.Stat(ballast)
 	check(t, err)
@@ -59,10 +65,48 @@ func TestFullDiskLosesNothingConfirmed(t *testing.T) {
 	s.tender("run", "--", "true")
 }
 
+func TestReplicaOnAFullDiskLeavesAndComesBack(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	s := c.newSet()
+	full := s.members[1]
+	ballast := filepath.Join(c.mount(full.state), "ballast")
+	s.start()
+	undisturbed := c.sleeper(s.server, "web")
+	s.handTo(full)
+	fill(t, ballast)
+
+	// It is the leader at first, and then a follower that its supervisor starts again.
+	var names []string
+	for p := full.process; ; p = full.launch() {
+		eventually(t, func() error {
+			names = append(names, fmt.Sprint("job", len(names)))
+			if s.apply(`{name: %s, command: %q, on_demand: true}`, names[len(names)-1], strings.Repeat("#", 20_000)); !p.ended() {
+				return errors.New("the replica on the full disk runs on")
+			}
+			return nil
+		})
+		p.await(`cannot write to the (log|store) .*mend the cause.*no space left on device`)
+		if status := p.wait(); status != 1 || strings.Contains(p.output(), "empty this data directory") {
+			t.Errorf("exit status %d after:\n%s", status, p.output())
+		}
+		if p != full.process {
+			break
+		}
+	}
+	s.leader().expectJobs(names...)
+
+	check(t, os.Remove(ballast))
+	s.start()
+	s.handTo(full)
+	full.expectJobs(names...)
+	undisturbed(full.server)
+}
+
 func TestReadOnlyDirectoryIsRefused(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:1024")
-	dir := c.mountState()
+	dir := c.mount("state")
 	s := c.startServer()
 	undisturbed := c.sleeper(s, "web")
 	s.tender("backup", "b.gz")

@@ -37,9 +37,14 @@ func (c cluster) newReplica(flags ...string) *replica {
 	return &replica{cluster: c, raft: raft, api: freeAddress(c.t), state: "state-" + raft[len("127.0.0.1:"):], flags: flags}
 }
 
-// newSet starts none of its three replicas, which are by address.
-func (c cluster) newSet(flags ...string) *set {
-	members := []*replica{c.newReplica(), c.newReplica(), c.newReplica()}
+func (c cluster) newSet(flags ...string) *set { return c.newSetOf(3, flags...) }
+
+// newSetOf starts none of its replicas, which are by address.
+func (c cluster) newSetOf(size int, flags ...string) *set {
+	members := make([]*replica, size)
+	for i := range members {
+		members[i] = c.newReplica()
+	}
 	slices.SortFunc(members, func(a, b *replica) int { return strings.Compare(a.raft, b.raft) })
 	var peers, apis []string
 	for _, r := range members {

@@ -203,6 +203,44 @@ func TestFromOneServerToASetAndBackFromALostQuorum(t *testing.T) {
 	c.awaitLines("told", 1)
 }
 
+func TestFiveReplicasOutlastTwoLossesAndWaitAtAThird(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	s := c.newSetOf(5)
+	s.start()
+	undisturbed := c.sleeper(s.server, "web")
+	first := s.leader()
+	first.stop(syscall.SIGKILL)
+	s.leader().stop(syscall.SIGKILL)
+	s.apply(`{name: among-three, kind: batch, command: "echo $$ >> '%s/starts'"}`, c.dir)
+	s.awaitState("among-three", client.Succeeded)
+
+	// The leader is one of the two that stay, and must give up.
+	s.others(s.leader())[0].stop(syscall.SIGKILL)
+	eventually(t, func() error {
+		if slices.ContainsFunc(s.others(), func(r *replica) bool { return r.status().Leader }) {
+			return errors.New("two of five have a leader")
+		}
+		return nil
+	})
+	_, err := s.others()[0].Apply(t.Context(), jobs.Spec{Name: "among-two", Command: "x", OnDemand: true})
+	if problem, ok := errors.AsType[*client.Problem](err); !ok || problem.Status != http.StatusServiceUnavailable || !strings.Contains(problem.Detail, "3 of the 5") {
+		t.Fatalf("without a quorum: %v", err)
+	}
+
+	// The one that has missed most is enough for a quorum.
+	first.start()
+	s.apply(`{name: again, command: x, on_demand: true}`)
+	s.start()
+	s.handTo(first)
+	first.expectJobs("among-three", "again")
+	if _, err := first.Job(t.Context(), "among-two"); err == nil {
+		t.Error("a write that was refused has been made")
+	}
+	undisturbed(first.server)
+	c.awaitLines("starts", 1)
+}
+
 func TestFollowerChecksTokensAndForwardsStreams(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:1024")

@@ -152,8 +152,10 @@ func loadID(dir string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	if err := secrets.WriteFile(path, secrets.Random()); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := secrets.WriteFile(path, secrets.Random()); err != nil {
+			return "", fmt.Errorf("cannot keep the replica's ID: %w", err)
+		}
 	}
 	random, _, err := secrets.ReadFile(path, "the replica's ID")
 	if err != nil {
