@@ -26,7 +26,7 @@ const (
 	stopGivenUp       = "came back after it was given up"
 )
 
-// A KILL is repeated after a growing delay, and the grace period of a task that Mesos is killing.
+// A KILL is repeated after a growing delay.
 const (
 	firstKillRepeat = 5 * time.Second
 	lastKillRepeat  = time.Minute
@@ -97,13 +97,14 @@ func (c *Core) sendKill(t *task) {
 	if !c.subscribed || t.launching || !t.State().Live() {
 		return
 	}
+	if t.job != nil && t.State() == tasks.Killing {
+		// Docker signals a task again for each KILL, and many programs take a second SIGTERM as the order to quit at once.
+		t.killAt = max(t.killAt, t.since.after(time.Duration(*t.job.active.spec.KillGrace)).after(firstKillRepeat))
+	}
 	if t.killAt <= c.now {
 		t.kills++
 		c.totals.kills++
 		t.killAt = c.now.after(backoff(t.kills, firstKillRepeat, lastKillRepeat))
-		if t.job != nil && t.State() == tasks.Killing {
-			t.killAt = t.killAt.after(time.Duration(*t.job.active.spec.KillGrace))
-		}
 		c.send(&protos.Call{Type: protos.Call_KILL, Kill: &protos.Call_Kill{
 			TaskID: protos.TaskID{Value: t.ID}, AgentID: &protos.AgentID{Value: t.AgentID},
 		}})
