@@ -84,6 +84,10 @@ type stall struct {
 	crashed bool
 }
 
+// besideThePoint has the reasons that a wait leaves out. Its line of progress says how far
+// a rollout is, and it is for a run that has begun, not for the next.
+var besideThePoint = []string{"rolling_out", "not_due", "schedule_ended", "awaiting_parent", "parent_failed"}
+
 // tell prints the reasons that are new. Every job waits a moment for an
 // offer and for its task to start, which is not worth a word.
 func (s *stall) tell(ctx context.Context, r remote, job string) {
@@ -95,8 +99,7 @@ func (s *stall) tell(ctx context.Context, r remote, job string) {
 		return // the waiter's own next call reports it
 	}
 	for _, reason := range why.Reasons {
-		// The line of progress says how far a rollout is.
-		if reason.Code != "rolling_out" && !slices.Contains(s.told, reason.Code) {
+		if !slices.Contains(besideThePoint, reason.Code) && !slices.Contains(s.told, reason.Code) {
 			s.told = append(s.told, reason.Code)
 			r.note("%s: waiting: %s", job, reason.Message)
 		}
