@@ -5,10 +5,16 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-more test-mesos lint generate soak soak-replicas bench
+.PHONY: build dist test test-more test-mesos lint generate soak soak-replicas bench
 
 build:
 	go build -o bin/tender ./cmd/tender
+
+# Archives for a release, and their checksums. Without VERSION, git describes it.
+DIST ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	cd tools && go run ./dist -out '$(abspath $(DIST))' -version '$(VERSION)' -targets '$(TARGETS)'
 
 test:
 	go test $(RACE) ./...
