@@ -3,9 +3,7 @@
 package localcluster
 
 import (
-	"archive/tar"
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,39 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tender/tender/internal/testimage"
 	"github.com/tender/tender/protos"
 )
 
-func docker(t *testing.T, args ...string) string {
-	t.Helper()
-	return strings.TrimSpace(output(t, exec.Command("docker", args...)))
-}
-
-// testImage holds testdata/inside. It is named by its ID, which the docker
-// command never looks for in a registry.
-func testImage(t *testing.T) string {
-	program := filepath.Join(t.TempDir(), "inside")
-	build := exec.Command("go", "build", "-o", program, "-ldflags=-s", "testdata/inside/main.go")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
-	output(t, build)
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	add := func(name string, mode int64, data []byte) error {
-		err := w.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(data))})
-		must(w.Write(data))
-		return err
-	}
-	if err := errors.Join(add("bin/", 0o755, nil), add("bin/sh", 0o755, must(os.ReadFile(program))),
-		add("etc/", 0o755, nil), add("etc/passwd", 0o644, []byte("nobody:x:65534:65534::/:\n")), w.Close()); err != nil {
-		t.Fatal(err)
-	}
-	load := exec.Command("docker", "import", "--change", `ENTRYPOINT ["/bin/sh"]`, "--change", `CMD ["say:default"]`, "-")
-	load.Stdin = &archive
-	image := strings.TrimSpace(output(t, load))
-	// This fails if any container of the image has been left.
-	t.Cleanup(func() { docker(t, "rmi", image) })
-	return image
-}
+var docker = testimage.Docker
 
 func freePort() uint32 {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -76,7 +46,7 @@ func containerOf(t *testing.T, s protos.TaskStatus) string {
 }
 
 func TestOnTheEngine(t *testing.T) {
-	image, tender := testImage(t), buildTender(t)
+	image, tender := testimage.New(t), buildTender(t)
 	for _, kind := range []protos.ContainerInfo_Type{byDocker, byMesos} {
 		t.Run(kind.String()+"/service", func(t *testing.T) { testService(t, kind, image) })
 		t.Run(kind.String()+"/surroundings", func(t *testing.T) { testSurroundings(t, kind, image) })
@@ -102,7 +72,8 @@ func testService(t *testing.T, kind protos.ContainerInfo_Type, image string) {
 	}
 	id := containerOf(t, running)
 	limits, published := docker(t, "inspect", "--format={{.HostConfig.Memory}} {{.HostConfig.CpuShares}}", id), docker(t, "port", id, "8080")
-	if limits != fmt.Sprint(132<<20, 1126) || published != fmt.Sprint("127.0.0.1:", port) {
+	wantLimits := map[protos.ContainerInfo_Type]string{byDocker: fmt.Sprint(100<<20, 1024), byMesos: fmt.Sprint(132<<20, 1126)}[kind]
+	if limits != wantLimits || published != fmt.Sprint("127.0.0.1:", port) {
 		t.Errorf("the limits are %s, and the port is at %s", limits, published)
 	}
 	eventually(t, "the container's usage", func() bool {

@@ -59,24 +59,22 @@ func (c *container) create(ctx context.Context, env map[string]string, user acco
 	c.mayExist.Store(true)
 	name := "tender-local-" + c.site.Run
 	env["MESOS_SANDBOX"] = innerSandbox
-	options := slices.Concat(limitOptions(c.task), network, mounts)
-	var defaults imageDefaults
+	options := slices.Concat(c.limitOptions(), network, mounts)
+	defaults, err := c.pull(ctx)
+	if err != nil {
+		return err
+	}
 	if info := c.task.Container; c.byDocker {
 		env["MESOS_CONTAINER_NAME"] = name
-		options = append(options, fmt.Sprint("--privileged=", info.Docker.GetPrivileged()), pullOption(info.Docker.GetForcePullImage()))
+		options = append(options, fmt.Sprint("--privileged=", info.Docker.GetPrivileged()))
 		// The parameter "user" is the only way to choose one: this containerizer does not pass on the task's.
 		for _, p := range info.Docker.Parameters {
 			options = append(options, "--"+p.Key+"="+p.Value)
 		}
 	} else {
-		var err error
-		if defaults, err = c.readImage(ctx); err != nil {
-			return err
-		}
 		// Under Mesos's own containerizer the command is not process 1, and a kill reaches its children too.
 		env["TINI_KILL_PROCESS_GROUP"] = "1"
-		options = append(options, "--init", fmt.Sprintf("--user=%d:%d", user.uid, user.gid),
-			"--workdir="+cmp.Or(defaults.WorkingDir, innerSandbox), pullOption(!info.Mesos.Image.GetCached()))
+		options = append(options, "--init", fmt.Sprintf("--user=%d:%d", user.uid, user.gid), "--workdir="+cmp.Or(defaults.WorkingDir, innerSandbox))
 	}
 	// The output goes to the sandbox, so the engine need not keep a copy.
 	cmd := c.createCommand(ctx, append(append([]string{"--log-driver=none"}, options...), "--name="+name))
@@ -85,16 +83,17 @@ func (c *container) create(ctx context.Context, env map[string]string, user acco
 		return err
 	}
 	cmd.Args = append(cmd.Args, command...)
-	c.id, err = output(cmd)
+	if c.id, err = output(cmd); err != nil && c.byDocker {
+		return refusal{err}
+	}
 	return err
 }
 
-func pullOption(always bool) string {
-	if always {
-		return "--pull=always"
-	}
-	return "--pull=missing"
-}
+// refusal is why the engine made no container. Mesos's Docker containerizer leaves that
+// in the task's stderr, and reports only the exit status of `docker run`.
+type refusal struct{ error }
+
+const refusedMessage = "Container exited with status 125"
 
 // createCommand puts the labels last, where no parameter of the task overrides them.
 func (c *container) createCommand(ctx context.Context, options []string) *exec.Cmd {
@@ -104,12 +103,20 @@ func (c *container) createCommand(ctx context.Context, options []string) *exec.C
 	return exec.CommandContext(ctx, "docker", append([]string{"create"}, options...)...)
 }
 
-func (c *container) readImage(ctx context.Context) (defaults imageDefaults, err error) {
+// pull asks the registry if the task wants that, or the engine lacks the image.
+func (c *container) pull(ctx context.Context) (defaults imageDefaults, err error) {
+	always := c.task.Container.GetDocker().GetForcePullImage()
+	if !c.byDocker {
+		always = !c.task.Container.Mesos.Image.GetCached()
+	}
 	inspect := []string{"image", "inspect", "--format={{json .Config}}", "--", Image(c.task)}
 	text, err := docker(inspect...)
-	if err != nil {
+	if err != nil || always {
 		// Unlike `docker pull`, this does not take an image's ID for the name of one in a registry.
 		pull := c.createCommand(ctx, nil)
+		if always {
+			pull.Args = append(pull.Args, "--pull=always")
+		}
 		pull.Args = append(pull.Args, "--", Image(c.task), "never-run")
 		if _, err := output(pull); err != nil {
 			return defaults, err
@@ -192,7 +199,7 @@ func (c *container) ending(killed bool) Report {
 		r.Message = "Failed to get exit status of container"
 		return r
 	case c.byDocker && state.Error != "" && state.ExitCode == notStarted:
-		r.Message = "Container exited with status 125" // That of `docker run` for a fault of the engine.
+		r.Message = refusedMessage
 	case c.byDocker:
 		r.Message = fmt.Sprintf("Container exited with status %d", state.ExitCode)
 	case state.Error != "":

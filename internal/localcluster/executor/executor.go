@@ -87,6 +87,9 @@ func (r Report) Ended() bool {
 
 // LaunchFailure reports that the task's command could not be tried.
 func LaunchFailure(err error) Report {
+	if errors.As(err, new(refusal)) {
+		return Report{State: protos.TASK_FAILED, Message: refusedMessage}
+	}
 	return Report{protos.TASK_FAILED, LaunchFailed, "Failed to launch container: " + err.Error()}
 }
 
@@ -105,15 +108,14 @@ func New() *Executor {
 	return &Executor{killed: make(chan struct{}, 1)}
 }
 
-// Kill asks for SIGTERM, and SIGKILL after the grace period. Calling it again
-// can only shorten that period. It never blocks.
+// Kill asks for SIGTERM, and SIGKILL after the grace period. Calling it again can only
+// shorten that period and, as in Mesos, signals a Docker containerizer's task again. It never blocks.
 func (e *Executor) Kill(grace time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.grace != nil && *e.grace <= grace {
-		return
+	if e.grace == nil || grace < *e.grace {
+		e.grace = &grace
 	}
-	e.grace = &grace
 	select {
 	case e.killed <- struct{}{}:
 	default:

@@ -50,12 +50,17 @@ func checkWithoutImage(info *protos.ContainerInfo) error {
 	return nil
 }
 
-// limitOptions count in the executor's share, and set no CPU quota, as Mesos by default.
-func limitOptions(task *protos.TaskInfo) []string {
-	limits := offers.Read(task.Resources).Scalars().Add(Share)
+// limitOptions set no CPU quota, as Mesos by default. The Docker containerizer's executor
+// runs outside the container, so only Mesos's own counts in the executor's share.
+func (c *container) limitOptions() []string {
+	const leastShares, leastMiB = 2, 32
+	limits := offers.Read(c.task.Resources).Scalars()
+	if !c.byDocker {
+		limits = limits.Add(Share)
+	}
 	return []string{
-		fmt.Sprintf("--cpu-shares=%d", int64(limits.Get("cpus").Float()*1024)),
-		fmt.Sprintf("--memory=%d", int64(limits.Get("mem").Float()*(1<<20))),
+		fmt.Sprintf("--cpu-shares=%d", max(int64(limits.Get("cpus").Float()*1024), leastShares)),
+		fmt.Sprintf("--memory=%d", int64(max(limits.Get("mem").Float(), leastMiB)*(1<<20))),
 	}
 }
 

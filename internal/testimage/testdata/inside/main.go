@@ -55,9 +55,17 @@ func main() {
 		case "trap":
 			signals := make(chan os.Signal, 1)
 			signal.Notify(signals, syscall.SIGTERM)
-			go func() { fmt.Println(<-signals) }()
+			go func() {
+				for s := range signals {
+					fmt.Println(s)
+				}
+			}()
 		case "serve":
-			check(http.ListenAndServe(":"+object, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "holding ", len(held)>>20) })))
+			address := os.ExpandEnv(object)
+			if !strings.Contains(address, ":") {
+				address = ":" + address
+			}
+			check(http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "holding ", len(held)>>20) })))
 		case "wait":
 			time.Sleep(10 * time.Minute)
 		case "exit":
