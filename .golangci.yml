@@ -88,6 +88,7 @@ linters:
           deny: *project
           allow:
             - github.com/tender/tender/client
+            - github.com/tender/tender/internal/access
             - github.com/tender/tender/internal/server
             - github.com/tender/tender/jobs
             - github.com/tender/tender/tasks
@@ -158,6 +159,7 @@ linters:
             - github.com/tender/tender/internal/records
             - github.com/tender/tender/internal/store
             - github.com/tender/tender/client
+            - github.com/tender/tender/internal/access
             - github.com/tender/tender/internal/server
             - github.com/tender/tender/internal/secrets
             - github.com/tender/tender/internal/webhook
@@ -168,6 +170,7 @@ linters:
           allow:
             - github.com/tender/tender/jobs
             - github.com/tender/tender/client
+            - github.com/tender/tender/internal/access
             - github.com/tender/tender/internal/server
             - github.com/tender/tender/internal/convert
         localcluster:

@@ -13,7 +13,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/localcluster"
 	"github.com/tender/tender/internal/server"
@@ -21,7 +21,7 @@ import (
 	"github.com/tender/tender/jobs"
 )
 
-var operator = client.Caller{User: "op", Level: client.Admin}
+var operator = access.Caller{User: "op", Level: access.Admin}
 
 // turnover is a framework with its store, over HTTP to a local cluster.
 type turnover struct {

@@ -140,7 +140,7 @@ func writeP99(ctx context.Context, api *client.Client) time.Duration {
 		spec := jobs.Spec{Name: "probe", Command: fmt.Sprint("echo ", time.Now().UnixNano()), OnDemand: true}
 		go func() {
 			began := time.Now()
-			must(api.Apply(context.Background(), spec))
+			must(api.Apply(context.Background(), []jobs.Spec{spec}))
 			took <- time.Since(began)
 		}()
 	}
@@ -179,7 +179,7 @@ func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Du
 
 	launching, launched := context.WithCancel(b.Context())
 	began := time.Now()
-	must(api.Apply(b.Context(), specs...))
+	must(api.Apply(b.Context(), specs))
 	go func() {
 		awaitRunning(b, api, specs)
 		took = time.Since(began)

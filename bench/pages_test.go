@@ -50,7 +50,7 @@ func newShown(b *testing.B, tasks, agents int) shown {
 			b.Fatalf("not all tasks run: %+v", must(f.Metrics()))
 		}
 	}
-	task := must(f.Tasks(client.TaskQuery{Job: "big", Limit: 1})).Tasks[0]
+	task := must(f.Tasks(client.TaskQuery{Job: "big"}, "", 1)).Tasks[0]
 	return shown{f, strings.NewReplacer("TASK", task.ID, "AGENT", task.AgentID, "LAST", fmt.Sprint(agents-50))}
 }
 

@@ -55,7 +55,7 @@ func launchW1(b *testing.B, api *client.Client) time.Duration {
 	specs := w1(launchAgents)
 	await(func() bool { agents, _ := api.Agents(b.Context()); return len(agents) == launchAgents })
 	began := time.Now()
-	must(api.Apply(b.Context(), specs...))
+	must(api.Apply(b.Context(), specs))
 	awaitRunning(b, api, specs)
 	return time.Since(began)
 }
@@ -96,14 +96,14 @@ func BenchmarkFailover(b *testing.B) {
 		launchW1(b, set.api)
 		// A task runs only once its first update is acknowledged, and so after all of W1's.
 		// Without that, the next leader would be timed on the rest of the launch.
-		must(set.api.Apply(b.Context(), jobs.Spec{Name: "last", Command: "serve"}))
+		must(set.api.Apply(b.Context(), []jobs.Spec{{Name: "last", Command: "serve"}}))
 		await(func() bool { return must(set.api.Job(b.Context(), "last")).Running == 1 })
 		leader, _ := set.leader(b)
 
 		began := time.Now()
 		set.kill[leader]()
 		await(func() bool {
-			_, err := set.api.Apply(b.Context(), jobs.Spec{Name: "probe", Command: "serve"})
+			_, err := set.api.Apply(b.Context(), []jobs.Spec{{Name: "probe", Command: "serve"}})
 			return err == nil
 		})
 		confirmed += time.Since(began)

@@ -44,7 +44,7 @@ func TestListsHaveEveryPage(t *testing.T) {
 	for i := range specs {
 		specs[i] = jobs.Spec{Name: fmt.Sprintf("job%04d", i), Command: "true", OnDemand: true}
 	}
-	if _, err := c.Apply(t.Context(), specs...); err != nil {
+	if _, err := c.Apply(t.Context(), specs); err != nil {
 		t.Fatal(err)
 	}
 	all, err := c.Jobs(t.Context())
@@ -62,7 +62,7 @@ func TestANameStaysOneSegment(t *testing.T) {
 	addr, stop := startServer()
 	defer stop()
 	c := connect(t, addr)
-	if _, err := c.Apply(t.Context(), jobs.Spec{Name: "web", Command: "true", OnDemand: true}); err != nil {
+	if _, err := c.Apply(t.Context(), []jobs.Spec{{Name: "web", Command: "true", OnDemand: true}}); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"", ".", "..", "web/why", "../jobs/web", "web?x", "web#x", "w%65b"} {
@@ -87,3 +87,30 @@ func TestAnotherKindOfServerIsNoSuccess(t *testing.T) {
 		other.Close()
 	}
 }
+
+func TestWritesAtAnotherVersionAreRefused(t *testing.T) {
+	addr, stop := startServer()
+	defer stop()
+	c, err := client.New(addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, web, stale := t.Context(), jobs.Spec{Name: "web", Command: "serve"}, client.IfVersion(7)
+	if _, err := c.Put(ctx, web); err != nil {
+		t.Fatal(err)
+	}
+	for name, err := range map[string]error{
+		"put": second(c.Put(ctx, web, stale)), "scale": second(c.Scale(ctx, "web", 2, stale)), "delete": c.Delete(ctx, "web", stale),
+		"restart": second(c.Restart(ctx, "web", stale)), "rollback": second(c.Rollback(ctx, "web", 1, stale)), "promote": second(c.Promote(ctx, "web", stale)),
+		"pause": second(c.Pause(ctx, "web", stale)), "resume": second(c.Resume(ctx, "web", stale)),
+	} {
+		if problem, ok := errors.AsType[*client.Problem](err); !ok || problem.Status != http.StatusPreconditionFailed {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if _, err := c.Apply(ctx, []jobs.Spec{web}, stale); err == nil {
+		t.Error("Apply has ignored IfVersion")
+	}
+}
+
+func second[T any](_ T, err error) error { return err }

@@ -1,5 +1,11 @@
 package client
 
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
 // Status is how a server stands with its master.
 type Status struct {
 	FrameworkID  string        `json:"framework_id"`
@@ -44,4 +50,14 @@ type Agent struct {
 type AgentList struct {
 	Agents []Agent `json:"agents"`
 	Next   string  `json:"next,omitempty" doc:"Pass as ?after= for the next page."`
+}
+
+// Agents returns every agent, by ID.
+func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
+	return gather(ctx, c, "/v1/agents", url.Values{}, func(l AgentList) ([]Agent, string) { return l.Agents, l.Next })
+}
+
+// Status returns how the server stands with its master.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, request{method: http.MethodGet, path: "/v1/status"})
 }

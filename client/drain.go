@@ -32,8 +32,8 @@ type LeftTask struct {
 	Waits string `json:"waits" doc:"What it waits for."`
 }
 
-// DrainOrder asks for a drain.
-type DrainOrder struct {
+// DrainRequest asks for a drain.
+type DrainRequest struct {
 	Deadline *jobs.Duration `json:"deadline,omitempty" doc:"How long batch tasks may go on, such as 30m. The default is 1h."`
 }
 
@@ -45,7 +45,7 @@ func (c *Client) Agent(ctx context.Context, id string) (Agent, error) {
 }
 
 // Drain starts to empty an agent, named by ID or hostname. Draining it again sets a new deadline.
-func (c *Client) Drain(ctx context.Context, agent string, order DrainOrder) (Agent, error) {
+func (c *Client) Drain(ctx context.Context, agent string, order DrainRequest) (Agent, error) {
 	return call[Agent](ctx, c, request{method: http.MethodPost, path: agentPath(agent) + "/drain", body: order})
 }
 

@@ -23,6 +23,7 @@ type Event struct {
 	Type    string    `json:"type" example:"rollout.succeeded"`
 	Job     string    `json:"job,omitempty"`
 	Version uint64    `json:"version,omitempty"`
+	RunID   uint64    `json:"run_id,omitempty"`
 	TaskID  string    `json:"task_id,omitempty"`
 	AgentID string    `json:"agent_id,omitempty"`
 	State   string    `json:"state,omitempty" doc:"That of the task or run."`

@@ -25,16 +25,16 @@ func Example() {
 		log.Panic(err)
 	}
 	web := jobs.Spec{Name: "web", Command: "exec sleep 600", Instances: new(2)}
-	applied, err := tender.Apply(ctx, web)
+	applied, err := tender.Apply(ctx, []jobs.Spec{web})
 	if err != nil {
 		log.Panic(err)
 	}
 	fmt.Println(applied[0].Name, applied[0].Outcome)
 
-	// Update refuses to overwrite what someone else changed in between.
+	// IfVersion refuses to overwrite what someone else changed in between.
 	web.Env = map[string]string{"MODE": "fast"}
 	for range 2 {
-		job, err := tender.Update(ctx, web, applied[0].Version)
+		job, err := tender.Put(ctx, web, client.IfVersion(applied[0].Version))
 		if problem, ok := errors.AsType[*client.Problem](err); ok {
 			fmt.Println(problem.Status, problem.Title)
 		} else if err == nil {

@@ -1,6 +1,10 @@
 package client
 
 import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/tender/tender/jobs"
@@ -34,10 +38,10 @@ type Job struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 
-	Shares  *Shares   `json:"shares,omitempty" doc:"Where it stands in its queue. Lists leave it out."`
-	Rollout *Progress `json:"rollout,omitempty" doc:"That of a service's newest version."`
-	Run     *Run      `json:"run,omitempty" doc:"The run under way, or else the last."`
-	NextRun *Run      `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
+	Shares  *Shares          `json:"shares,omitempty" doc:"Where it stands in its queue. Lists leave it out."`
+	Rollout *RolloutProgress `json:"rollout,omitempty" doc:"That of a service's newest version."`
+	Run     *Run             `json:"run,omitempty" doc:"The run under way, or else the last."`
+	NextRun *Run             `json:"next_run,omitempty" doc:"The run that starts when that one has ended."`
 
 	Upcoming []time.Time `json:"upcoming,omitempty" doc:"The next times of its schedule, with the offset of its time zone. Lists have only the first."`
 	Children []string    `json:"children,omitempty" doc:"The jobs that run after this one."`
@@ -61,7 +65,7 @@ type Applied struct {
 	Name    string `json:"name"`
 	Version uint64 `json:"version"`
 	Outcome string `json:"outcome" enum:"created,updated,unchanged"`
-	Run     uint64 `json:"run,omitempty" doc:"The run of a batch job that this apply started."`
+	RunID   uint64 `json:"run_id,omitempty" doc:"The run of a batch job that this apply started."`
 }
 
 // AppliedList is what an apply did to each job, in the order given.
@@ -69,8 +73,8 @@ type AppliedList struct {
 	Jobs []Applied `json:"jobs"`
 }
 
-// Scale asks for a number of instances.
-type Scale struct {
+// ScaleRequest asks for a number of instances.
+type ScaleRequest struct {
 	Instances int `json:"instances" minimum:"0"`
 }
 
@@ -93,4 +97,48 @@ type Miss struct {
 	AgentID  string   `json:"agent_id"`
 	Hostname string   `json:"hostname"`
 	Lacks    []string `json:"lacks"`
+}
+
+func jobPath(name string) string { return "/v1/jobs/" + segment(name) }
+
+// Apply creates or updates the jobs, all or none. It takes no IfVersion: Put does.
+func (c *Client) Apply(ctx context.Context, specs []jobs.Spec, options ...WriteOption) ([]Applied, error) {
+	w := writeOf(options)
+	if w.ifMatch != "" {
+		return nil, errors.New("IfVersion is for one job: call Put, not Apply")
+	}
+	list, err := call[AppliedList](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", query: w.query(), body: specs})
+	return list.Jobs, err
+}
+
+// Put creates or updates one job.
+func (c *Client) Put(ctx context.Context, spec jobs.Spec, options ...WriteOption) (Job, error) {
+	w := writeOf(options)
+	return call[Job](ctx, c, request{method: http.MethodPut, path: jobPath(spec.Name), query: w.query(), body: spec, ifMatch: w.ifMatch})
+}
+
+// Job returns one job.
+func (c *Client) Job(ctx context.Context, name string) (Job, error) {
+	return call[Job](ctx, c, request{method: http.MethodGet, path: jobPath(name)})
+}
+
+// Jobs returns every job, by name.
+func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
+	return gather(ctx, c, "/v1/jobs", url.Values{}, func(l JobList) ([]Job, string) { return l.Jobs, l.Next })
+}
+
+// Scale sets the number of a job's instances.
+func (c *Client) Scale(ctx context.Context, name string, instances int, options ...WriteOption) (Job, error) {
+	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/scale", body: ScaleRequest{Instances: instances}, ifMatch: writeOf(options).ifMatch})
+}
+
+// Delete stops a job's tasks. The job is Deleting until they have ended, and then is gone.
+func (c *Client) Delete(ctx context.Context, name string, options ...WriteOption) error {
+	_, err := call[struct{}](ctx, c, request{method: http.MethodDelete, path: jobPath(name), ifMatch: writeOf(options).ifMatch})
+	return err
+}
+
+// Why says what keeps a job's instances waiting.
+func (c *Client) Why(ctx context.Context, name string) (Why, error) {
+	return call[Why](ctx, c, request{method: http.MethodGet, path: jobPath(name) + "/why"})
 }

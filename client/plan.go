@@ -38,6 +38,6 @@ type Placement struct {
 }
 
 // Plan says what Apply would do with the jobs, and changes nothing.
-func (c *Client) Plan(ctx context.Context, specs ...jobs.Spec) (Plan, error) {
+func (c *Client) Plan(ctx context.Context, specs []jobs.Spec) (Plan, error) {
 	return call[Plan](ctx, c, request{method: http.MethodPost, path: "/v1/plan", body: specs})
 }

@@ -17,17 +17,17 @@ const (
 
 // Recommendation is the size that a job's own history suggests for its tasks.
 type Recommendation struct {
-	Job        string       `json:"job"`
-	Version    uint64       `json:"version" doc:"The version of the job that was judged."`
-	Verdict    string       `json:"verdict" enum:"resize,keep,too_little_data"`
-	Current    Amounts      `json:"current" doc:"The cpus and mem of one task, as in the spec."`
-	Proposed   Amounts      `json:"proposed" doc:"The same as current unless the verdict is resize."`
-	Frees      Amounts      `json:"frees" doc:"Over all instances. Negative if the job needs more."`
-	Evidence   UsageSummary `json:"evidence" doc:"The samples of tasks that ran what the job runs now."`
-	MemoryKill *MemoryKill  `json:"memory_kill,omitempty" doc:"The job's last. With one, memory is never lowered."`
-	Notes      []string     `json:"notes,omitempty"`
-	Manual     string       `json:"manual,omitempty" doc:"Why the server will not apply the proposal, if it will not."`
-	Applied    uint64       `json:"applied,omitempty" doc:"In the reply to applying it, the version that was made."`
+	Job            string       `json:"job"`
+	Version        uint64       `json:"version" doc:"The version of the job that was judged."`
+	Verdict        string       `json:"verdict" enum:"resize,keep,too_little_data"`
+	Current        Amounts      `json:"current" doc:"The cpus and mem of one task, as in the spec."`
+	Proposed       Amounts      `json:"proposed" doc:"The same as current unless the verdict is resize."`
+	Frees          Amounts      `json:"frees" doc:"Over all instances. Negative if the job needs more."`
+	Evidence       UsageSummary `json:"evidence" doc:"The samples of tasks that ran what the job runs now."`
+	MemoryKill     *MemoryKill  `json:"memory_kill,omitempty" doc:"The job's last. With one, memory is never lowered."`
+	Notes          []string     `json:"notes,omitempty"`
+	Refusal        string       `json:"refusal,omitempty" doc:"Why the server will not apply the proposal, if it will not."`
+	AppliedVersion uint64       `json:"applied_version,omitempty" doc:"In the reply to applying it, the version that was made."`
 }
 
 // MemoryKill is a task that was killed for its memory, or may have been.

@@ -12,11 +12,11 @@ import (
 // Any other is Running, Succeeded or Failed.
 const Superseded = "superseded"
 
-// Reverted is the cause of a version that Tender made by itself, to undo a failed one.
-const Reverted = "revert"
+// CauseRevert is the cause of a version that Tender made by itself, to undo a failed one.
+const CauseRevert = "revert"
 
-// Progress is that of the rollout of a service's newest version.
-type Progress struct {
+// RolloutProgress is that of the rollout of a service's newest version.
+type RolloutProgress struct {
 	State           string  `json:"state" enum:"running,succeeded,failed"`
 	Message         string  `json:"message,omitempty" doc:"Why it failed."`
 	Done            int     `json:"done" doc:"Instances that have been healthy in this version for min_healthy."`
@@ -38,49 +38,45 @@ type Version struct {
 	Spec    jobs.Spec     `json:"spec"`
 }
 
-// History is the versions of a job that are kept, oldest first.
-type History struct {
+// VersionList is the versions of a job that are kept, oldest first.
+type VersionList struct {
 	Versions []Version `json:"versions"`
 }
 
-// Rollback asks for an earlier version.
-type Rollback struct {
+// RollbackRequest asks for an earlier version.
+type RollbackRequest struct {
 	Version uint64 `json:"version,omitempty" doc:"The default is the last that worked."`
 	Force   bool   `json:"force,omitempty" doc:"Accept a task that is larger than every agent."`
 }
 
 // History returns the versions of a job that the server still keeps, oldest first.
 func (c *Client) History(ctx context.Context, name string) ([]Version, error) {
-	history, err := call[History](ctx, c, request{method: http.MethodGet, path: jobPath(name) + "/history"})
+	history, err := call[VersionList](ctx, c, request{method: http.MethodGet, path: jobPath(name) + "/history"})
 	return history.Versions, err
 }
 
 // Restart replaces all tasks of a service, as the rollout of a new version.
-func (c *Client) Restart(ctx context.Context, name string) (Applied, error) {
-	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/restart"})
+func (c *Client) Restart(ctx context.Context, name string, options ...WriteOption) (Applied, error) {
+	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/restart", ifMatch: writeOf(options).ifMatch})
 }
 
 // Rollback makes a new version from an earlier one, or with 0 from the last that worked.
-func (c *Client) Rollback(ctx context.Context, name string, version uint64) (Applied, error) {
-	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/rollback", body: Rollback{Version: version}})
-}
-
-// ForceRollback is Rollback that lets a task wait for a larger agent than there is.
-func (c *Client) ForceRollback(ctx context.Context, name string, version uint64) (Applied, error) {
-	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/rollback", body: Rollback{Version: version, Force: true}})
+func (c *Client) Rollback(ctx context.Context, name string, version uint64, options ...WriteOption) (Applied, error) {
+	w := writeOf(options)
+	return call[Applied](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/rollback", body: RollbackRequest{Version: version, Force: w.force}, ifMatch: w.ifMatch})
 }
 
 // Promote lets a rollout go on beyond its canaries.
-func (c *Client) Promote(ctx context.Context, name string) (Job, error) {
-	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/promote"})
+func (c *Client) Promote(ctx context.Context, name string, options ...WriteOption) (Job, error) {
+	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/promote", ifMatch: writeOf(options).ifMatch})
 }
 
 // Pause holds a service's rollout where it is, or keeps a batch job from starting tasks.
-func (c *Client) Pause(ctx context.Context, name string) (Job, error) {
-	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/pause"})
+func (c *Client) Pause(ctx context.Context, name string, options ...WriteOption) (Job, error) {
+	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/pause", ifMatch: writeOf(options).ifMatch})
 }
 
 // Resume undoes Pause.
-func (c *Client) Resume(ctx context.Context, name string) (Job, error) {
-	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/resume"})
+func (c *Client) Resume(ctx context.Context, name string, options ...WriteOption) (Job, error) {
+	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(name) + "/resume", ifMatch: writeOf(options).ifMatch})
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// Spread is what one task of a job uses, over all samples of all its tasks,
+// UsageRange is what one task of a job uses, over all samples of all its tasks,
 // beside what it reserves. The first three are absent until measured.
-type Spread struct {
+type UsageRange struct {
 	Min      *float64 `json:"min,omitempty"`
 	Avg      *float64 `json:"avg,omitempty"`
 	Max      *float64 `json:"max,omitempty"`
@@ -19,9 +19,9 @@ type Spread struct {
 // JobUsage is what a job's tasks use.
 type JobUsage struct {
 	Job            string       `json:"job"`
-	CPUs           Spread       `json:"cpus"`
-	MemBytes       Spread       `json:"mem_bytes"`
-	DiskBytes      Spread       `json:"disk_bytes"`
+	CPUs           UsageRange   `json:"cpus"`
+	MemBytes       UsageRange   `json:"mem_bytes"`
+	DiskBytes      UsageRange   `json:"disk_bytes"`
 	CPUBurstRating float64      `json:"cpu_burst_rating" doc:"The part of the intervals in which a task used more CPU than it reserves."`
 	Samples        int          `json:"samples"`
 	Tasks          int          `json:"tasks" doc:"How many the samples are of."`
@@ -151,7 +151,7 @@ type UsageSummary struct {
 
 // JobHour is a job's usage in one hour.
 type JobHour struct {
-	Start time.Time `json:"start"`
+	Time  time.Time `json:"time" doc:"When the hour starts."`
 	Tasks float64   `json:"tasks" doc:"How many were sampled at once, on average."`
 	UsageSummary
 }
@@ -164,10 +164,10 @@ type JobUsageHistory struct {
 
 // ClusterAmounts is one resource of the cluster at one poll, or on average over an hour.
 type ClusterAmounts struct {
-	Used      *float64 `json:"used,omitempty"`
-	MaxUsed   *float64 `json:"max_used,omitempty"`
-	Allocated float64  `json:"allocated" doc:"What Tender's tasks reserve."`
-	Total     float64  `json:"total"`
+	Used     *float64 `json:"used,omitempty"`
+	MaxUsed  *float64 `json:"max_used,omitempty"`
+	Reserved float64  `json:"reserved" doc:"What Tender's tasks reserve."`
+	Total    float64  `json:"total"`
 }
 
 // ClusterPoint is the cluster at one poll, or in the hour that starts at Time.
@@ -178,8 +178,8 @@ type ClusterPoint struct {
 	DiskBytes ClusterAmounts `json:"disk_bytes"`
 }
 
-// UsageHistory is the cluster over time, oldest first.
-type UsageHistory struct {
+// ClusterUsageHistory is the cluster over time, oldest first.
+type ClusterUsageHistory struct {
 	Recent []ClusterPoint `json:"recent" doc:"The last 120 polls."`
 	Hours  []ClusterPoint `json:"hours" doc:"The last two weeks."`
 }
@@ -190,8 +190,8 @@ func (c *Client) Usage(ctx context.Context) (ClusterUsage, error) {
 }
 
 // UsageHistory returns the cluster's totals over time.
-func (c *Client) UsageHistory(ctx context.Context) (UsageHistory, error) {
-	return call[UsageHistory](ctx, c, request{method: http.MethodGet, path: "/v1/usage/history"})
+func (c *Client) UsageHistory(ctx context.Context) (ClusterUsageHistory, error) {
+	return call[ClusterUsageHistory](ctx, c, request{method: http.MethodGet, path: "/v1/usage/history"})
 }
 
 // JobUsage returns what a job's tasks use.
@@ -216,7 +216,7 @@ func (c *Client) TaskUsage(ctx context.Context, id string) (TaskUsage, error) {
 
 // TaskUsages returns the usage of every live task that q chooses, oldest first.
 func (c *Client) TaskUsages(ctx context.Context, q TaskUsageQuery) ([]TaskUsage, error) {
-	query := url.Values{"job": {q.Job}, "agent": {q.AgentID}}
+	query := url.Values{"job": {q.Job}, "agent_id": {q.AgentID}}
 	return gather(ctx, c, "/v1/usage/tasks", query, func(l TaskUsageList) ([]TaskUsage, string) { return l.Tasks, l.Next })
 }
 

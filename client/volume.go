@@ -33,9 +33,17 @@ func (c *Client) Volumes(ctx context.Context, job string) ([]PersistentVolume, e
 	return gather(ctx, c, "/v1/volumes", url.Values{"job": {job}}, func(l VolumeList) ([]PersistentVolume, string) { return l.Volumes, l.Next })
 }
 
-// DestroyVolume starts to destroy a volume with its data. With forget it only
-// drops the record, for an agent that will never return.
-func (c *Client) DestroyVolume(ctx context.Context, job string, instance int, forget bool) error {
+// DestroyVolume starts to destroy a volume with its data.
+func (c *Client) DestroyVolume(ctx context.Context, job string, instance int) error {
+	return c.deleteVolume(ctx, job, instance, false)
+}
+
+// ForgetVolume only drops a volume's record, for an agent that will never return.
+func (c *Client) ForgetVolume(ctx context.Context, job string, instance int) error {
+	return c.deleteVolume(ctx, job, instance, true)
+}
+
+func (c *Client) deleteVolume(ctx context.Context, job string, instance int, forget bool) error {
 	_, err := call[struct{}](ctx, c, request{
 		method: http.MethodDelete, path: "/v1/volumes/" + segment(job) + "/" + strconv.Itoa(instance),
 		query: url.Values{"forget": {strconv.FormatBool(forget)}},

@@ -65,9 +65,9 @@ func (r *register) do(ctx context.Context, through *box, op operation) operation
 		case op.write == "":
 			job, err = api.Job(ctx, r.name)
 		case op.ifMatch != 0:
-			job, err = api.Update(ctx, holding(r.name, op.write), op.ifMatch)
+			job, err = api.Put(ctx, holding(r.name, op.write), client.IfVersion(op.ifMatch))
 		default:
-			applied, err := api.Apply(ctx, holding(r.name, op.write))
+			applied, err := api.Apply(ctx, []jobs.Spec{holding(r.name, op.write)})
 			if err == nil {
 				op.got = content{applied[0].Version, op.write}
 			}

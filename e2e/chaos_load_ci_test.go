@@ -95,7 +95,7 @@ func (l *load) apply(format string, args ...any) {
 	l.t.Helper()
 	specs, err := jobs.Read("", fmt.Appendf(nil, format, args...))
 	check(l.t, err)
-	l.insist(func(ctx context.Context, api *client.Client) error { _, err := api.Apply(ctx, specs...); return err })
+	l.insist(func(ctx context.Context, api *client.Client) error { _, err := api.Apply(ctx, specs); return err })
 }
 
 // addService does not wait for the launch, which the next fault may hit.
@@ -135,7 +135,7 @@ func (l *load) operate(b *box, id string, random *rand.Rand) {
 // createJob makes a write that no later one hides.
 func (l *load) createJob(b *box, name string) {
 	fate := l.attempt(b, func(ctx context.Context, api *client.Client) error {
-		_, err := api.Apply(ctx, holding(name, name))
+		_, err := api.Apply(ctx, []jobs.Spec{holding(name, name)})
 		return err
 	})
 	l.mu.Lock()

@@ -21,7 +21,7 @@ import (
 func (s *server) writeUntilRefused(ctx context.Context) (confirmed []string, refusal error) {
 	for {
 		name := fmt.Sprint("job", len(confirmed))
-		if _, err := s.Apply(ctx, jobs.Spec{Name: name, Command: strings.Repeat("#", 2000), OnDemand: true}); err != nil {
+		if _, err := s.Apply(ctx, []jobs.Spec{{Name: name, Command: strings.Repeat("#", 2000), OnDemand: true}}); err != nil {
 			return confirmed, err
 		}
 		confirmed = append(confirmed, name)
@@ -126,7 +126,7 @@ func TestWatcherThatNeverReadsHoldsUpNothing(t *testing.T) {
 	for i := range specs {
 		specs[i] = jobs.Spec{Name: fmt.Sprintf("job%0120d", i), Command: "true", OnDemand: true}
 	}
-	_, err = s.Apply(t.Context(), specs...)
+	_, err = s.Apply(t.Context(), specs)
 	check(t, err)
 	s.tender("run", "--", "true")
 	if all := s.eventsAfter(0); len(all) < len(specs) {

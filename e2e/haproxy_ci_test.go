@@ -37,7 +37,7 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 	traffic.expect("a reverted version", serving)
 
 	drained := serving[0].AgentID
-	_, err := c.Drain(t.Context(), drained, client.DrainOrder{})
+	_, err := c.Drain(t.Context(), drained, client.DrainRequest{})
 	check(t, err)
 	c.await("agent.drained", 0)
 	if serving = c.settled(); slices.ContainsFunc(serving, func(task client.Task) bool { return task.AgentID == drained }) {

@@ -81,7 +81,7 @@ func TestRealFilesImportAndPlan(t *testing.T) {
 			if strings.Contains(p.output(), "--containerizer mesos") {
 				s = mesos
 			}
-			if _, err := s.Plan(t.Context(), specs...); err != nil {
+			if _, err := s.Plan(t.Context(), specs); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
 			if format == "marathon" {

@@ -228,7 +228,7 @@ func (s *server) apply(format string, args ...any) {
 	s.t.Helper()
 	specs, err := jobs.Read("", fmt.Appendf(nil, format, args...))
 	check(s.t, err)
-	_, err = s.Apply(s.t.Context(), specs...)
+	_, err = s.Apply(s.t.Context(), specs)
 	check(s.t, err)
 }
 

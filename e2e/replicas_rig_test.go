@@ -144,7 +144,7 @@ func (s *set) apply(format string, args ...any) {
 	s.t.Helper()
 	specs, err := jobs.Read("", fmt.Appendf(nil, format, args...))
 	check(s.t, err)
-	s.insist(func() error { _, err := s.Apply(s.t.Context(), specs...); return err })
+	s.insist(func() error { _, err := s.Apply(s.t.Context(), specs); return err })
 }
 
 // awaitLines waits until a file that tasks write to has so many lines, and fails at more.

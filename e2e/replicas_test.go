@@ -41,7 +41,7 @@ func TestReplicaThatLeadsAgainWorksFromTheStore(t *testing.T) {
 	s.apply(`{name: after, kind: batch, command: "true"}`)
 	s.awaitState("after", client.Succeeded)
 	after := s.awaitState("web", client.Healthy)
-	if len(after) != 2 || after[1].ID != before[1].ID || after[1].Stop != "" {
+	if len(after) != 2 || after[1].ID != before[1].ID || after[1].StopReason != "" {
 		t.Errorf("the tasks were %+v, and are %+v", before, after)
 	}
 	c.awaitLines("starts", 2)
@@ -97,10 +97,10 @@ func TestThawedLeaderServesNothingStale(t *testing.T) {
 	sent := awaitSent(t, 3)
 	go func() { _, err := frozen.Job(sent.ctx, "new"); outcomes <- err }()
 	go func() {
-		_, err := frozen.Update(sent.ctx, jobs.Spec{Name: "new", Command: "y", OnDemand: true}, 1)
+		_, err := frozen.Put(sent.ctx, jobs.Spec{Name: "new", Command: "y", OnDemand: true}, client.IfVersion(1))
 		outcomes <- err
 	}()
-	go func() { _, err := frozen.Apply(sent.ctx, spec("one")); outcomes <- err }()
+	go func() { _, err := frozen.Apply(sent.ctx, []jobs.Spec{spec("one")}); outcomes <- err }()
 	sent.Wait()
 	frozen.signal(syscall.SIGCONT)
 	for range 3 {
@@ -132,7 +132,7 @@ func TestRollingRestartHandsOverAndLosesNoWrite(t *testing.T) {
 			case <-time.After(5 * time.Millisecond):
 			}
 			name := fmt.Sprint("job", i)
-			if _, err := s.Apply(t.Context(), jobs.Spec{Name: name, Command: "x", OnDemand: true}); err == nil {
+			if _, err := s.Apply(t.Context(), []jobs.Spec{{Name: name, Command: "x", OnDemand: true}}); err == nil {
 				names = append(names, name)
 			} else {
 				t.Log(err)
@@ -223,7 +223,7 @@ func TestFiveReplicasOutlastTwoLossesAndWaitAtAThird(t *testing.T) {
 		}
 		return nil
 	})
-	_, err := s.others()[0].Apply(t.Context(), jobs.Spec{Name: "among-two", Command: "x", OnDemand: true})
+	_, err := s.others()[0].Apply(t.Context(), []jobs.Spec{{Name: "among-two", Command: "x", OnDemand: true}})
 	if problem, ok := errors.AsType[*client.Problem](err); !ok || problem.Status != http.StatusServiceUnavailable || !strings.Contains(problem.Detail, "3 of the 5") {
 		t.Fatalf("without a quorum: %v", err)
 	}

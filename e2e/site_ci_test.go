@@ -64,7 +64,7 @@ rollout: {min_healthy: 500ms, deadline: %s}
 leave_delay: %s
 `, built(c.t, "app"), instances, colour, deadline, *leaveDelay))
 	check(c.t, err)
-	applied, err := c.Apply(c.t.Context(), specs...)
+	applied, err := c.Apply(c.t.Context(), specs)
 	check(c.t, err)
 	return applied[0].Version
 }

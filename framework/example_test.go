@@ -33,7 +33,7 @@ func Example() {
 	go func() { ended <- f.Run(ctx) }()
 
 	web := jobs.Spec{Name: "web", Command: "python3 -m http.server $PORT0", Instances: new(3), Ports: []jobs.Port{{}}}
-	if _, err := f.Client().Apply(ctx, web); err != nil {
+	if _, err := f.Client().Apply(ctx, []jobs.Spec{web}); err != nil {
 		log.Panic(err)
 	}
 	job, err := f.Client().Job(ctx, "web")

@@ -31,7 +31,7 @@ func (c *checker) batch(s *Spec, given func(key string) bool) {
 	if s.Gang {
 		c.gang(*s.Instances, s.Parallelism)
 	}
-	if s.Overlap = choose(c, "overlap", cmp.Or(s.Overlap, Skip), Skip, Queue, Allow, Replace); s.Overlap == Skip {
+	if s.Overlap = choose(c, "overlap", cmp.Or(s.Overlap, OverlapSkip), OverlapSkip, OverlapQueue, OverlapAllow, OverlapReplace); s.Overlap == OverlapSkip {
 		s.Overlap = ""
 	}
 	s.After = c.after(s.After, s.Name)

@@ -79,9 +79,9 @@ func read(filename string, data []byte, start Spec) ([]Spec, error) {
 
 // UnmarshalFile is how Tender's other files embed a job, with the rules and the
 // errors of Read. Programs call Read instead.
-func (s *Spec) UnmarshalFile(decode func(into any) (given []string)) error {
+func (s *Spec) UnmarshalFile(source yamlfile.Source) error {
 	type fields Spec
-	given := decode((*fields)(s))
+	given := source.Fill((*fields)(s))
 	// Only here can "on_demand: false" be told from its absence.
 	normal, err := s.normalize(func(key string) bool { return slices.Contains(given, key) })
 	if err == nil {

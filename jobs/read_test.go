@@ -69,7 +69,7 @@ func service() jobs.Spec {
 func scheduled() jobs.Spec {
 	return jobs.Spec{
 		Name: "report", Command: "x", Retries: 2, RetryDelay: jobs.Duration(time.Minute), Timeout: jobs.Duration(time.Hour), Parallelism: 4, Gang: true,
-		Schedule: "30 2 * * *", Timezone: "Europe/Berlin", MaxLateness: jobs.Duration(time.Minute), Overlap: jobs.Queue,
+		Schedule: "30 2 * * *", Timezone: "Europe/Berlin", MaxLateness: jobs.Duration(time.Minute), Overlap: jobs.OverlapQueue,
 		ScheduleFrom: time.Unix(1_800_000_000, 5), ScheduleUntil: time.Unix(1_900_000_000, 0).In(time.FixedZone("", 3600)),
 	}
 }

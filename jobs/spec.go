@@ -121,10 +121,10 @@ type Overlap string
 
 // The policies for runs that overlap.
 const (
-	Skip    Overlap = "skip"
-	Queue   Overlap = "queue"
-	Allow   Overlap = "allow"
-	Replace Overlap = "replace"
+	OverlapSkip    Overlap = "skip"
+	OverlapQueue   Overlap = "queue"
+	OverlapAllow   Overlap = "allow"
+	OverlapReplace Overlap = "replace"
 )
 
 // Placement says which of the agents that fit a task is preferred.

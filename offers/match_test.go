@@ -62,7 +62,7 @@ func TestFortyTenthsOfACPULeaveExactlyNothing(t *testing.T) {
 func TestAMatchIsInsideTheOfferAndExactlyTheRequest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		list := append(drawList(t, 100), drawList(t, 100)...)
-		offered, free := offers.Read(list), ledgerOfList(list)
+		offered, free := offers.FromProto(list), ledgerOfList(list)
 		for range 20 {
 			req := drawRequest(t)
 			m, lacks := offered.Match(req)

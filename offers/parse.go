@@ -22,7 +22,7 @@ func Parse(text string) (Resources, error) {
 		}
 		list = append(list, r)
 	}
-	return Read(list), nil
+	return FromProto(list), nil
 }
 
 func entries(text string) []string {

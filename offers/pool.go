@@ -91,7 +91,7 @@ func (p *Pool) Add(offer *protos.Offer, agent Agent) *Merged {
 	if m := p.byOffer[offer.ID.Value]; m != nil {
 		return m
 	}
-	contents := Read(offer.Resources)
+	contents := FromProto(offer.Resources)
 	key := mergeKey{offer.AgentID.Value, offer.AllocationInfo.GetRole()}
 	if key.role == "" {
 		key.role = "*"

@@ -168,7 +168,7 @@ func (s *scan) giveBack(t *rapid.T) {
 }
 
 func (s *scan) expect(t *rapid.T) {
-	s.pool.Expect(offers.Read(drawList(t, 100)).Scalars(), offers.Read(drawList(t, 100)).Scalars())
+	s.pool.Expect(offers.FromProto(drawList(t, 100)).Scalars(), offers.FromProto(drawList(t, 100)).Scalars())
 }
 
 func (s *scan) check(t *rapid.T) {

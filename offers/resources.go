@@ -61,10 +61,10 @@ func (ps parts) add(p part) parts {
 	return ps
 }
 
-// Read gathers a list of Mesos resources, in either spelling of a reservation.
+// FromProto gathers a list of Mesos resources, in either spelling of a reservation.
 // It leaves out sets, which no request can ask for, and amounts that are not
 // positive. The result shares reservations with list, which must not change.
-func Read(list []protos.Resource) Resources {
+func FromProto(list []protos.Resource) Resources {
 	ps := make(parts, 0, len(list))
 	for i := range list {
 		r := &list[i]

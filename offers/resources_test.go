@@ -85,7 +85,7 @@ func TestRangesAreSetsOfNumbers(t *testing.T) {
 func TestAddingAndSubtractingCreateAndLoseNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		listA, listB := drawList(t, 100), drawList(t, 100)
-		a, b, x, y := offers.Read(listA), offers.Read(listB), ledgerOfList(listA), ledgerOfList(listB)
+		a, b, x, y := offers.FromProto(listA), offers.FromProto(listB), ledgerOfList(listA), ledgerOfList(listB)
 		for i, c := range []struct {
 			got  offers.Resources
 			want ledger
@@ -125,20 +125,20 @@ func TestBothSpellingsOfAReservation(t *testing.T) {
 			stack(dynamic),
 		},
 	} {
-		old, current := offers.Read(twoCPUs(c.old)), offers.Read(twoCPUs(c.current))
+		old, current := offers.FromProto(twoCPUs(c.old)), offers.FromProto(twoCPUs(c.current))
 		c.current.AllocationInfo = &protos.Resource_AllocationInfo{Role: new("prod")}
-		if got := old.Proto("prod"); !reflect.DeepEqual(got, twoCPUs(c.current)) || !old.Sub(current).IsZero() || !offers.Read(got).Contains(old) {
+		if got := old.Proto("prod"); !reflect.DeepEqual(got, twoCPUs(c.current)) || !old.Sub(current).IsZero() || !offers.FromProto(got).Contains(old) {
 			t.Errorf("%s: the old spelling gives %v", name, got)
 		}
 	}
-	ab := offers.Read(twoCPUs(stack(dynamic)))
-	if !ab.Contains(offers.Read(twoCPUs(stack(reserved("prod", "b", "a"))))) || ab.Contains(offers.Read(twoCPUs(stack(reserved("prod", "a"))))) {
+	ab := offers.FromProto(twoCPUs(stack(dynamic)))
+	if !ab.Contains(offers.FromProto(twoCPUs(stack(reserved("prod", "b", "a"))))) || ab.Contains(offers.FromProto(twoCPUs(stack(reserved("prod", "a"))))) {
 		t.Error("labels must tell reservations apart, whatever their order")
 	}
 }
 
 func TestReadLeavesOutWhatCannotBeUsed(t *testing.T) {
-	got := offers.Read([]protos.Resource{
+	got := offers.FromProto([]protos.Resource{
 		{Name: "cpus", Scalar: &protos.Value_Scalar{Value: -1}},
 		{Name: "cpus", Scalar: &protos.Value_Scalar{Value: math.NaN()}},
 		{Name: "cpus", Scalar: &protos.Value_Scalar{Value: 1}},

@@ -31,6 +31,7 @@ const costsCompared = 64
 // Search takes one request again and again from a pool. Agents with GPUs are
 // used last. Until it is closed, the pool must not be used in any other way.
 type Search struct {
+	// Its Load and Cost may be changed between two calls of Take, and nothing else.
 	Query
 	pool  *Pool
 	grids []*grid

@@ -36,7 +36,8 @@ type Task struct {
 	// up its instance.
 	Released bool
 	// Checked is whether Mesos checks the task's health. HealthySince is since when
-	// it has passed, or has run if there is no check, or else 0.
+	// it has passed, or has run if there is no check, or else 0. Move leaves it to
+	// the caller, as health changes without a change of state.
 	Checked      bool
 	HealthySince int64
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/jobs"
 )
 
 func newApply() *cobra.Command {
@@ -29,7 +28,7 @@ a new version; the same spec again changes nothing.`,
 		if err != nil {
 			return err
 		}
-		applied, err := r.apply(ctx, *force, specs...)
+		applied, err := r.Apply(ctx, specs, client.Force(*force))
 		if err != nil {
 			return err
 		}
@@ -38,13 +37,6 @@ a new version; the same spec again changes nothing.`,
 		}
 		return wait.forJobs(ctx, r, applied...)
 	})
-}
-
-func (r remote) apply(ctx context.Context, force bool, specs ...jobs.Spec) ([]client.Applied, error) {
-	if force {
-		return r.ForceApply(ctx, specs...)
-	}
-	return r.Apply(ctx, specs...)
 }
 
 func (c console) applied(all []client.Applied) {

@@ -143,7 +143,7 @@ func (r remote) welcome(ctx context.Context, s *settings, addr string, queuesFil
 	if len(specs) > 0 {
 		var err error
 		// Unforced, a job too large would stop dev or not, by whether the agents have been listed yet.
-		if applied, err = r.ForceApply(ctx, specs...); err != nil {
+		if applied, err = r.Apply(ctx, specs, client.Force(true)); err != nil {
 			return err
 		}
 	}

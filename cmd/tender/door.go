@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/tokens"
 	"github.com/tender/tender/internal/yamlfile"
@@ -173,7 +173,7 @@ func (d *door) apiConfig() api.Config {
 		config.Marathon = d.log
 	}
 	if d.tokensFile != "" {
-		config.FindToken = func(token string) (client.Caller, bool) { return d.tokens.Load().Find(token) }
+		config.FindToken = func(token string) (access.Caller, bool) { return d.tokens.Load().Find(token) }
 	}
 	return config
 }

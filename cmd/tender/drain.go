@@ -30,7 +30,7 @@ and run again elsewhere. Draining it again sets a new deadline.`,
 		if *deadline < 0 {
 			return usagef("--deadline %s is negative: write 0 or more, such as 10m", *deadline)
 		}
-		agent, err := r.Drain(ctx, args[0], client.DrainOrder{Deadline: deadline})
+		agent, err := r.Drain(ctx, args[0], client.DrainRequest{Deadline: deadline})
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func newHistory() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.show(client.History{Versions: versions}, func() {
+		return r.show(client.VersionList{Versions: versions}, func() {
 			for _, v := range versions {
 				line := fmt.Sprintf("version %d  %s  %s by %s", v.Version, v.Created.Local().Format(time.DateTime), v.Cause, cmp.Or(v.By, "nobody known"))
 				if v.Rollout != "" {

@@ -103,7 +103,7 @@ func (l logs) ofJob(ctx context.Context, name string, id uint64) error {
 		}
 		over, instances := job.Spec.Kind == jobs.Batch && job.NextRun == nil && (run == nil || run.Done()), *job.Spec.Instances
 		if id != 0 {
-			all = slices.DeleteFunc(all, func(task client.Task) bool { return task.Run != id })
+			all = slices.DeleteFunc(all, func(task client.Task) bool { return task.RunID != id })
 			over, instances = run.Done(), run.Instances
 		}
 		if l.tails == nil {
@@ -113,7 +113,7 @@ func (l logs) ofJob(ctx context.Context, name string, id uint64) error {
 			if l.tails[task.ID] == nil {
 				l.tails[task.ID] = newTail(task, l.stream, l.out, name+".", instances)
 			}
-			if run != nil && task.Run == run.ID {
+			if run != nil && task.RunID == run.ID {
 				l.instances[task.Instance] = true
 			}
 		}

@@ -104,7 +104,7 @@ func (r remote) runOnce(ctx context.Context, spec jobs.Spec, force bool) error {
 	defer stop()
 	// Cut short, the apply could still be stored after the delete that is meant to undo it.
 	steady := context.WithoutCancel(ctx)
-	if _, err := r.apply(steady, force, spec); err != nil {
+	if _, err := r.Apply(steady, []jobs.Spec{spec}, client.Force(force)); err != nil {
 		return err
 	}
 	outcome := r.stream(ctx, spec.Name, *spec.Instances)

@@ -30,7 +30,7 @@ would not fit. The server runs its scheduler on a copy, and changes nothing.`,
 		if err != nil {
 			return err
 		}
-		plan, err := r.Plan(ctx, specs...)
+		plan, err := r.Plan(ctx, specs)
 		if err != nil {
 			return err
 		}

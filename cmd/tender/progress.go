@@ -82,7 +82,7 @@ func (r remote) rolloutEnd(ctx context.Context, name string, version uint64) (pr
 	switch v, later := history[i], history[i+1:]; {
 	case v.Rollout == client.Failed:
 		p := progress{text: fmt.Sprintf("version %d failed", v.Version)}
-		if len(later) > 0 && later[0].Cause == client.Reverted {
+		if len(later) > 0 && later[0].Cause == client.CauseRevert {
 			p.text += fmt.Sprintf(", and is being reverted as version %d", later[0].Version)
 		}
 		words, err := r.lastWords(ctx, name, func(t client.Task) bool { return t.Version >= version && t.Version <= v.Version })
@@ -121,7 +121,7 @@ func guilt(t client.Task) int {
 	switch {
 	case t.Healthy:
 		return 0
-	case !t.Ended.IsZero() && t.Stop == "":
+	case !t.Ended.IsZero() && t.StopReason == "":
 		return 3
 	case !t.Started.IsZero():
 		return 2

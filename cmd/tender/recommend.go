@@ -51,7 +51,7 @@ func (r remote) recommend(ctx context.Context, job, minDataText string, apply bo
 }
 
 func applicable(rec client.Recommendation) bool {
-	return rec.Verdict == client.Resize && rec.Manual == ""
+	return rec.Verdict == client.Resize && rec.Refusal == ""
 }
 
 func recommendationRows(all []client.Recommendation) [][]string {
@@ -64,7 +64,7 @@ func recommendationRows(all []client.Recommendation) [][]string {
 			return amount(name, rec.Current[name]) + "→" + amount(name, rec.Proposed[name])
 		}
 		e, verdict := rec.Evidence, rec.Verdict
-		if rec.Applied != 0 {
+		if rec.AppliedVersion != 0 {
 			verdict = "resized"
 		}
 		cpus, mem := statsOf(e.CPUs), statsOf(e.MemBytes)
@@ -92,14 +92,14 @@ func (c console) explainSizes(all []client.Recommendation, apply bool) {
 		for _, note := range rec.Notes {
 			lines = append(lines, fmt.Sprintf("%s: %s.", rec.Job, note))
 		}
-		if rec.Manual != "" {
-			lines = append(lines, fmt.Sprintf("%s: --apply leaves it out, as %s.", rec.Job, rec.Manual))
+		if rec.Refusal != "" {
+			lines = append(lines, fmt.Sprintf("%s: --apply leaves it out, as %s.", rec.Job, rec.Refusal))
 		}
-		if rec.Applied != 0 {
+		if rec.AppliedVersion != 0 {
 			lines = append(lines, fmt.Sprintf("%s is now at version %d. Put cpus: %s and mem: %s into its file, or the next apply of that undoes this.",
-				rec.Job, rec.Applied, number(rec.Proposed["cpus"]), number(rec.Proposed["mem"])))
+				rec.Job, rec.AppliedVersion, number(rec.Proposed["cpus"]), number(rec.Proposed["mem"])))
 		}
-		if rec.Verdict == client.Resize && (!apply || rec.Applied != 0) {
+		if rec.Verdict == client.Resize && (!apply || rec.AppliedVersion != 0) {
 			resizes, cpus, mem = resizes+1, cpus+rec.Frees["cpus"], mem+rec.Frees["mem"]
 		}
 	}

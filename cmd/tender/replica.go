@@ -49,7 +49,7 @@ func serveReplica(ctx context.Context, d *door, s *settings) (err error) {
 	}
 	var leaders api.Config
 	node, err := replica.Open(replica.Config{
-		Settings: s.replica, DataDir: s.framework.DataDir, SecretsKeyFile: s.framework.SecretsKeyFile, History: s.framework.History,
+		Settings: s.replica, DataDir: s.framework.DataDir, SecretsKeyFile: s.framework.SecretsKeyFile,
 		Version: version(), Logger: d.log,
 		Lead: func(ctx context.Context, term *replica.Term) error {
 			config := s.framework

@@ -54,11 +54,7 @@ that still run that version stay. 'tender history JOB' lists the versions.`,
 				return usagef("%q is not a version: write a number from 'tender history %s'", args[1], args[0])
 			}
 		}
-		rollback := r.Rollback
-		if *force {
-			rollback = r.ForceRollback
-		}
-		applied, err := rollback(ctx, args[0], version)
+		applied, err := r.Rollback(ctx, args[0], version, client.Force(*force))
 		if err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ job is deleted afterwards, and on Ctrl-C.`,
 		if err := r.show(run, func() { r.say("%s: run %d %s", run.Job, run.ID, run.State) }); err != nil {
 			return err
 		}
-		return wait.forJobs(ctx, r, client.Applied{Name: run.Job, Run: run.ID})
+		return wait.forJobs(ctx, r, client.Applied{Name: run.Job, RunID: run.ID})
 	})
 }
 

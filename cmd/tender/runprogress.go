@@ -15,39 +15,39 @@ func (w *waiter) batchProgress(ctx context.Context, job client.Job, t *target, r
 	newest := cmp.Or(job.NextRun, job.Run)
 	busy := newest != nil && !newest.Done()
 	switch {
-	case t.Run != 0:
+	case t.RunID != 0:
 	case job.Spec.Schedule != "" && len(job.Upcoming) > 0:
 		return progress{text: "its next run is due " + dueTime(job.Upcoming[0]), done: true}, nil
 	case len(job.Spec.After) > 0:
 		var err error
-		if t.Run, busy, err = w.runThatFollows(ctx, job, t.Version); err != nil {
+		if t.RunID, busy, err = w.runThatFollows(ctx, job, t.Version); err != nil {
 			return progress{}, err
 		}
-		if t.Run == 0 && busy && job.State == client.Paused {
+		if t.RunID == 0 && busy && job.State == client.Paused {
 			return pausedProgress(job), nil
 		}
-		if t.Run == 0 {
+		if t.RunID == 0 {
 			return progress{idle: !busy}, nil
 		}
 	case job.Spec.OnDemand || job.Spec.Schedule != "" || newest == nil:
 		return progress{text: "no run is due; 'tender run " + job.Name + "' starts one", done: true}, nil
 	default:
 		// An unchanged spec starts no run, but an earlier apply of it did.
-		t.Run, t.past = newest.ID, !busy
+		t.RunID, t.past = newest.ID, !busy
 	}
-	p, err := w.runProgress(ctx, job, t.Run)
+	p, err := w.runProgress(ctx, job, t.RunID)
 	if err != nil {
 		return p, err
 	}
 	if p.run.State == client.Succeeded && !t.past {
-		w.succeeded[job.Name] = t.Run
+		w.succeeded[job.Name] = t.RunID
 		for _, child := range job.Children {
 			w.add(client.Applied{Name: child})
 		}
 	}
 	if !p.done && job.State == client.Paused && reconciled {
 		if p = pausedProgress(job); t.own {
-			p.failure = fmt.Errorf("run %d of %s has no result, as the job is paused", t.Run, job.Name)
+			p.failure = fmt.Errorf("run %d of %s has no result, as the job is paused", t.RunID, job.Name)
 		}
 	}
 	return p, nil
@@ -102,7 +102,7 @@ func (r remote) runProgress(ctx context.Context, job client.Job, id uint64) (pro
 			}
 		}
 		words, err := r.lastWords(ctx, job.Name, func(t client.Task) bool {
-			return t.Run == id && t.State != "TASK_FINISHED" && (named < 0 || t.Instance == named)
+			return t.RunID == id && t.State != "TASK_FINISHED" && (named < 0 || t.Instance == named)
 		})
 		p.failure = fmt.Errorf("run %d of %s failed: %s%s", id, job.Name, plain(reason), words)
 		return p, errors.Join(listErr, err)

@@ -42,6 +42,7 @@ type configFile struct {
 	Listen        yamlfile.Node `json:"listen"`
 	Roles         yamlfile.Node `json:"roles"`
 	UsageInterval yamlfile.Node `json:"usage_interval"`
+	LaunchTimeout yamlfile.Node `json:"launch_timeout"`
 	LogLevel      yamlfile.Node `json:"log_level"`
 
 	Tokens         yamlfile.Node `json:"tokens"`
@@ -111,7 +112,11 @@ func (s *settings) all() []setting {
 	}, {
 		flag: "usage-interval", help: "`time` between polls of the agents' usage", initial: "60s",
 		inFile: func(f configFile) yamlfile.Node { return f.UsageInterval },
-		set:    s.setUsageInterval,
+		set:    timeOfAtLeast(&s.framework.UsageInterval, 100*time.Millisecond),
+	}, {
+		flag: "launch-timeout", help: "the `time` that a task may take to start, as when it pulls its image, before it is killed", initial: "5m",
+		inFile: func(f configFile) yamlfile.Node { return f.LaunchTimeout },
+		set:    timeOfAtLeast(&s.framework.LaunchTimeout, time.Second),
 	}, {
 		flag: "log-level", help: "the least `level` to log: debug, info, warn or error", initial: "info",
 		choices: []string{"debug", "info", "warn", "error"},
@@ -229,17 +234,18 @@ func (s *settings) setRoles(text string) error {
 	return nil
 }
 
-func (s *settings) setUsageInterval(text string) error {
-	const shortest = 100 * time.Millisecond
-	var interval jobs.Duration
-	if err := interval.UnmarshalText([]byte(text)); err != nil {
-		return err
+func timeOfAtLeast(field *time.Duration, least time.Duration) func(string) error {
+	return func(text string) error {
+		var d jobs.Duration
+		if err := d.UnmarshalText([]byte(text)); err != nil {
+			return err
+		}
+		if time.Duration(d) < least {
+			return fmt.Errorf("%s is too short; the least is %s", d, least)
+		}
+		*field = time.Duration(d)
+		return nil
 	}
-	if time.Duration(interval) < shortest {
-		return fmt.Errorf("%s is too short; the least is %s", interval, shortest)
-	}
-	s.framework.UsageInterval = time.Duration(interval)
-	return nil
 }
 
 func splitList(text string) []string {

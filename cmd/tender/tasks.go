@@ -54,7 +54,7 @@ func taskRows(all []client.Task) [][]string {
 	for _, task := range all {
 		rows = append(rows, []string{
 			task.ID, fmt.Sprint(task.Version), task.State, task.Hostname,
-			portList(task.Ports), age(task.Launched), health(task), shorten(cmp.Or(task.Stop, task.Message)),
+			portList(task.Ports), age(task.Launched), health(task), shorten(cmp.Or(task.StopReason, task.Message)),
 		})
 	}
 	return rows
@@ -79,7 +79,7 @@ func currentTasks(job client.Job, all []client.Task) []client.Task {
 	newest := map[int]client.Task{}
 	for _, task := range all {
 		scaledAway := job.Spec.Kind == jobs.Service && !task.Live && task.Instance >= *job.Spec.Instances
-		if task.Run == all[len(all)-1].Run && !scaledAway {
+		if task.RunID == all[len(all)-1].RunID && !scaledAway {
 			newest[task.Instance] = task
 		}
 	}

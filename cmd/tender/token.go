@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/tokens"
 )
 
@@ -32,7 +32,7 @@ needs no server. ` + reloadAdvice + `
 	level := cmd.Flags().String("level", "", "the new token's `LEVEL`: read, submit or admin")
 	list := cmd.Flags().Bool("list", false, "list the tokens in force")
 	revoke := cmd.Flags().String("revoke", "", "end the token with this `ID`, or all tokens of this user")
-	completeFlag(cmd, "level", words(string(client.Read), string(client.Submit), string(client.Admin)))
+	completeFlag(cmd, "level", words(string(access.Read), string(access.Submit), string(access.Admin)))
 	cmd.MarkFlagsMutuallyExclusive("level", "list", "revoke")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, path := newConsole(cmd, false), cmp.Or(*file, os.Getenv("TENDER_TOKENS"))
@@ -52,11 +52,11 @@ needs no server. ` + reloadAdvice + `
 }
 
 func (c console) grantToken(path, user, levelName string) error {
-	level, err := client.ParseLevel(levelName)
+	level, err := access.ParseLevel(levelName)
 	if err := cmp.Or(err, tokens.CheckUser(user)); err != nil {
 		return usageError{err}
 	}
-	token, entry, err := tokens.Grant(path, client.Caller{User: user, Level: level}, time.Now())
+	token, entry, err := tokens.Grant(path, access.Caller{User: user, Level: level}, time.Now())
 	if err != nil {
 		return err
 	}

@@ -131,11 +131,11 @@ func showJobUsage(ctx context.Context, r remote, job string) error {
 	var hourly []client.UsagePoint
 	for i, h := range history.Hours {
 		if i > 0 {
-			hourly = append(hourly, make([]client.UsagePoint, min(sparkWidth, max(0, h.Start.Sub(history.Hours[i-1].Start)/time.Hour-1)))...)
+			hourly = append(hourly, make([]client.UsagePoint, min(sparkWidth, max(0, h.Time.Sub(history.Hours[i-1].Time)/time.Hour-1)))...)
 		}
 		hourly = append(hourly, client.UsagePoint{CPUs: statsOf(h.CPUs).Avg, MemBytes: statsOf(h.MemBytes).Avg, DiskBytes: statsOf(h.DiskBytes).Avg})
 	}
-	row := func(m measure, s client.Spread) []string {
+	row := func(m measure, s client.UsageRange) []string {
 		return []string{m.name, m.show(s.Min), m.show(s.Avg), m.show(s.Max), m.text(s.Reserved), m.trend(usage.Recent, &s.Reserved), m.trend(hourly, &s.Reserved)}
 	}
 	r.table([][]string{
@@ -214,7 +214,7 @@ func showHours(ctx context.Context, r remote, job string) error {
 		}
 		rows := [][]string{{"HOUR", "CPUS-AVG/MAX/ALLOCATED/TOTAL", "MEM-AVG/MAX/ALLOCATED/TOTAL", "DISK-AVG/MAX/ALLOCATED/TOTAL"}}
 		all := func(m measure, a client.ClusterAmounts) string {
-			return m.of(a.Used, a.MaxUsed, &a.Allocated, &a.Total)
+			return m.of(a.Used, a.MaxUsed, &a.Reserved, &a.Total)
 		}
 		for _, h := range history.Hours {
 			rows = append(rows, []string{h.Time.Format(layout), all(cpuMeasure, h.CPUs), all(memMeasure, h.MemBytes), all(diskMeasure, h.DiskBytes)})
@@ -229,7 +229,7 @@ func showHours(ctx context.Context, r remote, job string) error {
 	all := func(m measure, s stats) string { return m.of(s.Avg, s.P99, s.Max, s.Reserved) }
 	for _, h := range history.Hours {
 		rows = append(rows, []string{
-			h.Start.Format(layout), number(h.Tasks), strconv.Itoa(h.Samples),
+			h.Time.Format(layout), number(h.Tasks), strconv.Itoa(h.Samples),
 			all(cpuMeasure, statsOf(h.CPUs)), all(memMeasure, statsOf(h.MemBytes)), all(diskMeasure, statsOf(h.DiskBytes)),
 		})
 	}

@@ -67,7 +67,11 @@ A volume that a task uses is refused: scale the job down or delete it first.`,
 		if err != nil || instance < 0 {
 			return usagef("%q is not an instance: write its number from 'tender volume list'", args[1])
 		}
-		if err := r.DestroyVolume(ctx, args[0], instance, *forget); err != nil || r.json {
+		destroy := r.DestroyVolume
+		if *forget {
+			destroy = r.ForgetVolume
+		}
+		if err := destroy(ctx, args[0], instance); err != nil || r.json {
 			return err
 		}
 		outcome := "being destroyed"

@@ -92,13 +92,13 @@ type target struct {
 
 func (w *waiter) add(applied client.Applied) {
 	if !w.known[applied.Name] {
-		w.known[applied.Name], w.open = true, append(w.open, &target{Applied: applied, own: applied.Run != 0, stall: stall{since: time.Now()}})
+		w.known[applied.Name], w.open = true, append(w.open, &target{Applied: applied, own: applied.RunID != 0, stall: stall{since: time.Now()}})
 	}
 }
 
 // awaitsRuns reports whether a run that is waited for may yet start others.
 func (w *waiter) awaitsRuns() bool {
-	return slices.ContainsFunc(w.open, func(t *target) bool { return t.Run != 0 })
+	return slices.ContainsFunc(w.open, func(t *target) bool { return t.RunID != 0 })
 }
 
 // look asks once about each job, and reports whether nothing is left to wait for.

@@ -62,10 +62,10 @@ func hedge(ctx context.Context, tender *client.Client, command string, copies in
 		return err
 	}
 	// A new version of a batch job starts a run.
-	if _, err := tender.Apply(ctx, jobs.Spec{
+	if _, err := tender.Apply(ctx, []jobs.Spec{{
 		Name: name, Kind: jobs.Batch, Command: command, Instances: &copies,
 		Constraints: []jobs.Constraint{{Attribute: "hostname", Op: jobs.Unique}},
-	}); err != nil {
+	}}); err != nil {
 		return err
 	}
 	won := false

@@ -7,16 +7,16 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
 // Anonymous makes every request to a server that takes no tokens.
-var Anonymous = client.Caller{User: "anonymous", Level: client.Admin}
+var Anonymous = access.Caller{User: "anonymous", Level: access.Admin}
 
 // rule says who may call a route. Whose job, task or secret a request touches is
 // the framework's to check, in the same turn as the change.
 type rule struct {
-	level client.Level
+	level access.Level
 	// open says that the route needs no token.
 	open bool
 	// stream says that a request may last, so that it counts against maxStreams.
@@ -29,78 +29,78 @@ type rule struct {
 var rules = map[string]rule{
 	"GET /healthz":      {open: true},
 	"GET /readyz":       {open: true},
-	"GET /openapi.json": {level: client.Read},
-	"GET /metrics":      {level: client.Read},
+	"GET /openapi.json": {level: access.Read},
+	"GET /metrics":      {level: access.Read},
 
-	"GET /v1/status": {level: client.Read},
-	"GET /v1/events": {level: client.Read, stream: true},
-	"GET /v1/backup": {level: client.Admin},
-	"GET /v1/usage":  {level: client.Read},
+	"GET /v1/status": {level: access.Read},
+	"GET /v1/events": {level: access.Read, stream: true},
+	"GET /v1/backup": {level: access.Admin},
+	"GET /v1/usage":  {level: access.Read},
 
-	"GET /v1/usage/seconds": {level: client.Read},
-	"GET /v1/queues":        {level: client.Read},
-	"GET /v1/queues/config": {level: client.Read},
-	"PUT /v1/queues":        {level: client.Admin},
+	"GET /v1/usage/seconds": {level: access.Read},
+	"GET /v1/queues":        {level: access.Read},
+	"GET /v1/queues/config": {level: access.Read},
+	"PUT /v1/queues":        {level: access.Admin},
 
-	"GET /v1/usage/history":               {level: client.Read},
-	"GET /v1/usage/agents":                {level: client.Read},
-	"GET /v1/usage/jobs":                  {level: client.Read},
-	"GET /v1/usage/tasks":                 {level: client.Read},
-	"GET /v1/usage/recommendations":       {level: client.Read},
-	"GET /v1/tasks/{id}/usage":            {level: client.Read},
-	"GET /v1/jobs/{name}/usage/history":   {level: client.Read},
-	"GET /v1/jobs/{name}/recommendation":  {level: client.Read},
-	"POST /v1/jobs/{name}/recommendation": {level: client.Submit},
+	"GET /v1/usage/history":               {level: access.Read},
+	"GET /v1/usage/agents":                {level: access.Read},
+	"GET /v1/usage/jobs":                  {level: access.Read},
+	"GET /v1/usage/tasks":                 {level: access.Read},
+	"GET /v1/usage/recommendations":       {level: access.Read},
+	"GET /v1/tasks/{id}/usage":            {level: access.Read},
+	"GET /v1/jobs/{name}/usage/history":   {level: access.Read},
+	"GET /v1/jobs/{name}/recommendation":  {level: access.Read},
+	"POST /v1/jobs/{name}/recommendation": {level: access.Submit},
 
-	"GET /v1/discovery/prometheus": {level: client.Read},
-	"GET /v1/discovery/traefik":    {level: client.Read},
+	"GET /v1/discovery/prometheus": {level: access.Read},
+	"GET /v1/discovery/traefik":    {level: access.Read},
 
-	"GET /v1/agents":               {level: client.Read},
-	"GET /v1/agents/{id}":          {level: client.Read},
-	"POST /v1/agents/{id}/drain":   {level: client.Admin},
-	"DELETE /v1/agents/{id}/drain": {level: client.Admin},
+	"GET /v1/agents":               {level: access.Read},
+	"GET /v1/agents/{id}":          {level: access.Read},
+	"POST /v1/agents/{id}/drain":   {level: access.Admin},
+	"DELETE /v1/agents/{id}/drain": {level: access.Admin},
 
-	"GET /v1/jobs":               {level: client.Read},
-	"GET /v1/jobs/{name}":        {level: client.Read},
-	"GET /v1/jobs/{name}/why":    {level: client.Read},
-	"GET /v1/jobs/{name}/usage":  {level: client.Read},
-	"GET /v1/jobs/{name}/runs":   {level: client.Read},
-	"POST /v1/jobs":              {level: client.Submit},
-	"PUT /v1/jobs/{name}":        {level: client.Submit},
-	"DELETE /v1/jobs/{name}":     {level: client.Submit},
-	"POST /v1/jobs/{name}/scale": {level: client.Submit},
-	"POST /v1/jobs/{name}/runs":  {level: client.Submit},
-	"POST /v1/plan":              {level: client.Submit},
+	"GET /v1/jobs":               {level: access.Read},
+	"GET /v1/jobs/{name}":        {level: access.Read},
+	"GET /v1/jobs/{name}/why":    {level: access.Read},
+	"GET /v1/jobs/{name}/usage":  {level: access.Read},
+	"GET /v1/jobs/{name}/runs":   {level: access.Read},
+	"POST /v1/jobs":              {level: access.Submit},
+	"PUT /v1/jobs/{name}":        {level: access.Submit},
+	"DELETE /v1/jobs/{name}":     {level: access.Submit},
+	"POST /v1/jobs/{name}/scale": {level: access.Submit},
+	"POST /v1/jobs/{name}/runs":  {level: access.Submit},
+	"POST /v1/plan":              {level: access.Submit},
 
-	"GET /v1/jobs/{name}/pipeline":             {level: client.Read},
-	"GET /v1/jobs/{name}/runs/{run}":           {level: client.Read},
-	"GET /v1/jobs/{name}/runs/{run}/instances": {level: client.Read},
-	"POST /v1/jobs/{name}/runs/{run}/cancel":   {level: client.Submit},
-	"POST /v1/jobs/{name}/cancel":              {level: client.Submit},
+	"GET /v1/jobs/{name}/pipeline":             {level: access.Read},
+	"GET /v1/jobs/{name}/runs/{run}":           {level: access.Read},
+	"GET /v1/jobs/{name}/runs/{run}/instances": {level: access.Read},
+	"POST /v1/jobs/{name}/runs/{run}/cancel":   {level: access.Submit},
+	"POST /v1/jobs/{name}/cancel":              {level: access.Submit},
 
-	"GET /v1/jobs/{name}/history":   {level: client.Read},
-	"POST /v1/jobs/{name}/restart":  {level: client.Submit},
-	"POST /v1/jobs/{name}/rollback": {level: client.Submit},
-	"POST /v1/jobs/{name}/promote":  {level: client.Submit},
-	"POST /v1/jobs/{name}/pause":    {level: client.Submit},
-	"POST /v1/jobs/{name}/resume":   {level: client.Submit},
+	"GET /v1/jobs/{name}/history":   {level: access.Read},
+	"POST /v1/jobs/{name}/restart":  {level: access.Submit},
+	"POST /v1/jobs/{name}/rollback": {level: access.Submit},
+	"POST /v1/jobs/{name}/promote":  {level: access.Submit},
+	"POST /v1/jobs/{name}/pause":    {level: access.Submit},
+	"POST /v1/jobs/{name}/resume":   {level: access.Submit},
 
-	"GET /v1/replicas":              {level: client.Read},
-	"PUT /v1/replicas/{address}":    {level: client.Admin},
-	"DELETE /v1/replicas/{address}": {level: client.Admin},
-	"POST /v1/replicas/handover":    {level: client.Admin},
+	"GET /v1/replicas":              {level: access.Read},
+	"PUT /v1/replicas/{address}":    {level: access.Admin},
+	"DELETE /v1/replicas/{address}": {level: access.Admin},
+	"POST /v1/replicas/handover":    {level: access.Admin},
 
-	"GET /v1/volumes":                      {level: client.Read},
-	"DELETE /v1/volumes/{name}/{instance}": {level: client.Submit},
+	"GET /v1/volumes":                      {level: access.Read},
+	"DELETE /v1/volumes/{name}/{instance}": {level: access.Submit},
 
-	"GET /v1/tasks":            {level: client.Read},
-	"GET /v1/tasks/{id}":       {level: client.Read},
-	"GET /v1/tasks/{id}/logs":  {level: client.Read, stream: true},
-	"POST /v1/tasks/{id}/kill": {level: client.Submit},
+	"GET /v1/tasks":            {level: access.Read},
+	"GET /v1/tasks/{id}":       {level: access.Read},
+	"GET /v1/tasks/{id}/logs":  {level: access.Read, stream: true},
+	"POST /v1/tasks/{id}/kill": {level: access.Submit},
 
-	"GET /v1/secrets":           {level: client.Read},
-	"PUT /v1/secrets/{name}":    {level: client.Submit},
-	"DELETE /v1/secrets/{name}": {level: client.Submit},
+	"GET /v1/secrets":           {level: access.Read},
+	"PUT /v1/secrets/{name}":    {level: access.Submit},
+	"DELETE /v1/secrets/{name}": {level: access.Submit},
 }
 
 // router is the one way to register a route, and puts its rule in front of it.
@@ -142,7 +142,7 @@ func (rt router) handle(pattern string, rule rule, handler http.HandlerFunc) {
 	})
 }
 
-func (rt router) identify(r *http.Request) (client.Caller, bool) {
+func (rt router) identify(r *http.Request) (access.Caller, bool) {
 	if rt.config.FindToken == nil {
 		return Anonymous, true
 	}
@@ -151,7 +151,7 @@ func (rt router) identify(r *http.Request) (client.Caller, bool) {
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return client.Caller{}, false
+		return access.Caller{}, false
 	}
 	return rt.config.FindToken(strings.TrimSpace(token))
 }
@@ -166,8 +166,8 @@ func unknownCaller(r *http.Request) string {
 type callerKey struct{}
 
 // callerOf returns who makes the request that ctx belongs to.
-func callerOf(ctx context.Context) client.Caller {
-	caller, _ := ctx.Value(callerKey{}).(client.Caller)
+func callerOf(ctx context.Context) access.Caller {
+	caller, _ := ctx.Value(callerKey{}).(access.Caller)
 	return caller
 }
 

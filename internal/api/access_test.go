@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/tokens"
 )
@@ -17,15 +18,15 @@ import (
 // callers are the columns of the table. The job, task and secret that it touches are ana's.
 var callers = []struct {
 	name string
-	client.Caller
+	access.Caller
 }{
-	{"no token", client.Caller{}},
-	{"wrong token", client.Caller{}},
-	{"other reader", client.Caller{User: "bo", Level: client.Read}},
-	{"owning reader", client.Caller{User: "ana", Level: client.Read}},
-	{"other submitter", client.Caller{User: "bo", Level: client.Submit}},
-	{"owning submitter", client.Caller{User: "ana", Level: client.Submit}},
-	{"admin", client.Caller{User: "op", Level: client.Admin}},
+	{"no token", access.Caller{}},
+	{"wrong token", access.Caller{}},
+	{"other reader", access.Caller{User: "bo", Level: access.Read}},
+	{"owning reader", access.Caller{User: "ana", Level: access.Read}},
+	{"other submitter", access.Caller{User: "bo", Level: access.Submit}},
+	{"owning submitter", access.Caller{User: "ana", Level: access.Submit}},
+	{"admin", access.Caller{User: "op", Level: access.Admin}},
 }
 
 // A row has a letter for each caller: y gets through, 1 gets 401 and 3 gets 403.
@@ -136,7 +137,7 @@ func TestEveryRouteAtEveryLevel(t *testing.T) {
 				all := s.expect(200, "GET /v1/jobs", "").Body.String() + s.expect(200, "GET /v1/secrets", "").Body.String() +
 					s.expect(200, "GET /v1/agents", "").Body.String() + s.expect(200, "GET /v1/volumes", "").Body.String()
 				return strings.Join(regexp.MustCompile(`"(version|updated)":[^,]*|deleting|paused|drain|destroying`).FindAllString(all, -1), " ") +
-					decode[client.Task](t, s.expect(200, "GET /v1/tasks/"+task.ID, "")).Stop +
+					decode[client.Task](t, s.expect(200, "GET /v1/tasks/"+task.ID, "")).StopReason +
 					s.expect(200, "GET /v1/queues/config", "").Body.String()
 			}
 			unguarded := s

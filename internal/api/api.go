@@ -16,7 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/server"
 )
 
@@ -31,7 +31,7 @@ type routes struct {
 type Config struct {
 	Version string // the program's
 	// FindToken says whose a token is. If it is nil, every request is Anonymous's.
-	FindToken func(token string) (client.Caller, bool)
+	FindToken func(token string) (access.Caller, bool)
 	// AnyHost lets a server that takes no tokens go by other names than loopback's.
 	AnyHost bool
 	// NoOwnerMetrics leaves the series of owners out of /metrics.
@@ -98,7 +98,7 @@ func New(f *server.Framework, settings Config) http.Handler {
 
 func (r routes) ready(w http.ResponseWriter, req *http.Request) {
 	switch status, err := r.framework.Status(); {
-	case (err != nil || !status.Subscribed) && !callerOf(req.Context()).Level.Includes(client.Read):
+	case (err != nil || !status.Subscribed) && !callerOf(req.Context()).Level.Includes(access.Read):
 		refuse(w, http.StatusServiceUnavailable, "not subscribed to a master; a request with a token is told why") // causes name hosts and paths
 	case err != nil:
 		refuse(w, http.StatusServiceUnavailable, err.Error())

@@ -166,7 +166,7 @@ func TestApplyIsAllOrNone(t *testing.T) {
 	s.expect(404, "GET /v1/jobs/a", "")
 
 	applied := decode[client.AppliedList](t, s.expect(200, "POST /v1/jobs", `[{"name":"a","command":"x"},{"name":"b","command":"x","kind":"batch"}]`))
-	if want := []client.Applied{{Name: "a", Version: 1, Outcome: "created"}, {Name: "b", Version: 1, Outcome: "created", Run: 1}}; !slices.Equal(applied.Jobs, want) {
+	if want := []client.Applied{{Name: "a", Version: 1, Outcome: "created"}, {Name: "b", Version: 1, Outcome: "created", RunID: 1}}; !slices.Equal(applied.Jobs, want) {
 		t.Errorf("applied: %+v", applied.Jobs)
 	}
 }

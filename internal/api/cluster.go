@@ -20,7 +20,7 @@ type AgentName struct {
 
 type drainRequest struct {
 	AgentName
-	Body *client.DrainOrder
+	Body *client.DrainRequest
 }
 
 func (r routes) cluster() {

@@ -15,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
 const (
@@ -112,7 +113,7 @@ func (r routes) streamEvents(rt router, w http.ResponseWriter, req *http.Request
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return
 		}
-		if caller, known := rt.identify(req); !known || !caller.Level.Includes(client.Read) || s.write(events) != nil {
+		if caller, known := rt.identify(req); !known || !caller.Level.Includes(access.Read) || s.write(events) != nil {
 			return
 		}
 		if len(events) > 0 {

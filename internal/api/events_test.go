@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/api"
 )
 
@@ -44,8 +45,8 @@ func TestWhereAStreamStarts(t *testing.T) {
 func TestARevokedTokenGetsNoFurtherEvent(t *testing.T) {
 	s := withoutMaster(t)
 	var revoked atomic.Bool
-	listening := httptest.NewServer(api.New(s.framework, api.Config{FindToken: func(string) (client.Caller, bool) {
-		return client.Caller{User: "bo", Level: client.Read}, !revoked.Load()
+	listening := httptest.NewServer(api.New(s.framework, api.Config{FindToken: func(string) (access.Caller, bool) {
+		return access.Caller{User: "bo", Level: access.Read}, !revoked.Load()
 	}}))
 	defer listening.Close()
 	c, err := client.New(listening.URL, client.WithToken("t"))

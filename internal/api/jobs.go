@@ -49,7 +49,7 @@ type (
 
 type scaleRequest struct {
 	GuardedJob
-	Body client.Scale
+	Body client.ScaleRequest
 }
 
 type jobReply struct {
@@ -155,7 +155,7 @@ func (r routes) guardedVersion(in GuardedJob) (uint64, error) {
 	if in.IfMatch == "" {
 		return 0, nil
 	}
-	job, err := r.framework.Job(in.Name)
+	job, err := r.framework.JobOutline(in.Name)
 	if errors.Is(err, server.ErrNotFound) {
 		return 0, newProblem(http.StatusPreconditionFailed, fmt.Sprintf("If-Match is set, and there is no job %.128q", in.Name))
 	}

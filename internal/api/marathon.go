@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/marathon"
 )
 
@@ -19,24 +19,24 @@ const marathonEvents = "GET /v2/events"
 // marathonRules has the routes of Marathon's API, which are there only if Config asks for them.
 var marathonRules = map[string]rule{
 	"GET /ping":      {open: true},
-	"GET /v2/info":   {level: client.Read},
-	"GET /v2/leader": {level: client.Read},
-	marathonEvents:   {level: client.Read, stream: true},
+	"GET /v2/info":   {level: access.Read},
+	"GET /v2/leader": {level: access.Read},
+	marathonEvents:   {level: access.Read, stream: true},
 
-	"GET /v2/apps":              {level: client.Read},
-	"POST /v2/apps":             {level: client.Submit, upload: true},
-	"PUT /v2/apps":              {level: client.Submit, upload: true},
-	"PATCH /v2/apps":            {level: client.Submit, upload: true},
-	"GET /v2/apps/{path...}":    {level: client.Read},
-	"POST /v2/apps/{path...}":   {level: client.Submit},
-	"PUT /v2/apps/{path...}":    {level: client.Submit, upload: true},
-	"PATCH /v2/apps/{path...}":  {level: client.Submit, upload: true},
-	"DELETE /v2/apps/{path...}": {level: client.Submit},
+	"GET /v2/apps":              {level: access.Read},
+	"POST /v2/apps":             {level: access.Submit, upload: true},
+	"PUT /v2/apps":              {level: access.Submit, upload: true},
+	"PATCH /v2/apps":            {level: access.Submit, upload: true},
+	"GET /v2/apps/{path...}":    {level: access.Read},
+	"POST /v2/apps/{path...}":   {level: access.Submit},
+	"PUT /v2/apps/{path...}":    {level: access.Submit, upload: true},
+	"PATCH /v2/apps/{path...}":  {level: access.Submit, upload: true},
+	"DELETE /v2/apps/{path...}": {level: access.Submit},
 
-	"GET /v2/tasks":               {level: client.Read},
-	"POST /v2/tasks/delete":       {level: client.Submit, upload: true},
-	"GET /v2/deployments":         {level: client.Read},
-	"DELETE /v2/deployments/{id}": {level: client.Submit},
+	"GET /v2/tasks":               {level: access.Read},
+	"POST /v2/tasks/delete":       {level: access.Submit, upload: true},
+	"GET /v2/deployments":         {level: access.Read},
+	"DELETE /v2/deployments/{id}": {level: access.Submit},
 }
 
 func (rt router) marathon(handler func(pattern string) http.HandlerFunc) {
@@ -49,7 +49,7 @@ func (rt router) marathon(handler func(pattern string) http.HandlerFunc) {
 func (r routes) marathon(rt router) {
 	m := marathon.New(r.framework, r.version, rt.config.Marathon)
 	handlers := m.Routes()
-	handlers[marathonEvents] = func(w http.ResponseWriter, req *http.Request, _ client.Caller) error {
+	handlers[marathonEvents] = func(w http.ResponseWriter, req *http.Request, _ access.Caller) error {
 		s := stream{after: r.framework.LastEvent(), follow: true, text: &bytes.Buffer{}}
 		watcher, err := m.Watch(req, s.text)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/tokens"
 	"github.com/tender/tender/internal/yamlfile"
@@ -112,7 +113,7 @@ func TestMarathonAtEveryLevel(t *testing.T) {
 
 func TestHowMarathonsClientsSendAToken(t *testing.T) {
 	s := withoutMaster(t)
-	token, entry := tokens.New(client.Caller{User: "op", Level: client.Admin}, time.Now())
+	token, entry := tokens.New(access.Caller{User: "op", Level: access.Admin}, time.Now())
 	s.handler = api.New(s.framework, api.Config{Marathon: quiet, FindToken: tokens.SetOf(entry).Find})
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("anyone:"+token))
 	for _, c := range []struct {
@@ -272,7 +273,7 @@ func TestMarathonShowsATaskLeaving(t *testing.T) {
 	check(t, err)
 	defer stream.Body.Close()
 
-	all, err := s.framework.Tasks(client.TaskQuery{})
+	all, err := s.framework.Tasks(client.TaskQuery{}, "", 0)
 	check(t, err)
 	killed, kept := all.Tasks[0], all.Tasks[1]
 	s.ask(200, "DELETE /v2/apps/it/tasks?host="+killed.Hostname+"&scale=true", "", "deploymentId")

@@ -11,13 +11,13 @@ import (
 
 type rollbackRequest struct {
 	GuardedJob
-	Body *client.Rollback
+	Body *client.RollbackRequest
 }
 
 func (r routes) rollouts() {
 	const one = "/v1/jobs/{name}"
 	huma.Register(r.api, operation("get-history", http.MethodGet, one+"/history", "List a job's versions, oldest first"),
-		func(_ context.Context, in *JobName) (*reply[client.History], error) {
+		func(_ context.Context, in *JobName) (*reply[client.VersionList], error) {
 			return answer(r.framework.History(in.Name))
 		})
 	huma.Register(r.api, operation("restart-job", http.MethodPost, one+"/restart", "Replace all tasks of a service"), r.restart)

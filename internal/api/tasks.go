@@ -30,7 +30,7 @@ type logsRequest struct {
 func (r routes) tasks() {
 	huma.Register(r.api, operation("list-tasks", http.MethodGet, "/v1/tasks", "List tasks, oldest first"),
 		func(_ context.Context, in *tasksRequest) (*reply[client.TaskList], error) {
-			return answer(r.framework.Tasks(client.TaskQuery{Job: in.Job, Live: in.Live, After: in.After, Limit: in.Limit}))
+			return answer(r.framework.Tasks(client.TaskQuery{Job: in.Job, Live: in.Live}, in.After, in.Limit))
 		})
 	huma.Register(r.api, operation("get-task", http.MethodGet, "/v1/tasks/{id}", "Get a task with its history"),
 		func(_ context.Context, in *TaskID) (*reply[client.Task], error) {

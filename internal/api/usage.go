@@ -18,7 +18,7 @@ type taskUsageRequest struct {
 type taskUsagesRequest struct {
 	Page
 	Job   string `query:"job"`
-	Agent string `query:"agent" doc:"An agent's ID."`
+	Agent string `query:"agent_id" doc:"An agent's ID."`
 }
 
 // Evidence is the parameter of the routes that recommend.
@@ -47,7 +47,7 @@ func (r routes) usage() {
 			return answer(r.framework.Usage())
 		})
 	huma.Register(r.api, operation("get-usage-history", http.MethodGet, "/v1/usage/history", "Get the cluster's usage over time"),
-		func(context.Context, *struct{}) (*reply[client.UsageHistory], error) {
+		func(context.Context, *struct{}) (*reply[client.ClusterUsageHistory], error) {
 			return answer(r.framework.UsageHistory())
 		})
 	huma.Register(r.api, strict(operation("list-agent-usage", http.MethodGet, "/v1/usage/agents", "List agents' newest polls, by ID")),

@@ -14,14 +14,14 @@ func TestUsageListsAndMetrics(t *testing.T) {
 	s.expect(201, "PUT /v1/jobs/many", `{command: x, instances: 1002, resources: {cpus: 0.5, mem: 32}}`)
 	s.await("GET /v1/jobs/many/usage", `"tasks":1002`)
 	agent := decode[client.AgentTrendList](t, s.expect(200, "GET /v1/usage/agents?limit=1", "")).Agents[0]
-	tasks, query := 0, "GET /v1/usage/tasks?job=many&limit=200&agent="+agent.ID+"&after="
+	tasks, query := 0, "GET /v1/usage/tasks?job=many&limit=200&agent_id="+agent.ID+"&after="
 	for page := (client.TaskUsageList{Next: "0"}); page.Next != ""; tasks += len(page.Tasks) {
 		page = decode[client.TaskUsageList](t, s.expect(200, query+page.Next, ""))
 	}
 	if tasks == 0 || tasks != agent.Usage.Tasks {
 		t.Errorf("%d tasks are listed on %+v", tasks, agent.Usage)
 	}
-	s.expect(404, "GET /v1/usage/tasks?agent=none", "")
+	s.expect(404, "GET /v1/usage/tasks?agent_id=none", "")
 	s.expect(404, "GET /v1/usage/tasks?job=none", "")
 	s.expect(422, "GET /v1/usage/recommendations?min_data=-1h", "")
 

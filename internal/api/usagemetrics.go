@@ -46,7 +46,7 @@ func (u used) Collect(out chan<- prometheus.Metric) {
 		w.values = []string{job.Job}
 		w.polled(job.Time, job.Tasks)
 		w.gauge("cpu_burst_rating", "The part of the intervals in which a task used more CPU than it reserves.", &job.CPUBurstRating)
-		for resource, s := range map[string]client.Spread{"cpus": job.CPUs, "mem": job.MemBytes, "disk": job.DiskBytes} {
+		for resource, s := range map[string]client.UsageRange{"cpus": job.CPUs, "mem": job.MemBytes, "disk": job.DiskBytes} {
 			w.amount("min", "The least that a task used in its newest samples", resource, s.Min)
 			w.amount("avg", "What a task used on average in its newest samples", resource, s.Avg)
 			w.amount("max", "The most that a task used in its newest samples", resource, s.Max)

@@ -83,7 +83,7 @@ func (c *chronosJob) convert(o Options) {
 		c.RetryDelay = jobs.Duration(time.Minute)
 	}
 	if c.get("concurrent").flag() {
-		c.Overlap = jobs.Allow
+		c.Overlap = jobs.OverlapAllow
 	}
 	if c.get("highPriority").flag() {
 		c.Priority = 1

@@ -174,8 +174,8 @@ func (d *deployment) kind() {
 			d.Schedule = cronLine(schedule, quartz.given || form == "QUARTZ")
 		}
 	case "ON_DEMAND": // its instances are how many runs may overlap
-		if d.OnDemand, d.Overlap = true, jobs.Allow; instances.given && *d.Instances == 1 {
-			d.Overlap = jobs.Queue
+		if d.OnDemand, d.Overlap = true, jobs.OverlapAllow; instances.given && *d.Instances == 1 {
+			d.Overlap = jobs.OverlapQueue
 		}
 		fallthrough
 	default:

@@ -111,7 +111,7 @@ func (m *master) makeOffer(c *claim, a *agent) *offer {
 	}
 	resources := a.free.For(c.role)
 	if !hasCapability(c.framework.info, protos.FrameworkInfo_Capability_RESERVATION_REFINEMENT) {
-		resources = offers.Read(slices.DeleteFunc(resources.Proto(""), func(r protos.Resource) bool { return len(r.Reservations) > 1 }))
+		resources = offers.FromProto(slices.DeleteFunc(resources.Proto(""), func(r protos.Resource) bool { return len(r.Reservations) > 1 }))
 	}
 	if !allocatable(resources) || c.filtered(a, resources) {
 		return nil

@@ -35,7 +35,7 @@ func TestDefaultClusterRunsATaskInBothEncodings(t *testing.T) {
 			t.Errorf("stdout is %q", c.file("stdout"))
 		}
 		agents := listedAgents(t, cluster, e)
-		a, b := offers.Read(agents[0].TotalResources).Ports(), offers.Read(agents[1].TotalResources).Ports()
+		a, b := offers.FromProto(agents[0].TotalResources).Ports(), offers.FromProto(agents[1].TotalResources).Ports()
 		if a.Count()+b.Count() != 1000 || !slices.Equal(a.Add(b), offers.Ranges{{Begin: 31000, End: 31999}}) {
 			t.Errorf("the agents have the ports %v and %v", a, b)
 		}

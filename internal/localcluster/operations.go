@@ -22,7 +22,7 @@ func (m *master) convert(c *claim, a *agent, operation *protos.Offer_Operation, 
 	if err != nil {
 		return left, err
 	}
-	from, to := offers.Read(change.from), offers.Read(change.to)
+	from, to := offers.FromProto(change.from), offers.FromProto(change.to)
 	if !left.Contains(from) {
 		return left, fmt.Errorf("it needs %v, but the offers have only %v left", from, left)
 	}
@@ -62,7 +62,7 @@ func readConversion(c *claim, a *agent, operation *protos.Offer_Operation) (*con
 			return nil, fmt.Errorf("the resource %q is invalid: %w", r.Name, err)
 		}
 		// This gives the newer spelling of a reservation, and nothing for an amount of 0.
-		for _, r := range offers.Read(list[i : i+1]).Proto("") {
+		for _, r := range offers.FromProto(list[i : i+1]).Proto("") {
 			if err := add(change, r); err != nil {
 				return nil, fmt.Errorf("the resource %q: %w", r.Name, err)
 			}
@@ -188,14 +188,14 @@ func (a *agent) wantedBy(info *protos.TaskInfo) (offers.Resources, error) {
 			}
 		}
 	}
-	return offers.Read(list), nil
+	return offers.FromProto(list), nil
 }
 
 // restore gives the agents what was reserved on them when the cluster last ran.
 func (m *master) restore(saved map[string][]protos.Resource) {
 	for id, resources := range saved {
 		if a := m.agents[id]; a != nil {
-			a.total = offers.Read(resources)
+			a.total = offers.FromProto(resources)
 			a.free = a.total
 		} else if slices.ContainsFunc(resources, func(r protos.Resource) bool { return isVolume(&r) }) {
 			m.log.Warn("an agent with volumes has been changed or removed: they are kept, and offered again once it is as before",

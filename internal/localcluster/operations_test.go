@@ -72,7 +72,7 @@ func with(r protos.Resource) func(*protos.TaskInfo) {
 }
 
 func same(a, b []protos.Resource) bool {
-	return offers.Read(a).Contains(offers.Read(b)) && offers.Read(b).Contains(offers.Read(a))
+	return offers.FromProto(a).Contains(offers.FromProto(b)) && offers.FromProto(b).Contains(offers.FromProto(a))
 }
 
 func TestInvalidOperationsAreDroppedWhole(t *testing.T) {
@@ -172,7 +172,7 @@ func TestAnOlderFrameworkSeesTheOldSpellingAndNoRefinement(t *testing.T) {
 func (c *client) offerWithAll() protos.Offer {
 	for {
 		o := c.offer()
-		if offers.Read(o.Resources).Scalars().Get("cpus") == offers.AmountOf(4) {
+		if offers.FromProto(o.Resources).Scalars().Get("cpus") == offers.AmountOf(4) {
 			return o
 		}
 		c.call(declineCall(o, 0))
@@ -197,7 +197,7 @@ func TestAVolumeKeepsItsDataAcrossARestartUntilItIsDestroyed(t *testing.T) {
 
 	// While its agent is described otherwise, the volume is neither offered nor lost.
 	config.Agents = agentsWith("cpus:4;disk:2000")
-	if got := offers.Read(restart().offer().Resources).String(); got != "cpus:4;disk:2000" {
+	if got := offers.FromProto(restart().offer().Resources).String(); got != "cpus:4;disk:2000" {
 		t.Errorf("offered %s", got)
 	}
 	config.Agents = agentsWith(diskAgent...)
@@ -205,7 +205,7 @@ func TestAVolumeKeepsItsDataAcrossARestartUntilItIsDestroyed(t *testing.T) {
 	listed := listedAgents(t, cluster, protobufEncoding)[0]
 	if !slices.ContainsFunc(listed.TotalResources, func(r protos.Resource) bool {
 		return isVolume(&r) && r.GetRole() == "a" && r.Reservation != nil && len(r.Reservations) == 1
-	}) || offers.Read(listed.AgentInfo.Resources).String() != diskAgent[0] {
+	}) || offers.FromProto(listed.AgentInfo.Resources).String() != diskAgent[0] {
 		t.Errorf("listed %v", listed)
 	}
 	c.launch("cat elsewhere/file", with(volume("v", 100, func(r *protos.Resource) { r.Disk.Volume.ContainerPath = "elsewhere" })))
@@ -217,7 +217,7 @@ func TestAVolumeKeepsItsDataAcrossARestartUntilItIsDestroyed(t *testing.T) {
 	c.launch("test -d data && test ! -e data/file", with(volume("v", 100)))
 	c.until(protos.TASK_FINISHED)
 	c.call(operateCall(c.offerWithAll(), destroyOp(volume("v", 100)), unreserveOp(reserved("disk:200", "a")...)))
-	if got := offers.Read(restart().offer().Resources).String(); got != diskAgent[0] {
+	if got := offers.FromProto(restart().offer().Resources).String(); got != diskAgent[0] {
 		t.Errorf("offered %s", got)
 	}
 	left := must(filepath.Glob(config.DataDir + "/volumes/*/*/*"))

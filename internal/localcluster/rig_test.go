@@ -170,7 +170,7 @@ func (p *peer) wantOffers(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
 	for _, o := range p.offers() {
-		got = append(got, offers.Read(o.Resources).String())
+		got = append(got, offers.FromProto(o.Resources).String())
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
 		t.Fatalf("offered %q, want %q", got, want)

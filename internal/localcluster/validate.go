@@ -237,7 +237,7 @@ func validateReservations(r *protos.Resource) error {
 	// Both spellings must name the same resource.
 	newer := protos.Resource{Name: r.Name, Scalar: &protos.Value_Scalar{Value: 1}, Reservations: r.Reservations}
 	older := protos.Resource{Name: r.Name, Scalar: newer.Scalar, Role: r.Role, Reservation: r.Reservation}
-	if !offers.Read([]protos.Resource{newer}).Contains(offers.Read([]protos.Resource{older})) {
+	if !offers.FromProto([]protos.Resource{newer}).Contains(offers.FromProto([]protos.Resource{older})) {
 		return errors.New("role and reservation disagree with reservations")
 	}
 	return nil

@@ -56,7 +56,7 @@ func (d *deployment) join(other *deployment) {
 }
 
 func (a *app) reverted() bool {
-	return !a.deleting() && a.versions.newest().cause == client.Reverted && len(a.versions) > 1
+	return !a.deleting() && a.versions.newest().cause == client.CauseRevert && len(a.versions) > 1
 }
 
 // latest is the deployment of what was last asked of the app, whether or not it has ended.
@@ -146,7 +146,7 @@ func (c *call) undo(apps []*app) error {
 		case len(a.versions) == 1:
 			err = c.framework.Delete(c.r.Context(), c.by, a.Name, a.Version)
 		default:
-			_, err = c.framework.Rollback(c.r.Context(), c.by, a.Name, client.Rollback{Version: a.versions[len(a.versions)-2].number, Force: true}, a.Version)
+			_, err = c.framework.Rollback(c.r.Context(), c.by, a.Name, client.RollbackRequest{Version: a.versions[len(a.versions)-2].number, Force: true}, a.Version)
 		}
 		if err != nil {
 			return err

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/server"
 )
 
@@ -46,7 +46,7 @@ func New(f *server.Framework, version string, log *slog.Logger) *API {
 }
 
 // Handler has written nothing but headers if it fails. The error is a *Refusal, or the framework's.
-type Handler func(http.ResponseWriter, *http.Request, client.Caller) error
+type Handler func(http.ResponseWriter, *http.Request, access.Caller) error
 
 // Routes has all but the event stream, for which there is Watch.
 func (m *API) Routes() map[string]Handler {
@@ -70,7 +70,7 @@ func (m *API) Routes() map[string]Handler {
 	}
 	routes := map[string]Handler{}
 	for pattern, handler := range handlers {
-		routes[pattern] = func(w http.ResponseWriter, r *http.Request, by client.Caller) error {
+		routes[pattern] = func(w http.ResponseWriter, r *http.Request, by access.Caller) error {
 			c := &call{API: m, w: w, r: r, by: by}
 			if err := c.readSwitches(); err != nil {
 				return err
@@ -86,7 +86,7 @@ type call struct {
 	*API
 	w  http.ResponseWriter
 	r  *http.Request
-	by client.Caller
+	by access.Caller
 
 	force, partial, scale, wipe, strict bool
 }

@@ -82,7 +82,7 @@ func (t timeline) stampOf(number uint64, otherwise time.Time) string {
 
 func (a *app) taskOf(t client.Task) task {
 	shown := task{
-		ID: t.ID, AppID: a.id, State: stateOf(t.State, t.Stop != ""), Host: t.Hostname, AgentID: t.AgentID, Ports: portsOf(t), ServicePorts: a.ports,
+		ID: t.ID, AppID: a.id, State: stateOf(t.State, t.StopReason != ""), Host: t.Hostname, AgentID: t.AgentID, Ports: portsOf(t), ServicePorts: a.ports,
 		StagedAt: timestamp(t.Launched), StartedAt: timestamp(t.Started), Version: a.versions.stampOf(t.Version, t.Launched),
 		Role: cmp.Or(a.Spec.Role, "*"), Health: []health{}, serving: t.Serving,
 	}
@@ -95,15 +95,15 @@ func (a *app) taskOf(t client.Task) task {
 
 // eachTask finds none for an app that has gone meanwhile.
 func (m *API) eachTask(a *app, live bool, each func(client.Task)) error {
-	for query := (client.TaskQuery{Job: a.Name, Live: live, Limit: page}); ; {
-		list, err := m.framework.Tasks(query)
+	for after := ""; ; {
+		list, err := m.framework.Tasks(client.TaskQuery{Job: a.Name, Live: live}, after, page)
 		if err != nil && !errors.Is(err, server.ErrNotFound) {
 			return err
 		}
 		for _, t := range list.Tasks {
 			each(t)
 		}
-		if query.After = list.Next; list.Next == "" {
+		if after = list.Next; list.Next == "" {
 			return nil
 		}
 	}
@@ -119,7 +119,7 @@ func (m *API) tasksOf(a *app) ([]task, error) {
 func (m *API) lastFailureOf(a *app) (*taskFailure, error) {
 	var last client.Task
 	err := m.eachTask(a, false, func(t client.Task) {
-		if t.Stop == "" && t.State != "TASK_FINISHED" && t.Ended.After(last.Ended) {
+		if t.StopReason == "" && t.State != "TASK_FINISHED" && t.Ended.After(last.Ended) {
 			last = t
 		}
 	})

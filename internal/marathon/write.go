@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/convert"
 	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
@@ -216,7 +217,7 @@ func (c *call) wayBack(a *app, fields convert.Fields) (number uint64, spec jobs.
 
 // owns is the framework's rule, for what does not reach the framework or must not be half done.
 func (c *call) owns(a *app) error {
-	if c.by.Level != client.Admin && a.Spec.Owner != c.by.User {
+	if c.by.Level != access.Admin && a.Spec.Owner != c.by.User {
 		return refusef(http.StatusForbidden, "%s belongs to %s, not to %s: ask its owner or an admin", a.id, a.Spec.Owner, c.by.User)
 	}
 	return nil
@@ -261,7 +262,7 @@ func (c *call) apply(changes []change) (err error) {
 	}
 	switch {
 	case only.back != 0:
-		_, err = c.framework.Rollback(ctx, c.by, only.old.Name, client.Rollback{Version: only.back, Force: c.force}, only.old.Version)
+		_, err = c.framework.Rollback(ctx, c.by, only.old.Name, client.RollbackRequest{Version: only.back, Force: c.force}, only.old.Version)
 	case only.old != nil && onlyScales(jobs.Diff(only.old.Spec, only.spec)):
 		_, err = c.framework.Scale(ctx, c.by, only.old.Name, *only.spec.Instances, only.old.Version)
 	case c.force:

@@ -153,7 +153,7 @@ sys.stdout.buffer.write(wire.encode("master.Response", reply))`)
 		equal(t, "hostname", agent.AgentInfo.Hostname, want[i].hostname)
 		equal(t, "pid", agent.GetPID(), want[i].pid)
 		equal(t, "active", agent.Active, true)
-		equal(t, "total", offers.Read(agent.TotalResources).String(), total.String())
+		equal(t, "total", offers.FromProto(agent.TotalResources).String(), total.String())
 	}
 }
 

@@ -38,7 +38,7 @@ func ReadTask(r *Task) (tasks.Task, error) {
 	t := tasks.Task{
 		ID: r.ID, Seq: r.Seq, Job: r.Job, Version: r.Version, Fingerprint: r.Fingerprint, Run: r.Run,
 		Instance: r.Instance, Attempt: r.Attempt, AgentID: r.AgentID, Hostname: r.Hostname,
-		Resources: offers.Read(r.Resources), Started: r.Started, Stop: r.Stop, Released: r.Released,
+		Resources: offers.FromProto(r.Resources), Started: r.Started, Stop: r.Stop, Released: r.Released,
 		Checked: r.Checked, HealthySince: r.HealthySince, History: make([]tasks.Step, len(r.History)),
 	}
 	for _, p := range r.Ports {

@@ -32,10 +32,8 @@ type Settings struct {
 type Config struct {
 	Settings
 	DataDir, SecretsKeyFile string
-	// History bounds only what is shown of the past, so replicas may differ in it.
-	History int
-	Version string
-	Logger  *slog.Logger
+	Version                 string
+	Logger                  *slog.Logger
 	// Lead is called each time that this replica has taken the lead, and returns
 	// when ctx ends or a commit has failed. Any other failure ends the replica.
 	Lead func(ctx context.Context, term *Term) error

@@ -72,7 +72,7 @@ type machine struct {
 }
 
 func (m *machine) open() error {
-	st, err := store.Open(m.config.DataDir, store.Options{History: m.config.History})
+	st, err := store.Open(m.config.DataDir, store.Options{})
 	if err != nil {
 		return err
 	}

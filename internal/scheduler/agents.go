@@ -171,7 +171,7 @@ func (c *Core) offeringAgent(o *protos.Offer) *agent {
 	total := a.total
 	if !c.agents.listed || total.IsZero() {
 		// The most that has been seen there at once.
-		seen := offers.Read(o.Resources)
+		seen := offers.FromProto(o.Resources)
 		for t := range a.tasks.after(0) {
 			if t.State() == tasks.Running && t.since.after(settledAfter) <= c.now {
 				seen = seen.Add(t.Resources)
@@ -194,7 +194,7 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 		a := c.agentWithID(info.ID.GetValue())
 		listed[a] = true
 		c.describeAgent(a, info.Hostname, info.Attributes)
-		c.setAgent(a, state, offers.Read(total))
+		c.setAgent(a, state, offers.FromProto(total))
 		return a
 	}
 	for i := range list.GetAgents() {
@@ -207,7 +207,7 @@ func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time
 		if _, address, found := strings.Cut(entry.GetPID(), "@"); found && !strings.HasSuffix(a.url, "/"+address) {
 			c.locateAgent(a, "http://"+address)
 		}
-		used, shared := offers.Read(entry.AllocatedResources), !a.others.IsZero()
+		used, shared := offers.FromProto(entry.AllocatedResources), !a.others.IsZero()
 		if a.others = (offers.Resources{}); len(used.Scalars().Sub(offers.Quantities(a.allocated))) > 0 {
 			a.others, shared = a.lessTasks(used, none), true
 		}

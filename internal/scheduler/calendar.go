@@ -132,7 +132,7 @@ func (c *Core) fireSchedules() moment {
 // fallDue deals with all due times up to now, of which only the latest may run.
 func (c *Core) fallDue(j *job) {
 	spec, first := &j.newest.spec, j.dueAfter(j.record.ScheduledUntil)
-	if (spec.Overlap == "" || spec.Overlap == jobs.Replace) && c.awaitsNews(j) {
+	if (spec.Overlap == "" || spec.Overlap == jobs.OverlapReplace) && c.awaitsNews(j) {
 		c.calendar.putOff = append(c.calendar.putOff, j)
 		return
 	}

@@ -141,7 +141,7 @@ func (c *Core) pooled(a *agent, o *protos.Offer) {
 
 // noteVolumes remembers which of the agent's volumes are in an offer.
 func (c *Core) noteVolumes(a *agent, o *protos.Offer) {
-	resources := offers.Read(o.Resources)
+	resources := offers.FromProto(o.Resources)
 	for _, vol := range a.volumes {
 		if reserved, disk := vol.find(resources); reserved != nil || disk != nil {
 			if c.flights.volumes == nil {

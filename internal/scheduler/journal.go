@@ -32,7 +32,7 @@ func (c *Core) jobEvent(kind string, j *job, by, message string) {
 
 func (c *Core) runEvent(r *run, by string) {
 	e := eventOf("run.state", r.Job, r.Version, by, fmt.Sprintf("run %d", r.Number))
-	if e.State = r.State; r.State == runSkipped || r.State == runMissed {
+	if e.Run, e.State = r.Number, r.State; r.State == runSkipped || r.State == runMissed {
 		e.Message += ": " + r.Message
 	}
 	c.emit(e)
@@ -40,7 +40,7 @@ func (c *Core) runEvent(r *run, by string) {
 
 func (c *Core) taskEvent(kind string, t *task, by, message string) {
 	e := eventOf(kind, t.Job, t.Version, by, message)
-	e.TaskID, e.AgentID, e.State = t.ID, t.AgentID, t.State().String()
+	e.Run, e.TaskID, e.AgentID, e.State = t.Run, t.ID, t.AgentID, t.State().String()
 	c.emit(e)
 }
 

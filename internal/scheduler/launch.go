@@ -24,7 +24,7 @@ func (c *Core) launch(in *instance, v *version, m *offers.Merged, match offers.M
 		t.Ports[i] = tasks.Port{Name: v.spec.Ports[i].Name, Host: port}
 	}
 	c.admit(t)
-	c.changed(t)
+	c.taskChanged(t)
 	c.settle(in)
 	l := launch{template: c.templateOf(v)}
 	if r := in.run; r != nil {

@@ -26,7 +26,7 @@ func (c *Core) load(stored *records.Changes) error {
 	for _, r := range stored.Agents {
 		a := c.agentWithID(r.ID)
 		a.hostname, a.url, a.attributes = r.Hostname, r.URL, r.Attributes
-		c.setAgent(a, agentActive, offers.Read(r.Total))
+		c.setAgent(a, agentActive, offers.FromProto(r.Total))
 		a.stored = true
 	}
 	for _, r := range stored.Secrets {

@@ -32,7 +32,7 @@ func (s *stage) operate(op protos.Offer_Operation, o protos.Offer, free offers.R
 			s.t.Errorf("%s: %s is a volume where none belongs, or the reverse", op.Type, r.Name)
 		}
 	}
-	total := offers.Read(agent.Resources)
+	total := offers.FromProto(agent.Resources)
 	if len(list) == 0 || !free.Contains(before) || op.Create != nil && total.Contains(after) {
 		s.t.Errorf("%s takes %s, but its offers have %s", op.Type, before, free)
 	}
@@ -53,9 +53,9 @@ func operands(op protos.Offer_Operation) (list []protos.Resource, before, after 
 		}
 	}
 	if op.Reserve != nil || op.Create != nil {
-		return list, offers.Read(plain), offers.Read(list)
+		return list, offers.FromProto(plain), offers.FromProto(list)
 	}
-	return list, offers.Read(list), offers.Read(plain)
+	return list, offers.FromProto(list), offers.FromProto(plain)
 }
 
 func (s *stage) listAgents(ids []string) {
@@ -65,7 +65,7 @@ func (s *stage) listAgents(ids []string) {
 		used := s.others[id]
 		for task, info := range s.launched {
 			if !used.IsZero() && info.AgentID == o.AgentID && !s.ended[task] {
-				used = used.Add(offers.Read(info.Resources))
+				used = used.Add(offers.FromProto(info.Resources))
 			}
 		}
 		list.Agents = append(list.Agents, protos.MasterResponse_GetAgents_Agent{

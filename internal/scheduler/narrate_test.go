@@ -158,7 +158,7 @@ func describeCall(call *protos.Call) string {
 			}
 			for _, info := range op.Launch.GetTaskInfos() {
 				word := info.TaskID.Value
-				if ports := offers.Read(info.Resources).Ports(); len(ports) > 0 {
+				if ports := offers.FromProto(info.Resources).Ports(); len(ports) > 0 {
 					word += ports.String()
 				}
 				words = append(words, word)
@@ -293,7 +293,7 @@ func (s *stage) showHistory(job string) {
 }
 
 func (s *stage) showLaunch(info protos.TaskInfo) {
-	s.say("%s", offers.Read(info.Resources))
+	s.say("%s", offers.FromProto(info.Resources))
 	for _, r := range info.Resources {
 		for _, reservation := range r.Reservations {
 			for _, label := range reservation.Labels.GetLabels() {

@@ -205,7 +205,7 @@ func (c *Core) follow(j *job) {
 		marks = append(marks, records.Mark{Job: name, Success: origins[name]})
 	}
 	// A round that comes late does not replace the run of a later one, but waits for it.
-	if j.newest.spec.Overlap == jobs.Replace && slices.ContainsFunc(j.open(), func(r *run) bool { return earlierRound(marks, r.Origins) }) {
+	if j.newest.spec.Overlap == jobs.OverlapReplace && slices.ContainsFunc(j.open(), func(r *run) bool { return earlierRound(marks, r.Origins) }) {
 		j.mayFollow = true
 		return
 	}

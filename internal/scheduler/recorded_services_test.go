@@ -64,7 +64,7 @@ func TestRecordedVolumeOperations(t *testing.T) {
 	describe := func(accept *protos.Call_Accept) (words []string) {
 		for _, op := range accept.GetOperations() {
 			words = append(words, op.Type.String())
-			for _, r := range offers.Read(resourcesOf(op)).Proto("") {
+			for _, r := range offers.FromProto(resourcesOf(op)).Proto("") {
 				words = append(words, r.String())
 			}
 		}

@@ -56,8 +56,8 @@ func (c *Core) launchOnNewVolume(vol *volume, in *instance, v *version, m *offer
 		open.operations = append(open.operations, protos.Offer_Operation{Type: protos.Offer_Operation_RESERVE, Reserve: &protos.Offer_Operation_Reserve{Resources: reserved}})
 	}
 	open.operations = append(open.operations, protos.Offer_Operation{Type: protos.Offer_Operation_CREATE, Create: &protos.Offer_Operation_Create{Volumes: disk}})
-	own := offers.Read(all).Sub(offers.Read([]protos.Resource{space})).Add(offers.Read(disk))
-	if a, before := vol.agent, match.Scalars.Add(offers.Read(earlier)); a.total.Contains(before) {
+	own := offers.FromProto(all).Sub(offers.FromProto([]protos.Resource{space})).Add(offers.FromProto(disk))
+	if a, before := vol.agent, match.Scalars.Add(offers.FromProto(earlier)); a.total.Contains(before) {
 		if _, shown := vol.find(a.total); shown == nil {
 			c.setAgent(a, a.state, a.total.Sub(before).Add(own)) // as the next list will show it
 		}
@@ -128,7 +128,7 @@ func (c *Core) launchOnVolume(vol *volume, m *offers.Merged, free offers.Resourc
 		c.launchOnNewVolume(vol, in, v, m, match, taken...)
 		return
 	}
-	match.Scalars, match.Reserved = match.Scalars.Add(offers.Read(append(taken, mounted(*disk, disk.Disk.Persistence, v)))), true
+	match.Scalars, match.Reserved = match.Scalars.Add(offers.FromProto(append(taken, mounted(*disk, disk.Disk.Persistence, v)))), true
 	c.launch(in, v, m, match)
 }
 
@@ -148,7 +148,7 @@ func (c *Core) destroy(vol *volume, m *offers.Merged, free offers.Resources) {
 		open.operations = append(open.operations, protos.Offer_Operation{Type: protos.Offer_Operation_DESTROY, Destroy: &protos.Offer_Operation_Destroy{Volumes: []protos.Resource{*disk}}})
 		space := *disk
 		space.Disk = nil
-		reserved = offers.Read(append(reserved, space)).Proto(m.Role)
+		reserved = offers.FromProto(append(reserved, space)).Proto(m.Role)
 	}
 	open.operations = append(open.operations, protos.Offer_Operation{Type: protos.Offer_Operation_UNRESERVE, Unreserve: &protos.Offer_Operation_Unreserve{Resources: reserved}})
 }

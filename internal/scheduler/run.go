@@ -129,7 +129,7 @@ func (j *job) refusesRun() string {
 	switch open, policy := j.open(), j.newest.spec.Overlap; {
 	case policy == "" && len(open) > 0:
 		return fmt.Sprintf("run %d of job %s has not ended", open[0].Number, j.name())
-	case policy != jobs.Replace && len(open) >= openRuns:
+	case policy != jobs.OverlapReplace && len(open) >= openRuns:
 		return fmt.Sprintf("%d runs of job %s have not ended, which is the most", len(open), j.name())
 	}
 	return ""
@@ -147,7 +147,7 @@ func (c *Core) number(j *job, record records.Run) *run {
 // addRun queues a run, which begins as soon as it may.
 func (c *Core) addRun(j *job, record records.Run) *run {
 	r := c.number(j, record)
-	if j.newest.spec.Overlap == jobs.Replace {
+	if j.newest.spec.Overlap == jobs.OverlapReplace {
 		for _, earlier := range j.open() {
 			c.cancel(j, earlier, "", fmt.Sprintf("replaced by run %d", r.Number))
 		}
@@ -166,7 +166,7 @@ func (c *Core) beginRuns(j *job) {
 		if !busy && j.active != j.newest {
 			c.activate(j, j.newest)
 		}
-		if len(j.queued) == 0 || j.active != j.newest || j.active.spec.Overlap != jobs.Allow && (busy || j.states.live() > 0) {
+		if len(j.queued) == 0 || j.active != j.newest || j.active.spec.Overlap != jobs.OverlapAllow && (busy || j.states.live() > 0) {
 			return
 		}
 		r := j.queued[0]

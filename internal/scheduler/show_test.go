@@ -93,7 +93,7 @@ func (s *stage) sayWhy(why scheduler.Why) {
 // describeShares tells resources apart by the volume that they are reserved for.
 func describeShares(list []protos.Resource) string {
 	var words []string
-	for _, r := range offers.Read(list).Proto("") {
+	for _, r := range offers.FromProto(list).Proto("") {
 		if r.Scalar == nil {
 			continue
 		}

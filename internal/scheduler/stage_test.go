@@ -198,15 +198,15 @@ func (s *stage) offer(agents []string, role, only string) {
 	var list []protos.Offer
 	for _, agent := range agents {
 		o := s.agents[agent]
-		free := offers.Read(o.Resources).Sub(s.others[agent]).For(role)
+		free := offers.FromProto(o.Resources).Sub(s.others[agent]).For(role)
 		for id, info := range s.launched {
 			if info.AgentID == o.AgentID && !s.ended[id] {
-				free = free.Sub(offers.Read(info.Resources))
+				free = free.Sub(offers.FromProto(info.Resources))
 			}
 		}
 		for _, id := range s.kept {
 			if kept := s.offers[id]; kept.AgentID == o.AgentID {
-				free = free.Sub(offers.Read(kept.Resources))
+				free = free.Sub(offers.FromProto(kept.Resources))
 			}
 		}
 		if only != "" {
@@ -318,7 +318,7 @@ func (s *stage) accept(accept *protos.Call_Accept) {
 		if !open || o.AgentID != first.AgentID || o.AllocationInfo.GetRole() != first.AllocationInfo.GetRole() {
 			s.t.Errorf("offer %s is used already, or is of another agent or role", id.Value)
 		}
-		free = free.Add(offers.Read(o.Resources))
+		free = free.Add(offers.FromProto(o.Resources))
 		delete(s.offers, id.Value)
 	}
 	var infos []protos.TaskInfo
@@ -329,7 +329,7 @@ func (s *stage) accept(accept *protos.Call_Accept) {
 	}
 	stored := s.load()
 	for _, info := range infos {
-		id, used := info.TaskID.Value, offers.Read(info.Resources)
+		id, used := info.TaskID.Value, offers.FromProto(info.Resources)
 		if !free.Contains(used) || info.AgentID != first.AgentID || info.Resources[0].AllocationInfo.GetRole() != first.AllocationInfo.GetRole() {
 			s.t.Errorf("%s takes %s, but its offers have %s", id, used, free)
 		}

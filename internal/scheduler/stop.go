@@ -38,7 +38,7 @@ func (c *Core) stop(t *task, why string) {
 	if t.Stop == "" {
 		t.Stop = why
 		c.letLeave(t)
-		c.changed(t)
+		c.taskChanged(t)
 		c.taskEvent("task.stopping", t, "", why)
 	}
 	if t.Released {
@@ -65,7 +65,7 @@ func (c *Core) retire(t *task, why string) {
 func (c *Core) release(t *task) {
 	if !t.Released {
 		t.Released = true
-		c.changed(t)
+		c.taskChanged(t)
 		if in := t.instance; in != nil && in.run != nil && t.Stop == "" {
 			c.attemptOver(in, t)
 		}

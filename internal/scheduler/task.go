@@ -155,11 +155,11 @@ func (c *Core) remove(t *task) {
 		t.job.dropTask()
 	}
 	c.usage.EndTask(t.ID)
-	c.changed(t)
+	c.taskChanged(t)
 }
 
-// changed follows every change to what is stored of a task.
-func (c *Core) changed(t *task) {
+// taskChanged follows every change to what is stored of a task.
+func (c *Core) taskChanged(t *task) {
 	c.recount(t)
 	if !t.dirty {
 		t.dirty = true
@@ -176,7 +176,7 @@ func (c *Core) move(t *task, step tasks.Step) bool {
 	if step.State != tasks.Cleaning && (t.counted.state != tasks.Cleaning || step.State != tasks.Running) {
 		t.since, t.proven = c.now, false
 	}
-	c.changed(t)
+	c.taskChanged(t)
 	c.taskEvent("task.state", t, "", step.Message)
 	return true
 }

@@ -83,7 +83,7 @@ func (c *Core) learnHealth(t *task, passed *bool, back bool) {
 	if t.HealthySince, t.since, t.proven = 0, c.now, false; healthy {
 		t.HealthySince = c.wall
 	}
-	c.changed(t)
+	c.taskChanged(t)
 	if t.Checked && healthy && !was {
 		c.taskEvent("task.healthy", t, "", "")
 	} else if was && !healthy {
@@ -137,7 +137,7 @@ func (c *Core) moved(t *task, was tasks.State) {
 		}
 	case t.Released && in != nil:
 		t.Released = false // it is back, and asks for its instance
-		c.changed(t)
+		c.taskChanged(t)
 	}
 	if in != nil {
 		c.settle(in)

@@ -80,7 +80,7 @@ func (s *stage) pollIfDue() bool {
 func (s *stage) measure(agent string) usage.Report {
 	m, nothing := &s.meters, &[2]float64{}
 	others := cmp.Or(m.uses[agent], nothing)
-	report := usage.Report{AgentID: agent, Time: s.now, Total: usage.AmountsOf(offers.Read(s.agents[agent].Resources).Scalars()), OthersMemBytes: usage.Of(others[1] * usage.MiB)}
+	report := usage.Report{AgentID: agent, Time: s.now, Total: usage.AmountsOf(offers.FromProto(s.agents[agent].Resources).Scalars()), OthersMemBytes: usage.Of(others[1] * usage.MiB)}
 	busy := others[0]
 	for _, t := range slices.DeleteFunc(s.core.TasksOn(agent), func(t tasks.Task) bool { return t.Started == 0 || !t.State().Live() }) {
 		use := cmp.Or(m.uses[t.ID], m.uses[t.Job], nothing)

@@ -294,11 +294,11 @@ func (c *Core) forgetAbsent(vol *volume) {
 	if disk != nil {
 		own = append(own, *disk)
 	}
-	total := a.total.Sub(offers.Read(own))
+	total := a.total.Sub(offers.FromProto(own))
 	for i := range own {
 		own[i].Reservations, own[i].Disk = nil, nil
 	}
-	c.setAgent(a, a.state, total.Add(offers.Read(own)))
+	c.setAgent(a, a.state, total.Add(offers.FromProto(own)))
 	if vol.record.State == volumeDestroying {
 		c.volumeEvent("volume.destroyed", vol, "")
 	}

@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/tasks"
@@ -32,7 +32,7 @@ func canOwn(user string) bool {
 		!strings.ContainsFunc(user, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 }
 
-func needs(by client.Caller, level client.Level) error {
+func needs(by access.Caller, level access.Level) error {
 	if !canOwn(by.User) || !by.Level.Includes(level) {
 		return errorf(ErrForbidden, "this needs a user of level %s, and the caller is %.60q of level %q", level, by.User, by.Level)
 	}
@@ -40,8 +40,8 @@ func needs(by client.Caller, level client.Level) error {
 }
 
 // owns lets through a job's owner, and admins.
-func (f *Framework) owns(by client.Caller, name string) error {
-	if by.Level == client.Admin {
+func (f *Framework) owns(by access.Caller, name string) error {
+	if by.Level == access.Admin {
 		return nil
 	}
 	job, err := f.findJob(name)
@@ -53,8 +53,8 @@ func (f *Framework) owns(by client.Caller, name string) error {
 
 // ownsTask is owns for a task's job. A task in doubt can outlive its job, and does
 // not pass to whoever takes the name next.
-func (f *Framework) ownsTask(by client.Caller, task tasks.Task) error {
-	if err := f.owns(by, task.Job); err != nil || by.Level == client.Admin {
+func (f *Framework) ownsTask(by access.Caller, task tasks.Task) error {
+	if err := f.owns(by, task.Job); err != nil || by.Level == access.Admin {
 		return err
 	}
 	if job, _ := f.core.Job(task.Job); task.History[0].Time < job.Created.UnixNano() {
@@ -66,8 +66,8 @@ func (f *Framework) ownsTask(by client.Caller, task tasks.Task) error {
 // mayStart is the check for whatever makes a job start new tasks, or other ones.
 // What an admin has allowed for one spec is not its owner's to vary or multiply,
 // and nor is what an earlier owner ran, with that owner's secrets.
-func (f *Framework) mayStart(by client.Caller, name string) error {
-	if err := f.owns(by, name); err != nil || by.Level == client.Admin {
+func (f *Framework) mayStart(by access.Caller, name string) error {
+	if err := f.owns(by, name); err != nil || by.Level == access.Admin {
 		return err
 	}
 	job, _ := f.core.Job(name)
@@ -134,8 +134,8 @@ func (f *Framework) inUse(job scheduler.JobView, version uint64) bool {
 }
 
 // mayReturnTo holds a rollback to what admit asks of an apply.
-func (f *Framework) mayReturnTo(by client.Caller, v scheduler.VersionView) error {
-	if by.Level == client.Admin {
+func (f *Framework) mayReturnTo(by access.Caller, v scheduler.VersionView) error {
+	if by.Level == access.Admin {
 		return nil
 	}
 	if v.Spec.Owner != by.User {
@@ -148,14 +148,14 @@ func (f *Framework) mayReturnTo(by client.Caller, v scheduler.VersionView) error
 }
 
 // admit returns normalized specs with their owners and users settled, if the caller may apply them all.
-func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, error) {
+func (f *Framework) admit(by access.Caller, specs []jobs.Spec) ([]jobs.Spec, error) {
 	specs = slices.Clone(specs)
 	for i := range specs {
 		spec := &specs[i]
 		present, exists := f.core.Job(spec.Name)
 		// An admin who applies a user's file does not thereby take the job, nor make it root's.
 		spec.Owner = cmp.Or(spec.Owner, present.Spec.Owner, by.User)
-		confined := by.Level != client.Admin || spec.Owner != by.User && present.Spec.User == unprivileged
+		confined := by.Level != access.Admin || spec.Owner != by.User && present.Spec.User == unprivileged
 		if confined && spec.User == "" && f.mayBeRoot(*spec) {
 			spec.User = unprivileged
 		}
@@ -164,7 +164,7 @@ func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, err
 				return nil, err
 			}
 		}
-		if by.Level == client.Admin {
+		if by.Level == access.Admin {
 			continue
 		}
 		if spec.Owner != by.User {
@@ -182,7 +182,7 @@ func (f *Framework) admit(by client.Caller, specs []jobs.Spec) ([]jobs.Spec, err
 
 // mayFollow lets a job take on only parents of the caller's, as it keeps them from being
 // deleted. One that an admin has given it may stay.
-func (f *Framework) mayFollow(by client.Caller, spec jobs.Spec) error {
+func (f *Framework) mayFollow(by access.Caller, spec jobs.Spec) error {
 	for _, name := range spec.After {
 		if parent, exists := f.core.Job(name); exists && parent.Spec.Owner != by.User && !slices.Contains(parent.Children, spec.Name) {
 			return errorf(ErrForbidden, "job %s: after: %s belongs to %s, and only an admin may have a job run after another user's",

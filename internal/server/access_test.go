@@ -10,15 +10,16 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/jobs"
 )
 
 var (
-	ana = client.Caller{User: "ana", Level: client.Submit}
-	bo  = client.Caller{User: "bo", Level: client.Submit}
+	ana = access.Caller{User: "ana", Level: access.Submit}
+	bo  = access.Caller{User: "bo", Level: access.Submit}
 )
 
-func (r *running) applyAs(by client.Caller, text string) error {
+func (r *running) applyAs(by access.Caller, text string) error {
 	r.t.Helper()
 	specs, err := jobs.Read("job.yaml", []byte(text))
 	check(r.t, err)
@@ -56,7 +57,7 @@ func TestOnlyAnAdminAsksForRootHostPathsOrAnotherOwner(t *testing.T) {
 		"image: i, force_pull: true, task_env: {MESOS_TASK_ID: '${TENDER_TASK_ID}'}"} {
 		check(t, r.applyAs(ana, "{name: fine, command: x, "+key+"}"))
 	}
-	for _, by := range []client.Caller{{}, {Level: client.Admin}, {User: "ana"}, {User: "ana", Level: client.Read}} {
+	for _, by := range []access.Caller{{}, {Level: access.Admin}, {User: "ana"}, {User: "ana", Level: access.Read}} {
 		wantError(t, r.applyAs(by, "{name: fine, command: y}"), ErrForbidden, "level submit")
 	}
 }
@@ -66,7 +67,7 @@ func TestASubmittersJobWithoutAUserNeverRunsAsRoot(t *testing.T) {
 		{"svc", "command: x", ""}, {"root", "command: x", "nobody"}, {"0", "command: x", "nobody"}, {"svc", "image: i", "nobody"},
 	} {
 		r := startWithUser(t, c.defaultUser)
-		for _, by := range []client.Caller{ana, operator, ana} {
+		for _, by := range []access.Caller{ana, operator, ana} {
 			check(t, r.applyAs(by, "{name: a, "+c.runs+"}"))
 			job, err := r.Job("a")
 			check(t, err)
@@ -99,7 +100,7 @@ func TestOfTwoWhoCreateOneJobAtOnceOneOwnsIt(t *testing.T) {
 		name := fmt.Sprint("j", i)
 		var refusals [2]error
 		var both sync.WaitGroup
-		for n, by := range []client.Caller{ana, bo} {
+		for n, by := range []access.Caller{ana, bo} {
 			both.Go(func() {
 				refusals[n] = second(r.Apply(t.Context(), by, []jobs.Spec{{Name: name, Command: by.User}}, nil))
 			})
@@ -118,7 +119,7 @@ func TestSecretsAreTheirOwners(t *testing.T) {
 	}
 	wantError(t, r.applyAs(bo, "{name: b, command: x, secrets: {S: db}}"), nil, "db")
 	check(t, second(r.SetSecret(ctx, operator, "bo", "key", []byte("v"))))
-	list := func(by client.Caller) (text string) {
+	list := func(by access.Caller) (text string) {
 		for after := ""; ; {
 			page, err := r.Secrets(by, "", after, 1)
 			check(t, err)
@@ -214,7 +215,7 @@ func startOnAnAgent(t *testing.T) *running {
 	config := configFor(t, startCluster(t, `agents: [{resources: "cpus:2;mem:1024"}]`, true).URL())
 	config.User = "svc"
 	r := start(t, config)
-	for _, by := range []client.Caller{ana, bo} {
+	for _, by := range []access.Caller{ana, bo} {
 		check(t, second(r.SetSecret(t.Context(), by, "", "s", []byte("one"))))
 	}
 	return r
@@ -224,7 +225,7 @@ func TestASecretOfAnAdminOnlyVersionInUseIsAnAdminsToChange(t *testing.T) {
 	for name, first := range map[string]string{"stable": briskly, "only with a live task": "rollout: {min_healthy: 5m}, leave_delay: 0s"} {
 		t.Run(name, func(t *testing.T) {
 			r := startOnAnAgent(t)
-			set := func(by client.Caller) error { return second(r.SetSecret(t.Context(), by, "ana", "s", []byte("two"))) }
+			set := func(by access.Caller) error { return second(r.SetSecret(t.Context(), by, "ana", "s", []byte("two"))) }
 			r.apply("{name: web, command: x, owner: ana, user: root, secrets: {S: s}, " + first + "}")
 			await(t, func() (client.Job, error) { return r.Job("web") }, func(j client.Job) bool {
 				return j.Running == 1 && (first != briskly || j.State == client.Healthy)

@@ -9,10 +9,10 @@ import (
 	"github.com/tender/tender/internal/store"
 )
 
-var accountNames = map[client.Grouping]func(store.Usage) string{
-	client.ByOwner: func(u store.Usage) string { return u.Owner },
-	client.ByQueue: func(u store.Usage) string { return u.Queue },
-	client.ByJob:   func(u store.Usage) string { return u.Job },
+var accountNames = map[client.Grouping]func(store.Account) string{
+	client.ByOwner: func(u store.Account) string { return u.Owner },
+	client.ByQueue: func(u store.Account) string { return u.Queue },
+	client.ByJob:   func(u store.Account) string { return u.Job },
 }
 
 // ResourceSeconds returns a page of what running and ended tasks have reserved, times
@@ -31,7 +31,7 @@ func (f *Framework) ResourceSeconds(by client.Grouping, since time.Duration, aft
 	}
 	list := client.AccountList{By: by}
 	// A turn between the two readings would move charges from open to stored, and have them count twice.
-	used, err := read(f, func() ([]store.Usage, error) {
+	used, err := read(f, func() ([]store.Account, error) {
 		if list.Until = time.Now().UTC(); since > 0 {
 			list.Since = list.Until.Add(-since)
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/tasks"
 )
@@ -58,7 +59,7 @@ func (f *Framework) EndedTasks(name string) ([]client.Task, error) {
 
 // MayChange returns the error that the caller would get for changing or running
 // a job, if any. It is for showing only what can be done: each write checks again.
-func (f *Framework) MayChange(by client.Caller, name string) error {
-	_, err := read(f, func() (struct{}, error) { return struct{}{}, cmp.Or(needs(by, client.Submit), f.mayStart(by, name)) })
+func (f *Framework) MayChange(by access.Caller, name string) error {
+	_, err := read(f, func() (struct{}, error) { return struct{}{}, cmp.Or(needs(by, access.Submit), f.mayStart(by, name)) })
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/store"
 	"github.com/tender/tender/offers"
 )
 
@@ -40,8 +41,6 @@ type Config struct {
 	// ReconcileInterval is the time between checks of all tasks with the master;
 	// the default is 10 minutes.
 	ReconcileInterval time.Duration
-	// History is how many ended tasks and runs are kept for each job; the default is 100.
-	History int
 	// Lead is set only by a replica, which opens a Framework each time that it leads.
 	Lead Lead
 }
@@ -49,9 +48,6 @@ type Config struct {
 func (c Config) withDefaults() (Config, error) {
 	if c.DataDir == "" {
 		return c, errors.New("no data directory is given: name one for the store")
-	}
-	if min(c.UsageInterval, c.LaunchTimeout, c.ReconcileInterval) < 0 || c.History < 0 {
-		return c, errors.New("the usage interval, launch timeout, reconcile interval and history must not be negative: 0 chooses the default")
 	}
 	c.Masters, c.Roles = slices.Clone(c.Masters), slices.Clone(c.Roles)
 	if len(c.Roles) == 0 {
@@ -97,4 +93,29 @@ func (c Config) newMaster() (*mesos.Client, error) {
 		Principal: c.Principal, Secret: c.Secret, AgentPrincipal: c.AgentPrincipal, AgentSecret: c.AgentSecret,
 		CA: c.CA, AgentScheme: c.AgentScheme,
 	})
+}
+
+// openStore also returns what closes the store, if that is the framework's to do.
+func (c Config) openStore() (*store.Store, func() error, error) {
+	if c.Lead != nil {
+		return c.Lead.Store(), func() error { return nil }, nil
+	}
+	if store.IsReplica(c.DataDir) {
+		return nil, nil, fmt.Errorf("%s is the data directory of a replica, and alone it would part from the others: start it with --raft as before, "+
+			"or, if they are gone for good, run 'tender replicas recover --data-dir %[1]s' first", c.DataDir)
+	}
+	st, err := store.Open(c.DataDir, store.Options{})
+	if err != nil {
+		return nil, nil, err
+	}
+	return st, st.Close, nil
+}
+
+// Check reports what Open would find wrong with the settings. It opens nothing.
+func (c Config) Check() error {
+	c, err := c.withDefaults()
+	if err == nil {
+		_, err = c.newMaster()
+	}
+	return err
 }

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/scheduler"
 )
 
 // Drain starts to empty an agent, named by ID or hostname, and returns it. Only admins may.
-func (f *Framework) Drain(ctx context.Context, by client.Caller, agent string, order client.DrainOrder) (client.Agent, error) {
-	if err := needs(by, client.Admin); err != nil {
+func (f *Framework) Drain(ctx context.Context, by access.Caller, agent string, order client.DrainRequest) (client.Agent, error) {
+	if err := needs(by, access.Admin); err != nil {
 		return client.Agent{}, err
 	}
 	deadline := scheduler.DefaultDrainDeadline
@@ -29,8 +30,8 @@ func (f *Framework) Drain(ctx context.Context, by client.Caller, agent string, o
 }
 
 // Undrain lets an agent, named by ID or hostname, have tasks again. Only admins may.
-func (f *Framework) Undrain(ctx context.Context, by client.Caller, agent string) error {
-	if err := needs(by, client.Admin); err != nil {
+func (f *Framework) Undrain(ctx context.Context, by access.Caller, agent string) error {
+	if err := needs(by, access.Admin); err != nil {
 		return err
 	}
 	return f.write(ctx, by, func(now time.Time) error {

@@ -80,7 +80,7 @@ func missed(seq uint64, message string) []client.Event {
 
 func eventOf(e records.Event) client.Event {
 	return client.Event{
-		Seq: e.Seq, Time: timeOf(e.Time), Type: e.Type, Job: e.Job, Version: e.Version,
+		Seq: e.Seq, Time: timeOf(e.Time), Type: e.Type, Job: e.Job, Version: e.Version, RunID: e.Run,
 		TaskID: e.TaskID, AgentID: e.AgentID, State: e.State, By: e.By, Message: e.Message,
 	}
 }

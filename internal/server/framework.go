@@ -119,7 +119,7 @@ func (f *Framework) Run(ctx context.Context) error {
 	}
 	status, err := f.Status()
 	if err != nil {
-		return err
+		return nil //nolint:nilerr // Close has come first.
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	f.workers.Go(func() { f.master.Run(ctx, status.FrameworkID, f.leading(f.streamHandler(ctx))) })

@@ -54,13 +54,13 @@ func TestRequestsWhileTheMasterIsAway(t *testing.T) {
 
 	for _, err := range []error{
 		second(f.Job("fresh")), second(f.Why("fresh")), second(f.JobUsage("fresh")), second(f.Runs("fresh", "", 0)),
-		second(f.Tasks(client.TaskQuery{Job: "fresh"})), second(f.Task("fresh")), second(f.Logs(ctx, operator, "fresh", client.Stdout, 0, 0)),
+		second(f.Tasks(client.TaskQuery{Job: "fresh"}, "", 0)), second(f.Task("fresh")), second(f.Logs(ctx, operator, "fresh", client.Stdout, 0, 0)),
 		second(f.Scale(ctx, operator, "fresh", 1, 0)), second(f.StartRun(ctx, operator, "fresh", client.RunRequest{})), f.Delete(ctx, operator, "fresh", 0), f.Kill(ctx, operator, "fresh"),
 	} {
 		wantError(t, err, ErrNotFound, "fresh")
 	}
 	for _, err := range []error{
-		second(f.Jobs("", -1)), second(f.Agents("", maxPage+1)), second(f.Tasks(client.TaskQuery{After: "x"})),
+		second(f.Jobs("", -1)), second(f.Agents("", maxPage+1)), second(f.Tasks(client.TaskQuery{}, "x", 0)),
 		second(f.Logs(ctx, operator, "t", "../stdout", 0, 0)), second(f.Logs(ctx, operator, "t", client.Stdout, -1, 0)), second(f.Scale(ctx, operator, "web", -1, 0)),
 	} {
 		wantError(t, err, ErrInvalid, "")
@@ -103,9 +103,9 @@ func TestServiceLife(t *testing.T) {
 	equal(t, "has ended", !killed.Live && !killed.Ended.IsZero(), true)
 	all := f.tasks(client.TaskQuery{})
 	equal(t, "the ended task among the live", all[1].ID, victim.ID)
-	equal(t, "tasks and live ones", [2]int{len(all), len(f.tasks(client.TaskQuery{Live: true, Limit: 2}))}, [2]int{4, 3})
+	equal(t, "tasks and live ones", [2]int{len(all), len(f.tasksInPages(client.TaskQuery{Live: true}, 2))}, [2]int{4, 3})
 	for limit := 1; limit <= 5; limit++ {
-		equal(t, "tasks in pages", ids(f.tasks(client.TaskQuery{Job: "web", Limit: limit})), ids(all))
+		equal(t, "tasks in pages", ids(f.tasksInPages(client.TaskQuery{Job: "web"}, limit)), ids(all))
 	}
 
 	check(t, f.Delete(ctx, operator, "web", 1))
@@ -189,7 +189,7 @@ func TestUsageOfRealProcesses(t *testing.T) {
 	jobUsage := func() (client.JobUsage, error) { return f.JobUsage("nap") }
 	u, err := jobUsage()
 	check(t, err)
-	equal(t, "memory before any sample", u.MemBytes, client.Spread{Reserved: 32 << 20})
+	equal(t, "memory before any sample", u.MemBytes, client.UsageRange{Reserved: 32 << 20})
 
 	check(t, second(f.StartRun(t.Context(), operator, "nap", client.RunRequest{})))
 	u = await(t, jobUsage, func(u client.JobUsage) bool { return u.CPUs.Avg != nil && u.MemBytes.Max != nil && *u.MemBytes.Max > 0 })

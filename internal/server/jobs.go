@@ -86,7 +86,7 @@ func jobOf(v scheduler.JobView) client.Job {
 		Run: runIn(v, v.Run), NextRun: runIn(v, v.NextRun), Upcoming: v.Upcoming, Children: v.Children,
 	}
 	if r := v.Rollout; r != nil {
-		job.Rollout = &client.Progress{
+		job.Rollout = &client.RolloutProgress{
 			State: r.State, Message: r.Message, Done: r.Done, Canaries: r.Canaries, AwaitsPromotion: r.AwaitsPromotion, Stable: r.Stable,
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 )
@@ -19,8 +20,8 @@ const (
 // Plan says what Apply would change and where tasks would go, and changes
 // nothing. It refuses what ForceApply would, and gives a Refusal for what only Apply
 // would. It fails with ErrUnavailable while too many other plans are being made.
-func (f *Framework) Plan(ctx context.Context, by client.Caller, specs []jobs.Spec) (client.Plan, error) {
-	if err := needs(by, client.Submit); err != nil {
+func (f *Framework) Plan(ctx context.Context, by access.Caller, specs []jobs.Spec) (client.Plan, error) {
+	if err := needs(by, access.Submit); err != nil {
 		return client.Plan{}, err
 	}
 	specs, err := normalize(specs)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/queues"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
@@ -16,8 +17,8 @@ import (
 // SetQueues replaces all queues with those of a queues file in YAML or JSON, and
 // returns them as QueuesFile does. It is for admins. A file that is invalid, or
 // that would leave a job without its queue, changes nothing.
-func (f *Framework) SetQueues(ctx context.Context, by client.Caller, file []byte) (json.RawMessage, error) {
-	if err := needs(by, client.Admin); err != nil {
+func (f *Framework) SetQueues(ctx context.Context, by access.Caller, file []byte) (json.RawMessage, error) {
+	if err := needs(by, access.Admin); err != nil {
 		return nil, err
 	}
 	tree, err := queues.Read("", file)
@@ -98,8 +99,8 @@ func sharesOf(s scheduler.Shares) client.Shares {
 
 // maySubmit holds all but admins to the submit lists of the specs' queues. A queue
 // that does not exist is the core's to refuse.
-func (f *Framework) maySubmit(by client.Caller, specs ...jobs.Spec) error {
-	if by.Level == client.Admin {
+func (f *Framework) maySubmit(by access.Caller, specs ...jobs.Spec) error {
+	if by.Level == access.Admin {
 		return nil
 	}
 	for i := range specs {

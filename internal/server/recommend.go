@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/internal/usage"
@@ -50,13 +51,13 @@ func (f *Framework) Recommendations(minData time.Duration, after string, limit i
 
 // ApplyRecommendation makes a job's Recommendation its next version, and returns it. A job that is
 // to keep its size stays as it is. Unless version is 0, the job must be at it.
-func (f *Framework) ApplyRecommendation(ctx context.Context, by client.Caller, name string, minData time.Duration, version uint64) (client.Recommendation, error) {
+func (f *Framework) ApplyRecommendation(ctx context.Context, by access.Caller, name string, minData time.Duration, version uint64) (client.Recommendation, error) {
 	r, spec, err := f.recommend(name, minData)
 	if err != nil {
 		return client.Recommendation{}, err
 	}
 	_, err = read(f, func() (struct{}, error) {
-		return struct{}{}, cmp.Or(needs(by, client.Submit), f.owns(by, name), f.expect(name, version))
+		return struct{}{}, cmp.Or(needs(by, access.Submit), f.owns(by, name), f.expect(name, version))
 	})
 	switch {
 	case err != nil:
@@ -65,8 +66,8 @@ func (f *Framework) ApplyRecommendation(ctx context.Context, by client.Caller, n
 		return r, nil
 	case r.Verdict == client.TooLittleData:
 		return client.Recommendation{}, errorf(ErrConflict, "job %s has too little data: %s", name, r.Notes[0])
-	case r.Manual != "":
-		return client.Recommendation{}, errorf(ErrConflict, "job %s is left as it is: %s", name, r.Manual)
+	case r.Refusal != "":
+		return client.Recommendation{}, errorf(ErrConflict, "job %s is left as it is: %s", name, r.Refusal)
 	}
 	spec.Resources = maps.Clone(spec.Resources)
 	maps.Copy(spec.Resources, r.Proposed)
@@ -74,7 +75,7 @@ func (f *Framework) ApplyRecommendation(ctx context.Context, by client.Caller, n
 	if err != nil {
 		return client.Recommendation{}, err
 	}
-	r.Applied = applied[0].Version
+	r.AppliedVersion = applied[0].Version
 	return r, nil
 }
 
@@ -146,7 +147,7 @@ func (t track) recommend(minData, interval time.Duration) client.Recommendation 
 		propose("mem", e.MemBytes, e.ProposeMem(mem, t.kill))
 	}
 	if !maps.Equal(r.Proposed, r.Current) {
-		r.Verdict, r.Manual = client.Resize, whyManual(t.job)
+		r.Verdict, r.Refusal = client.Resize, whyManual(t.job)
 	}
 	if spec.Persistent == nil {
 		for name, has := range r.Current {

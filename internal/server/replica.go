@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/internal/records"
@@ -20,31 +19,6 @@ type Lead interface {
 	Commit(*records.Changes) error
 	// Confirm returns nil if no other replica had taken the lead when it was called.
 	Confirm(context.Context) error
-}
-
-// openStore also returns what closes the store, if that is the framework's to do.
-func (c Config) openStore() (*store.Store, func() error, error) {
-	if c.Lead != nil {
-		return c.Lead.Store(), func() error { return nil }, nil
-	}
-	if store.IsReplica(c.DataDir) {
-		return nil, nil, fmt.Errorf("%s is the data directory of a replica, and alone it would part from the others: start it with --raft as before, "+
-			"or, if they are gone for good, run 'tender replicas recover --data-dir %[1]s' first", c.DataDir)
-	}
-	st, err := store.Open(c.DataDir, store.Options{History: c.History})
-	if err != nil {
-		return nil, nil, err
-	}
-	return st, st.Close, nil
-}
-
-// Check reports what Open would find wrong with the settings. It opens nothing.
-func (c Config) Check() error {
-	c, err := c.withDefaults()
-	if err == nil {
-		_, err = c.newMaster()
-	}
-	return err
 }
 
 // leading adapts h to a replica. One that has lost the lead may not know it yet,

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/localcluster"
 	"github.com/tender/tender/jobs"
@@ -30,7 +31,7 @@ agents:
   - {hostname: a2, resources: "cpus:2;mem:2048"}
 `
 
-var operator = client.Caller{User: "op", Level: client.Admin}
+var operator = access.Caller{User: "op", Level: access.Admin}
 
 func startCluster(t testing.TB, agentsFile string, noExec bool) *localcluster.Cluster {
 	agents, err := agentfile.Read("agents.yaml", []byte(agentsFile))
@@ -158,15 +159,17 @@ func (r *running) waitReconciled() client.Status {
 }
 
 // tasks reads every page of a query.
-func (r *running) tasks(q client.TaskQuery) (all []client.Task) {
+func (r *running) tasks(q client.TaskQuery) []client.Task { return r.tasksInPages(q, 0) }
+
+func (r *running) tasksInPages(q client.TaskQuery, limit int) (all []client.Task) {
 	r.t.Helper()
-	for {
-		page, err := r.Tasks(q)
+	for after := ""; ; {
+		page, err := r.Tasks(q, after, limit)
 		check(r.t, err)
 		if all = append(all, page.Tasks...); page.Next == "" {
 			return all
 		}
-		q.After = page.Next
+		after = page.Next
 	}
 }
 

@@ -7,15 +7,16 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
 )
 
 // History returns the versions of a job that are kept, oldest first.
-func (f *Framework) History(name string) (client.History, error) {
+func (f *Framework) History(name string) (client.VersionList, error) {
 	views, err := read(f, func() ([]scheduler.VersionView, error) { return f.core.History(name) })
 	if err != nil {
-		return client.History{}, err
+		return client.VersionList{}, err
 	}
 	versions := make([]client.Version, len(views))
 	for i, v := range views {
@@ -24,7 +25,7 @@ func (f *Framework) History(name string) (client.History, error) {
 			versions[i].Changes = append(versions[i].Changes, jobs.Diff(views[i-1].Spec, v.Spec)...)
 		}
 	}
-	return client.History{Versions: versions}, nil
+	return client.VersionList{Versions: versions}, nil
 }
 
 func versionOf(v scheduler.VersionView) client.Version {
@@ -37,9 +38,9 @@ func versionOf(v scheduler.VersionView) client.Version {
 // Restart replaces all tasks of a service, as the rollout of a new version with
 // the same spec. Here and in Rollback, Promote and Pause, the job must be at
 // version unless that is 0.
-func (f *Framework) Restart(ctx context.Context, by client.Caller, name string, version uint64) (client.Applied, error) {
+func (f *Framework) Restart(ctx context.Context, by access.Caller, name string, version uint64) (client.Applied, error) {
 	var applied scheduler.Applied
-	err := f.launch(ctx, by, name, version, func(now time.Time) (err error) {
+	err := f.writeIfMaySubmit(ctx, by, name, version, func(now time.Time) (err error) {
 		applied, err = f.core.Restart(name, by.User, now)
 		return err
 	})
@@ -47,9 +48,9 @@ func (f *Framework) Restart(ctx context.Context, by client.Caller, name string, 
 }
 
 // Rollback makes a new version from an earlier one, which must be a spec that the caller could apply.
-func (f *Framework) Rollback(ctx context.Context, by client.Caller, name string, to client.Rollback, version uint64) (client.Applied, error) {
+func (f *Framework) Rollback(ctx context.Context, by access.Caller, name string, to client.RollbackRequest, version uint64) (client.Applied, error) {
 	var applied scheduler.Applied
-	err := f.steer(ctx, by, name, version, func(now time.Time) error {
+	err := f.writeIfMayStart(ctx, by, name, version, func(now time.Time) error {
 		target, err := f.core.RollbackTarget(name, to.Version)
 		if err != nil {
 			return err
@@ -68,15 +69,15 @@ func (f *Framework) Rollback(ctx context.Context, by client.Caller, name string,
 }
 
 // RollbackTarget returns the version that Rollback would go back to, without its Changes.
-func (f *Framework) RollbackTarget(name string, to client.Rollback) (client.Version, error) {
+func (f *Framework) RollbackTarget(name string, to client.RollbackRequest) (client.Version, error) {
 	view, err := read(f, func() (scheduler.VersionView, error) { return f.core.RollbackTarget(name, to.Version) })
 	return versionOf(view), err
 }
 
 // Promote lets a rollout go on beyond its canaries, and returns the job.
-func (f *Framework) Promote(ctx context.Context, by client.Caller, name string, version uint64) (client.Job, error) {
+func (f *Framework) Promote(ctx context.Context, by access.Caller, name string, version uint64) (client.Job, error) {
 	var left client.Job
-	err := f.launch(ctx, by, name, version, func(now time.Time) error {
+	err := f.writeIfMaySubmit(ctx, by, name, version, func(now time.Time) error {
 		defer func() { left = f.leftJob(name) }()
 		return f.core.Promote(name, by.User, now)
 	})
@@ -85,10 +86,10 @@ func (f *Framework) Promote(ctx context.Context, by client.Caller, name string, 
 
 // Pause pauses or resumes a job, and returns it. A paused service keeps its
 // instances filled, but its rollout stands still. A paused batch job starts no task.
-func (f *Framework) Pause(ctx context.Context, by client.Caller, name string, paused bool, version uint64) (client.Job, error) {
-	command := f.launch
+func (f *Framework) Pause(ctx context.Context, by access.Caller, name string, paused bool, version uint64) (client.Job, error) {
+	command := f.writeIfMaySubmit
 	if paused {
-		command = f.steer
+		command = f.writeIfMayStart
 	}
 	var left client.Job
 	err := command(ctx, by, name, version, func(now time.Time) error {
@@ -98,29 +99,8 @@ func (f *Framework) Pause(ctx context.Context, by client.Caller, name string, pa
 	return f.written(left, err)
 }
 
-// steer is write for a command that has a say in which tasks a job starts.
-func (f *Framework) steer(ctx context.Context, by client.Caller, name string, version uint64, command func(now time.Time) error) error {
-	return f.write(ctx, by, func(now time.Time) error {
-		if err := cmp.Or(f.mayStart(by, name), f.expect(name, version)); err != nil {
-			return err
-		}
-		return command(now)
-	})
-}
-
-// launch is steer for a command that starts more tasks in the job's queue.
-func (f *Framework) launch(ctx context.Context, by client.Caller, name string, version uint64, command func(now time.Time) error) error {
-	return f.steer(ctx, by, name, version, func(now time.Time) error {
-		job, _ := f.core.Job(name)
-		if err := f.maySubmit(by, job.Spec); err != nil {
-			return err
-		}
-		return command(now)
-	})
-}
-
 func appliedOf(a scheduler.Applied) client.Applied {
-	return client.Applied{Name: a.Name, Version: a.Version, Outcome: a.Outcome, Run: a.Run}
+	return client.Applied{Name: a.Name, Version: a.Version, Outcome: a.Outcome, RunID: a.Run}
 }
 
 var (

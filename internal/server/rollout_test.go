@@ -25,17 +25,17 @@ func TestAnOlderVersionKeepsWhatAnAdminAllowedFromItsOwner(t *testing.T) {
 
 	r.apply("{name: web, command: x, " + brisk + "}")
 	until(t, func() bool { return second(r.Restart(ctx, ana, "web", 0)) == nil })
-	wantError(t, second(r.Rollback(ctx, ana, "web", client.Rollback{Version: 1}, 0)), ErrForbidden, "root")
-	check(t, second(r.Rollback(ctx, ana, "web", client.Rollback{Version: 3}, 0)))
-	check(t, second(r.Rollback(ctx, operator, "web", client.Rollback{Version: 1}, 0)))
+	wantError(t, second(r.Rollback(ctx, ana, "web", client.RollbackRequest{Version: 1}, 0)), ErrForbidden, "root")
+	check(t, second(r.Rollback(ctx, ana, "web", client.RollbackRequest{Version: 3}, 0)))
+	check(t, second(r.Rollback(ctx, operator, "web", client.RollbackRequest{Version: 1}, 0)))
 }
 
 func TestARollbackDoesNotReachAnotherOwnersVersion(t *testing.T) {
 	r := startWithUser(t, "svc")
 	check(t, r.applyAs(bo, "{name: web, command: x}"))
 	r.apply("{name: web, command: y, owner: ana}")
-	for _, to := range []client.Rollback{{}, {Version: 1}} {
+	for _, to := range []client.RollbackRequest{{}, {Version: 1}} {
 		wantError(t, second(r.Rollback(t.Context(), ana, "web", to, 0)), ErrForbidden, "belonged to bo")
 	}
-	wantError(t, second(r.Drain(t.Context(), ana, "a", client.DrainOrder{})), ErrForbidden, "level admin")
+	wantError(t, second(r.Drain(t.Context(), ana, "a", client.DrainRequest{})), ErrForbidden, "level admin")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
 	"github.com/tender/tender/jobs"
@@ -22,7 +23,7 @@ const maxKey = 256
 
 // StartRun starts a run of a batch job. A request that repeats the caller's
 // idempotency key starts none, and returns the run that the first one started.
-func (f *Framework) StartRun(ctx context.Context, by client.Caller, name string, asked client.RunRequest) (client.Run, error) {
+func (f *Framework) StartRun(ctx context.Context, by access.Caller, name string, asked client.RunRequest) (client.Run, error) {
 	if len(asked.IdempotencyKey) > maxKey {
 		return client.Run{}, errorf(ErrInvalid, "the idempotency key has %d bytes, and the most is %d", len(asked.IdempotencyKey), maxKey)
 	}
@@ -34,7 +35,7 @@ func (f *Framework) StartRun(ctx context.Context, by client.Caller, name string,
 		id  uint64
 		run *client.Run
 	)
-	err := f.launch(ctx, by, name, 0, func(now time.Time) error {
+	err := f.writeIfMaySubmit(ctx, by, name, 0, func(now time.Time) error {
 		job, err := f.findBatch(name)
 		if err != nil {
 			return err
@@ -80,7 +81,7 @@ func (f *Framework) toRerun(job scheduler.JobView, asked client.RunRequest) (*re
 }
 
 // maySet holds a run's variables, also those that it inherits, to the rules for a spec's.
-func maySet(by client.Caller, spec jobs.Spec, request scheduler.RunRequest) error {
+func maySet(by access.Caller, spec jobs.Spec, request scheduler.RunRequest) error {
 	env := map[string]string{}
 	if request.Rerun != nil {
 		maps.Copy(env, envOf(*request.Rerun))
@@ -89,7 +90,7 @@ func maySet(by client.Caller, spec jobs.Spec, request scheduler.RunRequest) erro
 	if err := spec.CheckRunEnv(env); err != nil {
 		return kindError{ErrInvalid, err}
 	}
-	if privilege := privilegedVariable(spec, env); privilege != "" && by.Level != client.Admin {
+	if privilege := privilegedVariable(spec, env); privilege != "" && by.Level != access.Admin {
 		return errorf(ErrForbidden, "this run of job %s %s, which only an admin may ask for", spec.Name, privilege)
 	}
 	return nil
@@ -115,7 +116,7 @@ func suitsWaitingRuns(job scheduler.JobView, spec jobs.Spec) error {
 }
 
 // Cancel ends one run of a job, or with 0 all that have not ended, and returns them. Their tasks are killed.
-func (f *Framework) Cancel(ctx context.Context, by client.Caller, name string, id uint64) (client.RunList, error) {
+func (f *Framework) Cancel(ctx context.Context, by access.Caller, name string, id uint64) (client.RunList, error) {
 	var cancelled []uint64
 	err := f.write(ctx, by, func(now time.Time) (err error) {
 		if err := f.owns(by, name); err != nil {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/records"
 )
 
@@ -15,7 +16,7 @@ func TestAKeyStartsOneRunForEachUserAlsoAfterARestart(t *testing.T) {
 	r := start(t, config)
 	check(t, r.applyAs(ana, "{name: fix, command: x, on_demand: true, overlap: replace}"))
 	request := client.RunRequest{Env: map[string]string{"A": "1", "B": "2"}, IdempotencyKey: "k"}
-	run := func(by client.Caller) string {
+	run := func(by access.Caller) string {
 		run, err := r.StartRun(t.Context(), by, "fix", request)
 		check(t, err)
 		return fmt.Sprintf("%d %s %v", run.ID, run.State, run.Env)
@@ -45,7 +46,7 @@ func TestARunsVariablesNeedAnAdminWhereASpecsWould(t *testing.T) {
 	check(t, second(r.StartRun(ctx, ana, "fix", steering)))
 	for _, err := range []error{
 		r.applyAs(ana, "{name: fix, command: x, image: i, on_demand: true}"), r.applyAs(operator, "{name: fix, command: x, image: i, on_demand: true}"),
-		second(r.Rollback(ctx, ana, "fix", client.Rollback{Version: 1}, 0)),
+		second(r.Rollback(ctx, ana, "fix", client.RollbackRequest{Version: 1}, 0)),
 	} {
 		wantError(t, err, ErrConflict, "run 2 still waits")
 	}
@@ -59,7 +60,7 @@ func TestOnlyAnAdminJoinsJobsOfTwoOwners(t *testing.T) {
 	r.apply("{name: b, command: x, after: [a], owner: bo}")
 	check(t, r.applyAs(bo, "{name: b, command: y, after: [a]}"))
 	check(t, r.applyAs(bo, "{name: b, command: y, on_demand: true}"))
-	wantError(t, second(r.Rollback(t.Context(), bo, "b", client.Rollback{Version: 1}, 0)), ErrForbidden, "a belongs to ana")
+	wantError(t, second(r.Rollback(t.Context(), bo, "b", client.RollbackRequest{Version: 1}, 0)), ErrForbidden, "a belongs to ana")
 }
 
 func TestWhatStartsTasksKeepsToTheSubmitList(t *testing.T) {
@@ -79,8 +80,8 @@ func TestARollbackToMoreThanAnyAgentNeedsForce(t *testing.T) {
 	until(t, func() bool {
 		return r.applyAs(operator, "{name: big, command: x, on_demand: true, resources: {cpus: 99}}") != nil || r.Delete(t.Context(), operator, "big", 0) != nil
 	})
-	wantError(t, second(r.Rollback(t.Context(), operator, "fix", client.Rollback{Version: 1}, 0)), ErrInvalid, "the largest agent has 2")
-	check(t, second(r.Rollback(t.Context(), operator, "fix", client.Rollback{Version: 1, Force: true}, 0)))
+	wantError(t, second(r.Rollback(t.Context(), operator, "fix", client.RollbackRequest{Version: 1}, 0)), ErrInvalid, "the largest agent has 2")
+	check(t, second(r.Rollback(t.Context(), operator, "fix", client.RollbackRequest{Version: 1, Force: true}, 0)))
 }
 
 func TestInstancesOfARunInTheHistory(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/mesos"
 	"github.com/tender/tender/tasks"
 )
@@ -17,7 +18,7 @@ import (
 // or with limit 0 as many as the agent gives at once. The chunk is empty if the
 // task has written no more, or has not started yet. Output may hold secrets, so
 // only the job's owner and admins get it.
-func (f *Framework) Logs(ctx context.Context, by client.Caller, taskID string, stream client.Stream, offset int64, limit int) (client.LogChunk, error) {
+func (f *Framework) Logs(ctx context.Context, by access.Caller, taskID string, stream client.Stream, offset int64, limit int) (client.LogChunk, error) {
 	if stream != client.Stdout && stream != client.Stderr {
 		return client.LogChunk{}, errorf(ErrInvalid, "stream %.40q is neither stdout nor stderr", stream)
 	}
@@ -26,7 +27,7 @@ func (f *Framework) Logs(ctx context.Context, by client.Caller, taskID string, s
 
 // ReadFile is Logs for any file in a task's sandbox. It should be one that Files
 // shows as Regular: a Mesos agent that is asked for a named pipe waits for its writer.
-func (f *Framework) ReadFile(ctx context.Context, by client.Caller, taskID, name string, offset int64, limit int) (client.LogChunk, error) {
+func (f *Framework) ReadFile(ctx context.Context, by access.Caller, taskID, name string, offset int64, limit int) (client.LogChunk, error) {
 	if offset < 0 || limit < 0 {
 		return client.LogChunk{}, errorf(ErrInvalid, "the offset and limit of a log must not be negative")
 	}
@@ -51,7 +52,7 @@ type File struct {
 
 // Files lists a directory of a task's sandbox by name, for those who may read its
 // Logs. The top is ".". While the task lives, a directory that is not there yet is empty.
-func (f *Framework) Files(ctx context.Context, by client.Caller, taskID, directory string) ([]File, error) {
+func (f *Framework) Files(ctx context.Context, by access.Caller, taskID, directory string) ([]File, error) {
 	task, file, err := f.findFile(by, taskID, directory)
 	if err != nil {
 		return nil, err
@@ -68,8 +69,8 @@ func (f *Framework) Files(ctx context.Context, by client.Caller, taskID, directo
 	}), fileError(task, directory, err)
 }
 
-func (f *Framework) findFile(by client.Caller, taskID, name string) (task tasks.Task, _ mesos.SandboxFile, _ error) {
-	if err := needs(by, client.Read); err != nil {
+func (f *Framework) findFile(by access.Caller, taskID, name string) (task tasks.Task, _ mesos.SandboxFile, _ error) {
+	if err := needs(by, access.Read); err != nil {
 		return task, mesos.SandboxFile{}, err
 	}
 	// The agent keeps links from leading out of the sandbox. On Windows, it takes \ for /.

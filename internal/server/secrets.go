@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/secrets"
 	"github.com/tender/tender/internal/yamlfile"
@@ -50,8 +51,8 @@ func (f *Framework) openSecret(record *records.Secret) ([]byte, error) {
 }
 
 // secretOwner returns the owner that the caller means, and may act for.
-func secretOwner(by client.Caller, owner string) (string, error) {
-	if owner = cmp.Or(owner, by.User); owner != by.User && by.Level != client.Admin {
+func secretOwner(by access.Caller, owner string) (string, error) {
+	if owner = cmp.Or(owner, by.User); owner != by.User && by.Level != access.Admin {
 		return "", errorf(ErrForbidden, "only an admin may name the secrets of another owner than %s", by.User)
 	}
 	if !canOwn(owner) {
@@ -60,8 +61,8 @@ func secretOwner(by client.Caller, owner string) (string, error) {
 	return owner, nil
 }
 
-func secretKey(by client.Caller, owner, name string) (records.SecretKey, error) {
-	if err := needs(by, client.Submit); err != nil {
+func secretKey(by access.Caller, owner, name string) (records.SecretKey, error) {
+	if err := needs(by, access.Submit); err != nil {
 		return records.SecretKey{}, err
 	}
 	owner, err := secretOwner(by, owner)
@@ -74,7 +75,7 @@ func secretKey(by client.Caller, owner, name string) (records.SecretKey, error) 
 
 // SetSecret stores a value for the jobs of an owner, by default the caller.
 // Tasks that start from now on get it; those that run keep what they have.
-func (f *Framework) SetSecret(ctx context.Context, by client.Caller, owner, name string, value []byte) (client.Secret, error) {
+func (f *Framework) SetSecret(ctx context.Context, by access.Caller, owner, name string, value []byte) (client.Secret, error) {
 	id, err := secretKey(by, owner, name)
 	switch {
 	case err != nil:
@@ -104,7 +105,7 @@ func (f *Framework) SetSecret(ctx context.Context, by client.Caller, owner, name
 	return secret, nil
 }
 
-func (f *Framework) maySetSecret(by client.Caller, id records.SecretKey) error {
+func (f *Framework) maySetSecret(by access.Caller, id records.SecretKey) error {
 	others, exists := 0, false
 	for _, record := range f.core.Secrets() {
 		if record.Key == id {
@@ -116,7 +117,7 @@ func (f *Framework) maySetSecret(by client.Caller, id records.SecretKey) error {
 	if !exists && others >= maxSecrets {
 		return errorf(ErrConflict, "%s has %d secrets, which is the most: delete one first", id.Owner, others)
 	}
-	if !exists || by.Level == client.Admin {
+	if !exists || by.Level == access.Admin {
 		return nil
 	}
 	// A new value changes what the jobs that use it run with.
@@ -134,7 +135,7 @@ func (f *Framework) maySetSecret(by client.Caller, id records.SecretKey) error {
 }
 
 // DeleteSecret removes a secret that no job uses. The owner is by default the caller.
-func (f *Framework) DeleteSecret(ctx context.Context, by client.Caller, owner, name string) error {
+func (f *Framework) DeleteSecret(ctx context.Context, by access.Caller, owner, name string) error {
 	id, err := secretKey(by, owner, name)
 	if err != nil {
 		return err
@@ -144,11 +145,11 @@ func (f *Framework) DeleteSecret(ctx context.Context, by client.Caller, owner, n
 
 // Secrets returns a page of an owner's secrets, without their values, by owner
 // and name. Without an owner, an admin gets everybody's and others their own.
-func (f *Framework) Secrets(by client.Caller, owner, after string, limit int) (client.SecretList, error) {
-	everybody := owner == "" && by.Level == client.Admin
+func (f *Framework) Secrets(by access.Caller, owner, after string, limit int) (client.SecretList, error) {
+	everybody := owner == "" && by.Level == access.Admin
 	owner, ownerErr := secretOwner(by, owner)
 	size, err := pageSize(limit)
-	if err := cmp.Or(needs(by, client.Read), ownerErr, err); err != nil {
+	if err := cmp.Or(needs(by, access.Read), ownerErr, err); err != nil {
 		return client.SecretList{}, err
 	}
 	// A space sorts before all that an owner may hold.

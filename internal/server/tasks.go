@@ -40,8 +40,8 @@ func (f *Framework) Task(id string) (client.Task, error) {
 }
 
 // Tasks returns a page of tasks, oldest first.
-func (f *Framework) Tasks(q client.TaskQuery) (client.TaskList, error) {
-	seq, size, err := numberedPage(q.After, q.Limit)
+func (f *Framework) Tasks(q client.TaskQuery, after string, limit int) (client.TaskList, error) {
+	seq, size, err := numberedPage(after, limit)
 	if err != nil {
 		return client.TaskList{}, err
 	}
@@ -87,11 +87,11 @@ func (f *Framework) withEnded(found []tasks.Task, job string, seq uint64, n int)
 func taskOf(t tasks.Task) client.Task {
 	last := t.Last()
 	task := client.Task{
-		ID: t.ID, Job: t.Job, Version: t.Version, Run: t.Run, Instance: int(t.Instance), Attempt: int(t.Attempt),
+		ID: t.ID, Job: t.Job, Version: t.Version, RunID: t.Run, Instance: int(t.Instance), Attempt: int(t.Attempt),
 		State: last.State.String(), Live: last.State.Live(), Healthy: t.Healthy(), Serving: t.Serving(),
 		AgentID: t.AgentID, Hostname: t.Hostname, Resources: t.Resources.Scalars().Floats(),
 		Ports:  convert(t.Ports, portOf),
-		Reason: last.Reason, Message: last.Message, Stop: t.Stop,
+		Reason: last.Reason, Message: last.Message, StopReason: t.Stop,
 		Launched: timeOf(t.History[0].Time), Started: timeOf(t.Started),
 	}
 	if last.State.Ended() {

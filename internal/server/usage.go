@@ -177,8 +177,8 @@ func pointOf(at time.Time, used usage.Amounts) client.UsagePoint {
 	return client.UsagePoint{Time: at.UTC(), CPUs: orNil(used.CPUs), MemBytes: orNil(used.MemBytes), DiskBytes: orNil(used.DiskBytes)}
 }
 
-func spreadOf(s usage.Summary, reserved usage.Reading) client.Spread {
-	spread := client.Spread{Reserved: reserved.OrZero()}
+func spreadOf(s usage.Summary, reserved usage.Reading) client.UsageRange {
+	spread := client.UsageRange{Reserved: reserved.OrZero()}
 	if s.Count > 0 {
 		spread.Min, spread.Avg, spread.Max = &s.Min, &s.Mean, &s.Max
 	}

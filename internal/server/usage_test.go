@@ -35,7 +35,7 @@ func TestSamplesSurviveARestart(t *testing.T) {
 	history, err := again.UsageHistory()
 	check(t, err)
 	last := history.Recent[len(history.Recent)-1].MemBytes
-	equal(t, "the cluster's memory", [2]float64{last.Allocated, last.Total}, [2]float64{128 << 20, 1 << 30})
+	equal(t, "the cluster's memory", [2]float64{last.Reserved, last.Total}, [2]float64{128 << 20, 1 << 30})
 	hours, err := again.JobUsageHistory("nap")
 	check(t, err)
 	equal(t, "reserved in the first hour", hours.Hours[0].MemBytes.Reserved, 64<<20)
@@ -66,13 +66,13 @@ func TestApplyingARecommendation(t *testing.T) {
 	check(t, err)
 	job, err := f.Job("web")
 	check(t, err)
-	if want := (map[string]float64{"cpus": 0.58, "mem": 320, "disk": 10}); r.Applied != 2 || !reflect.DeepEqual(job.Spec.Resources, want) {
-		t.Errorf("version %d has %v, want %v", r.Applied, job.Spec.Resources, want)
+	if want := (map[string]float64{"cpus": 0.58, "mem": 320, "disk": 10}); r.AppliedVersion != 2 || !reflect.DeepEqual(job.Spec.Resources, want) {
+		t.Errorf("version %d has %v, want %v", r.AppliedVersion, job.Spec.Resources, want)
 	}
 	equal(t, "freed", [2]float64{r.Frees["cpus"], r.Frees["mem"]}, [2]float64{0.84, 1408})
 	r, err = f.ApplyRecommendation(ctx, operator, "web", 0, 0)
 	check(t, err)
-	equal(t, "the second time", [2]any{r.Verdict, r.Applied}, [2]any{client.Keep, uint64(0)})
+	equal(t, "the second time", [2]any{r.Verdict, r.AppliedVersion}, [2]any{client.Keep, uint64(0)})
 }
 
 func TestEachResourceNeedsItsOwnSamples(t *testing.T) {

@@ -10,16 +10,16 @@ import (
 )
 
 // UsageHistory returns what the cluster has used, allocated and had: at the last 120 polls, and hourly for two weeks.
-func (f *Framework) UsageHistory() (client.UsageHistory, error) {
-	return read(f, func() (client.UsageHistory, error) {
+func (f *Framework) UsageHistory() (client.ClusterUsageHistory, error) {
+	return read(f, func() (client.ClusterUsageHistory, error) {
 		rounds, hours, err := f.store.ClusterHistory()
-		return client.UsageHistory{Recent: convert(rounds, clusterPointOf), Hours: convert(hours, clusterPointOf)}, err
+		return client.ClusterUsageHistory{Recent: convert(rounds, clusterPointOf), Hours: convert(hours, clusterPointOf)}, err
 	})
 }
 
 func clusterPointOf(c records.Cluster) client.ClusterPoint {
 	amounts := func(r records.Cluster_Resource) client.ClusterAmounts {
-		a := client.ClusterAmounts{Allocated: r.Allocated / float64(c.Rounds), Total: r.Total / float64(c.Rounds)}
+		a := client.ClusterAmounts{Reserved: r.Allocated / float64(c.Rounds), Total: r.Total / float64(c.Rounds)}
 		if r.Measured > 0 {
 			a.Used, a.MaxUsed = new(r.Used/float64(r.Measured)), &r.MaxUsed
 		}
@@ -36,7 +36,7 @@ func (f *Framework) JobUsageHistory(name string) (client.JobUsageHistory, error)
 	}
 	return client.JobUsageHistory{Job: name, Hours: convert(hours, func(h records.Hour) client.JobHour {
 		e := usage.EvidenceOf(h.Parts)
-		return client.JobHour{Start: timeOf(h.Start), Tasks: float64(e.Samples) / float64(h.Rounds), UsageSummary: summaryOf(e)}
+		return client.JobHour{Time: timeOf(h.Start), Tasks: float64(e.Samples) / float64(h.Rounds), UsageSummary: summaryOf(e)}
 	})}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/offers"
 )
@@ -40,7 +41,7 @@ func volumeOf(v records.Volume) client.PersistentVolume {
 
 // DestroyVolume starts to destroy a volume with its data, if the caller owns it
 // or is an admin. With forget it only drops the record, for an agent that will never return.
-func (f *Framework) DestroyVolume(ctx context.Context, by client.Caller, job string, instance int, forget bool) error {
+func (f *Framework) DestroyVolume(ctx context.Context, by access.Caller, job string, instance int, forget bool) error {
 	return f.write(ctx, by, func(now time.Time) error {
 		// The volume's owner counts and not the job's, as the name may have passed to another.
 		volumes := f.core.Volumes(job)
@@ -48,7 +49,7 @@ func (f *Framework) DestroyVolume(ctx context.Context, by client.Caller, job str
 		if i < 0 {
 			return errorf(ErrNotFound, "instance %d of job %.128q has no volume", instance, job)
 		}
-		if owner := volumes[i].Owner; by.Level != client.Admin && owner != by.User {
+		if owner := volumes[i].Owner; by.Level != access.Admin && owner != by.User {
 			return errorf(ErrForbidden, "that volume belongs to %s, not to %s: ask its owner or an admin", cmp.Or(owner, "no user"), by.User)
 		}
 		return f.core.DestroyVolume(job, volumes[i].Instance, forget, by.User, now)

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/jobs"
 )
 
 // write runs command in a turn and waits for that turn's commit. If ctx ends
 // first, the command has not run: once it has, the caller learns the outcome.
-func (f *Framework) write(ctx context.Context, by client.Caller, command func(now time.Time) error) error {
-	if err := cmp.Or(needs(by, client.Submit), ctx.Err()); err != nil {
+func (f *Framework) write(ctx context.Context, by access.Caller, command func(now time.Time) error) error {
+	if err := cmp.Or(needs(by, access.Submit), ctx.Err()); err != nil {
 		return err
 	}
 	var refused error
@@ -28,6 +29,27 @@ func (f *Framework) write(ctx context.Context, by client.Caller, command func(no
 		return err
 	}
 	return refused
+}
+
+// writeIfMayStart is write for a command that has a say in which tasks a job starts.
+func (f *Framework) writeIfMayStart(ctx context.Context, by access.Caller, name string, version uint64, command func(now time.Time) error) error {
+	return f.write(ctx, by, func(now time.Time) error {
+		if err := cmp.Or(f.mayStart(by, name), f.expect(name, version)); err != nil {
+			return err
+		}
+		return command(now)
+	})
+}
+
+// writeIfMaySubmit is writeIfMayStart for a command that starts more tasks in the job's queue.
+func (f *Framework) writeIfMaySubmit(ctx context.Context, by access.Caller, name string, version uint64, command func(now time.Time) error) error {
+	return f.writeIfMayStart(ctx, by, name, version, func(now time.Time) error {
+		job, _ := f.core.Job(name)
+		if err := f.maySubmit(by, job.Spec); err != nil {
+			return err
+		}
+		return command(now)
+	})
 }
 
 // expect refuses a write to a job that is not at the version given, unless that is 0.
@@ -63,17 +85,17 @@ func normalize(specs []jobs.Spec) ([]jobs.Spec, error) {
 // named in versions, which may be nil, must be at that version. A job without an
 // owner keeps the one it has, or becomes the caller's. A task that is larger
 // than every agent of its partition is refused, once agents are known.
-func (f *Framework) Apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+func (f *Framework) Apply(ctx context.Context, by access.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
 	return f.apply(ctx, by, specs, versions, false, func() {})
 }
 
 // ForceApply is Apply that lets a task wait for a larger agent than there is. A queue's max_task still holds.
-func (f *Framework) ForceApply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
+func (f *Framework) ForceApply(ctx context.Context, by access.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
 	return f.apply(ctx, by, specs, versions, true, func() {})
 }
 
 // Put is Apply, or ForceApply, for one job, and returns that. Unless version is 0, the job must be at it.
-func (f *Framework) Put(ctx context.Context, by client.Caller, spec jobs.Spec, version uint64, force bool) (_ client.Job, created bool, _ error) {
+func (f *Framework) Put(ctx context.Context, by access.Caller, spec jobs.Spec, version uint64, force bool) (_ client.Job, created bool, _ error) {
 	var left client.Job
 	applied, err := f.apply(ctx, by, []jobs.Spec{spec}, map[string]uint64{spec.Name: version}, force, func() { left = f.leftJob(spec.Name) })
 	job, err := f.written(left, err)
@@ -100,7 +122,7 @@ func (f *Framework) written(left client.Job, refused error) (client.Job, error) 
 	return left, nil
 }
 
-func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Spec, versions map[string]uint64, force bool, then func()) ([]client.Applied, error) {
+func (f *Framework) apply(ctx context.Context, by access.Caller, specs []jobs.Spec, versions map[string]uint64, force bool, then func()) ([]client.Applied, error) {
 	normal, err := normalize(specs)
 	if err != nil {
 		return nil, err
@@ -139,9 +161,9 @@ func (f *Framework) apply(ctx context.Context, by client.Caller, specs []jobs.Sp
 
 // Scale sets the number of a job's instances, and returns the job. Unless
 // version is 0, the job must be at it.
-func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, instances int, version uint64) (client.Job, error) {
+func (f *Framework) Scale(ctx context.Context, by access.Caller, name string, instances int, version uint64) (client.Job, error) {
 	var left client.Job
-	err := f.launch(ctx, by, name, version, func(now time.Time) error {
+	err := f.writeIfMaySubmit(ctx, by, name, version, func(now time.Time) error {
 		defer func() { left = f.leftJob(name) }()
 		return f.core.Scale(name, instances, by.User, now)
 	})
@@ -150,7 +172,7 @@ func (f *Framework) Scale(ctx context.Context, by client.Caller, name string, in
 
 // Delete starts to kill a job's tasks. The job goes when they have ended. Unless
 // version is 0, the job must be at it.
-func (f *Framework) Delete(ctx context.Context, by client.Caller, name string, version uint64) error {
+func (f *Framework) Delete(ctx context.Context, by access.Caller, name string, version uint64) error {
 	return f.write(ctx, by, func(now time.Time) error {
 		if err := cmp.Or(f.owns(by, name), f.expect(name, version)); err != nil {
 			return err
@@ -161,9 +183,9 @@ func (f *Framework) Delete(ctx context.Context, by client.Caller, name string, v
 
 // Kill starts to kill a task, which may be one of Status's unknown tasks. A
 // service replaces it.
-func (f *Framework) Kill(ctx context.Context, by client.Caller, taskID string) error {
+func (f *Framework) Kill(ctx context.Context, by access.Caller, taskID string) error {
 	return f.write(ctx, by, func(now time.Time) error {
-		if by.Level != client.Admin {
+		if by.Level != access.Admin {
 			task, known := f.core.Task(taskID)
 			if !known {
 				return errorf(ErrNotFound, "there is no task %.200q, or it has ended; only an admin may kill one that is reported as unknown", taskID)

@@ -31,8 +31,8 @@ func (t tier) oldest(now int64) int64 { return t.start(max(0, now-t.age)) }
 // wait for their turn are counted where they are.
 const agedPerCommit = 256
 
-// Usage is the resource-seconds of one job, in one queue and under one owner.
-type Usage struct {
+// Account is the resource-seconds of one job, in one queue and under one owner.
+type Account struct {
 	Job, Queue, Owner string
 	// MemSeconds is in MiB seconds.
 	CPUSeconds, MemSeconds, GPUSeconds float64
@@ -119,7 +119,7 @@ func (b *batch) age(added tallies, now int64) error {
 // Charges are kept by the hour for 2 days, by the day for 60 days, and by 30 days
 // for 2 years. Sums are exact, except that where since or now cuts such a period,
 // a job's use counts as even from its first charged moment in it to its last.
-func (s *Store) Charges(since, now time.Time, open ...records.Charge) ([]Usage, error) {
+func (s *Store) Charges(since, now time.Time, open ...records.Charge) ([]Account, error) {
 	from, to := nanoseconds(since), nanoseconds(now)
 	totals := tallies{}
 	for i := range open {
@@ -146,10 +146,10 @@ func (s *Store) Charges(since, now time.Time, open ...records.Charge) ([]Usage, 
 	if err != nil {
 		return nil, err
 	}
-	var list []Usage
+	var list []Account
 	for _, payer := range slices.Sorted(maps.Keys(totals)) {
 		t, names := totals[payer], strings.SplitN(payer, "\x00", 3)
-		if u := (Usage{names[0], names[1], names[2], t.seconds(0), t.seconds(1), t.seconds(2)}); u.CPUSeconds+u.MemSeconds+u.GPUSeconds > 0 {
+		if u := (Account{names[0], names[1], names[2], t.seconds(0), t.seconds(1), t.seconds(2)}); u.CPUSeconds+u.MemSeconds+u.GPUSeconds > 0 {
 			list = append(list, u)
 		}
 	}

@@ -23,8 +23,8 @@ func charge(job string, from, to time.Duration, times int64) records.Charge {
 	}
 }
 
-func used(job string, d time.Duration) store.Usage {
-	return store.Usage{Job: job, Queue: "root.a", Owner: "ana", CPUSeconds: 2 * d.Seconds(), MemSeconds: 1024 * d.Seconds(), GPUSeconds: d.Seconds()}
+func used(job string, d time.Duration) store.Account {
+	return store.Account{Job: job, Queue: "root.a", Owner: "ana", CPUSeconds: 2 * d.Seconds(), MemSeconds: 1024 * d.Seconds(), GPUSeconds: d.Seconds()}
 }
 
 func charged(list ...records.Charge) *records.Changes { return &records.Changes{Charges: list} }
@@ -43,7 +43,7 @@ func TestNinetySecondsAreExactHoweverTheyAreCut(t *testing.T) {
 			at = next
 		}
 		same(t, "usage", must(s.Charges(time.Time{}, noon.Add(end), charge("web", at, end, 1))),
-			[]store.Usage{{Job: "web", Queue: "root.a", Owner: "ana", CPUSeconds: 180, MemSeconds: 92_160, GPUSeconds: 90}})
+			[]store.Account{{Job: "web", Queue: "root.a", Owner: "ana", CPUSeconds: 180, MemSeconds: 92_160, GPUSeconds: 90}})
 	})
 }
 
@@ -58,7 +58,7 @@ func TestChargesOutliveTheirJobAndARestart(t *testing.T) {
 	s = open(t, dir, 0)
 	there := used("a", 2*time.Minute)
 	there.Queue, there.Owner = "root.b", ""
-	same(t, "usage", must(s.Charges(noon, noon.AddDate(1000, 0, 0))), []store.Usage{used("a", time.Minute), there, used("a.b", time.Hour)})
+	same(t, "usage", must(s.Charges(noon, noon.AddDate(1000, 0, 0))), []store.Account{used("a", time.Minute), there, used("a.b", time.Hour)})
 	same(t, "live state", must(s.Load()), &records.Changes{})
 }
 
@@ -67,10 +67,10 @@ func TestChargesAreCutProRata(t *testing.T) {
 	commit(t, s, charged(charge("year", -365*day, 10*time.Minute, 1), charge("short", 2*time.Minute, 4*time.Minute, 1)))
 	now := noon.Add(20 * time.Minute)
 	for _, since := range []time.Duration{-365 * day, -100*day - time.Second, -60 * day, -7*day - time.Minute, -2 * day, -90 * time.Minute, 0} {
-		same(t, fmt.Sprint("since ", since), must(s.Charges(noon.Add(since), now)), []store.Usage{used("short", 2*time.Minute), used("year", 10*time.Minute-since)})
+		same(t, fmt.Sprint("since ", since), must(s.Charges(noon.Add(since), now)), []store.Account{used("short", 2*time.Minute), used("year", 10*time.Minute-since)})
 	}
 	same(t, "both edges", must(s.Charges(noon.Add(3*time.Minute), noon.Add(5*time.Minute), charge("open", 0, time.Hour, 1))),
-		[]store.Usage{used("open", 2*time.Minute), used("short", time.Minute), used("year", 2*time.Minute)})
+		[]store.Account{used("open", 2*time.Minute), used("short", time.Minute), used("year", 2*time.Minute)})
 	same(t, "after all", must(s.Charges(noon.Add(10*time.Minute), now, charge("open", 0, time.Minute, 1))), nil)
 	same(t, "backwards", must(s.Charges(now, noon)), nil)
 }
@@ -88,7 +88,7 @@ func TestOldChargesAreMergedAndThenDropped(t *testing.T) {
 	for at := step; at < 1000*day; at += step {
 		commit(t, s, charged(charge("web", at-step, at, 1)))
 		span := min(at, 730*day)
-		same(t, fmt.Sprint("two years before ", at), must(s.Charges(noon.Add(at-span), noon.Add(at))), []store.Usage{used("web", span)})
+		same(t, fmt.Sprint("two years before ", at), must(s.Charges(noon.Add(at-span), noon.Add(at))), []store.Account{used("web", span)})
 		if keys := chargeKeys(s); keys > 49+61+26 {
 			t.Fatalf("after %v one job has %d records", at, keys)
 		}
@@ -99,7 +99,7 @@ func TestOldChargesAreMergedAndThenDropped(t *testing.T) {
 func TestAgeingIsSpreadOverCommitsAndLosesNothing(t *testing.T) {
 	s := open(t, t.TempDir(), 0)
 	var many []records.Charge
-	var want []store.Usage
+	var want []store.Account
 	for i := range 300 {
 		job := fmt.Sprintf("job%03d", i)
 		many, want = append(many, charge(job, 0, 3*time.Hour, 1)), append(want, used(job, 3*time.Hour))

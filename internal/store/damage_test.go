@@ -69,7 +69,7 @@ type contents struct {
 	Ended   []*records.Task
 	Runs    []records.Run
 	Events  []records.Event
-	Charges []store.Usage
+	Charges []store.Account
 }
 
 func readAll(dir string) (c contents, err error) {

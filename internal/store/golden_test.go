@@ -76,7 +76,7 @@ func goldenLive() *records.Changes {
 
 func goldenEvent(seq uint64) records.Event {
 	return records.Event{
-		Seq: seq, Time: 7001, Type: "task.state", Job: "web", Version: 2, TaskID: "old", AgentID: "S1", State: "TASK_KILLED", By: "ed", Message: "killed",
+		Seq: seq, Time: 7001, Type: "task.state", Job: "web", Version: 2, Run: 5, TaskID: "old", AgentID: "S1", State: "TASK_KILLED", By: "ed", Message: "killed",
 	}
 }
 
@@ -131,7 +131,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 	same(t, "an ended task", must(s.EndedTask("young")), young)
 	same(t, "ended runs", wholeRuns(t, s, "web"), []records.Run{runs[0], runs[1], runs[3]})
 	same(t, "events", must(s.Events(0, 10)), events[:2])
-	same(t, "charges", must(s.Charges(noon.Add(-70*day), noon)), []store.Usage{used("web", 70*day)})
+	same(t, "charges", must(s.Charges(noon.Add(-70*day), noon)), []store.Account{used("web", 70*day)})
 
 	// Writing shows that the keys and the order of ending still mean the same.
 	commit(t, s, &records.Changes{
@@ -143,7 +143,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 		Charges: []records.Charge{charge("web", time.Minute, 3*day, 1), charge("fix", 0, time.Second, 3)},
 	})
 	same(t, "live state", must(s.Load()), &records.Changes{Framework: goldenLive().Framework, Jobs: goldenLive().Jobs, Queues: goldenLive().Queues})
-	same(t, "charges", must(s.Charges(time.Time{}, noon.Add(3*day))), []store.Usage{used("fix", 2*time.Second), used("web", 103*day)})
+	same(t, "charges", must(s.Charges(time.Time{}, noon.Add(3*day))), []store.Account{used("fix", 2*time.Second), used("web", 103*day)})
 	same(t, "ended tasks", seqs(must(s.EndedTasks("", 0, 10))), []uint64{7, 301})
 	same(t, "ended runs", wholeRuns(t, s, "web"), []records.Run{runs[0], runs[2], runs[3]})
 	same(t, "events", must(s.Events(1, 10)), events[1:])

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
 // maxBytes has room for more than 100,000 tokens.
@@ -55,7 +55,7 @@ func Read(path string) (all []Entry, err error) {
 }
 
 // Grant adds a new token to the file, which it makes if need be.
-func Grant(path string, caller client.Caller, now time.Time) (string, Entry, error) {
+func Grant(path string, caller access.Caller, now time.Time) (string, Entry, error) {
 	token, entry := New(caller, now)
 	line := entry.line()
 	if _, err := parseLine(strings.Fields(line)); err != nil {

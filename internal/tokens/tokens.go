@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
 // A line starts with one of these. They are equally long, so that revoking is
@@ -29,7 +29,7 @@ type hash [sha256.Size]byte
 
 // Entry is what the file knows of a token.
 type Entry struct {
-	client.Caller
+	access.Caller
 	Created time.Time
 	hash    hash
 	offset  int // of the word "granted" in the file
@@ -43,13 +43,13 @@ func (e Entry) line() string {
 }
 
 // New makes a token for a caller.
-func New(caller client.Caller, now time.Time) (token string, entry Entry) {
+func New(caller access.Caller, now time.Time) (token string, entry Entry) {
 	token = "tender_" + rand.Text()
 	return token, Entry{Caller: caller, Created: now, hash: sha256.Sum256([]byte(token))}
 }
 
 // Set finds the caller of a token.
-type Set map[hash]client.Caller
+type Set map[hash]access.Caller
 
 // SetOf returns the set of the entries.
 func SetOf(entries ...Entry) Set {
@@ -61,7 +61,7 @@ func SetOf(entries ...Entry) Set {
 }
 
 // Find returns whose token it is. The time it takes depends only on the hash.
-func (s Set) Find(token string) (client.Caller, bool) {
+func (s Set) Find(token string) (access.Caller, bool) {
 	caller, ok := s[sha256.Sum256([]byte(token))]
 	return caller, ok
 }
@@ -113,7 +113,7 @@ func parseLine(fields []string) (entry Entry, err error) {
 	if err := CheckUser(entry.User); err != nil {
 		return entry, err
 	}
-	if entry.Level, err = client.ParseLevel(fields[2]); err != nil {
+	if entry.Level, err = access.ParseLevel(fields[2]); err != nil {
 		return entry, errors.New("the level is not read, submit or admin")
 	}
 	digits, prefixed := strings.CutPrefix(strings.ToLower(fields[3]), hashPrefix)

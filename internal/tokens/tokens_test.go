@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
-var ana = client.Caller{User: "ana", Level: client.Submit}
+var ana = access.Caller{User: "ana", Level: access.Submit}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -52,7 +52,7 @@ func TestGrantAndRevoke(t *testing.T) {
 	check(t, os.WriteFile(path, []byte("\ufeff# staff\r\n\r\n\t"+strings.Replace(strings.TrimSpace(string(text)), "submit", "Submit", 1)), 0o600))
 	second, _, err := Grant(path, ana, time.Now())
 	check(t, err)
-	third, _, err := Grant(path, client.Caller{User: "bo", Level: client.Read}, time.Now())
+	third, _, err := Grant(path, access.Caller{User: "bo", Level: access.Read}, time.Now())
 	check(t, err)
 	for _, step := range [][2]string{{entry.ID(), "- ana bo - "}, {"bo", "- ana - - "}, {"ana", "- - - - "}} {
 		_, err := Revoke(path, step[0])

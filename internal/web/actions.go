@@ -93,14 +93,14 @@ func (v *visit) actOnJob() error {
 		q.Text = "The rollout goes on beyond its canaries, and replaces the other " + count(job.Outdated, "task") + "."
 		act = func() error { return failure(f.Promote(ctx, by, name, version)) }
 	case "rollback":
-		target, err := f.RollbackTarget(name, client.Rollback{Version: earlier})
+		target, err := f.RollbackTarget(name, client.RollbackRequest{Version: earlier})
 		if err != nil {
 			return err
 		}
 		q.Title, q.Button, q.Danger = fmt.Sprintf("Roll %s back to version %d?", name, target.Version), "Roll back", true
 		q.Text, q.Changes = "This makes a new version from that one, and tasks that differ from it are replaced.", jobs.Diff(job.Spec, target.Spec)
 		act = func() error {
-			return failure(f.Rollback(ctx, by, name, client.Rollback{Version: target.Version}, version))
+			return failure(f.Rollback(ctx, by, name, client.RollbackRequest{Version: target.Version}, version))
 		}
 	case "resize":
 		minData, err := v.duration("min_data")
@@ -161,7 +161,7 @@ func (v *visit) kill() error {
 	status, _ := v.framework.Status() // it fails only as Task does
 	if err == nil {
 		q.Back, q.Text = taskURL(id), fmt.Sprintf("It is instance %d of %s, on %s.", task.Instance, task.Job, task.Hostname)
-		if task.Run == 0 {
+		if task.RunID == 0 {
 			q.Text += " The service replaces it."
 		}
 	} else if !slices.ContainsFunc(status.UnknownTasks, func(t client.UnknownTask) bool { return t.ID == id }) {
@@ -181,7 +181,7 @@ func (v *visit) drain() error {
 	}
 	q.Title = "Drain " + agent.Hostname + "?"
 	return v.ask(q, "agents", func() error {
-		var order client.DrainOrder
+		var order client.DrainRequest
 		deadline, err := v.duration("deadline")
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/jobs"
 )
@@ -43,7 +44,7 @@ func (v *visit) jobFrame(template string) (jobFrame, error) {
 
 // owns reports whether the visitor may at least stop a job's tasks.
 func (v *visit) owns(job client.Job) bool {
-	return v.caller.Level == client.Admin || v.caller.Level == client.Submit && job.Spec.Owner == v.caller.User
+	return v.caller.Level == access.Admin || v.caller.Level == access.Submit && job.Spec.Owner == v.caller.User
 }
 
 // Can reports whether the page offers an action.

@@ -116,7 +116,7 @@ func (v *visit) clusterCharts(length time.Duration) ([]chart, error) {
 	draw := func(a axis, of func(point) client.ClusterAmounts) chart {
 		return plot(a, points, at, gap,
 			series[point]{"used", "used", func(p point) *float64 { return of(p).Used }},
-			series[point]{"allocated", "allocated", func(p point) *float64 { return new(of(p).Allocated) }},
+			series[point]{"allocated", "allocated", func(p point) *float64 { return new(of(p).Reserved) }},
 			series[point]{"total", "total", func(p point) *float64 { return new(of(p).Total) }})
 	}
 	return []chart{

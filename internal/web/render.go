@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
 var (
@@ -67,7 +68,7 @@ type frame struct {
 	Title, Section string
 	// Live has the script keep the page up to date.
 	Live    bool
-	Caller  client.Caller
+	Caller  access.Caller
 	SignOut bool
 	Status  client.Status
 	Notice  string
@@ -112,7 +113,7 @@ func (f frame) With(pairs ...string) string {
 }
 
 // May reports whether the visitor has a level.
-func (f frame) May(level client.Level) bool { return f.Caller.Level.Includes(level) }
+func (f frame) May(level access.Level) bool { return f.Caller.Level.Includes(level) }
 
 // choice is one of several links, of which one is in force.
 type choice struct {

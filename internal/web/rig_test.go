@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/agentfile"
 	"github.com/tender/tender/internal/api"
 	"github.com/tender/tender/internal/localcluster"
@@ -29,7 +30,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-var operator = client.Caller{User: "op", Level: client.Admin}
+var operator = access.Caller{User: "op", Level: access.Admin}
 
 // site is a server with two agents. A token is a user and a level, such as ana-submit.
 type site struct {
@@ -56,12 +57,12 @@ func newSite(t *testing.T, processes bool) site {
 			}
 		}
 	})
-	s.handler = api.New(s.Framework, api.Config{FindToken: func(token string) (client.Caller, bool) {
+	s.handler = api.New(s.Framework, api.Config{FindToken: func(token string) (access.Caller, bool) {
 		user, level, ok := strings.Cut(token, "-")
 		if _, revoked := s.revoked.Load(token); revoked || !ok {
-			return client.Caller{}, false
+			return access.Caller{}, false
 		}
-		return client.Caller{User: user, Level: client.Level(level)}, true
+		return access.Caller{User: user, Level: access.Level(level)}, true
 	}})
 	s.until("agents", func() bool { return len(must(s.Agents("", 0)).Agents) == 2 })
 	return s

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 )
 
 // The cookie holds the token itself. So the server keeps no sessions: every replica
@@ -17,7 +17,7 @@ const (
 	cookieLife = 7 * 24 * time.Hour
 )
 
-func (v *visit) identify() (client.Caller, bool) {
+func (v *visit) identify() (access.Caller, bool) {
 	caller, known := v.Identify(v.r)
 	if cookie, err := v.r.Cookie(cookieName); !known && err == nil {
 		return v.FindToken(cookie.Value)

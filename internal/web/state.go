@@ -42,11 +42,11 @@ func badge(state string) mark {
 
 func taskBadge(t client.Task) mark {
 	switch running := t.State == "TASK_RUNNING" || t.State == "TASK_CLEANING"; {
-	case t.Live && t.Stop != "":
+	case t.Live && t.StopReason != "":
 		return badge("stopping")
 	case running && !t.Healthy:
 		return badge("unhealthy")
-	case running && t.Run == 0:
+	case running && t.RunID == 0:
 		return badge("healthy")
 	}
 	return badge(t.State)

@@ -75,7 +75,7 @@ func sizeRowOf(r client.Recommendation, resource string, a axis, stats *client.U
 
 func (v *visit) hourlyCharts(name string, length time.Duration) ([]chart, error) {
 	history, err := v.framework.JobUsageHistory(name)
-	at := func(h client.JobHour) time.Time { return h.Start }
+	at := func(h client.JobHour) time.Time { return h.Time }
 	draw := func(a axis, of func(client.JobHour) *client.UsageStats) chart {
 		figure := func(name, class string, pick func(*client.UsageStats) *float64) series[client.JobHour] {
 			return series[client.JobHour]{name, class, func(h client.JobHour) *float64 {

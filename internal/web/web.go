@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/server"
 )
 
@@ -16,9 +17,9 @@ import (
 type Config struct {
 	Version string // the program's
 	// Identify says who makes a request by its Authorization header.
-	Identify func(*http.Request) (client.Caller, bool)
+	Identify func(*http.Request) (access.Caller, bool)
 	// FindToken says whose a token is. It is nil if the server takes no tokens.
-	FindToken func(token string) (client.Caller, bool)
+	FindToken func(token string) (access.Caller, bool)
 	// Admit runs next if the server has room for a request to the route.
 	Admit func(route Route, w http.ResponseWriter, r *http.Request, next http.HandlerFunc)
 	// StatusOf gives the HTTP status for an error of the framework.
@@ -44,7 +45,7 @@ const maxForm = 8 << 10
 // route says who may call a Route. Whose job or task a request touches is the framework's to check.
 type route struct {
 	Route
-	level client.Level // "" needs no token
+	level access.Level // "" needs no token
 	serve func(*visit) error
 }
 
@@ -52,41 +53,41 @@ type route struct {
 var Missing = Route{}
 
 var routes = []route{
-	{Missing, client.Read, (*visit).missing},
+	{Missing, access.Read, (*visit).missing},
 	{Route{Pattern: "GET /assets/{name}"}, "", (*visit).asset},
 	{Route{Pattern: "GET /sign-in"}, "", (*visit).askToken},
 	{Route{Pattern: "POST /sign-in"}, "", (*visit).signIn},
 	{Route{Pattern: "POST /sign-out"}, "", (*visit).signOut},
 
-	{Route{Pattern: "GET /{$}"}, client.Read, (*visit).overview},
-	{Route{Pattern: "GET /events"}, client.Read, (*visit).events},
-	{Route{Pattern: "GET /queues"}, client.Read, (*visit).queues},
+	{Route{Pattern: "GET /{$}"}, access.Read, (*visit).overview},
+	{Route{Pattern: "GET /events"}, access.Read, (*visit).events},
+	{Route{Pattern: "GET /queues"}, access.Read, (*visit).queues},
 
-	{Route{Pattern: "GET /jobs"}, client.Read, (*visit).jobs},
-	{Route{Pattern: "GET /jobs/{name}"}, client.Read, (*visit).job},
-	{Route{Pattern: "GET /jobs/{name}/runs"}, client.Read, (*visit).runs},
-	{Route{Pattern: "GET /jobs/{name}/runs/{run}"}, client.Read, (*visit).run},
-	{Route{Pattern: "GET /jobs/{name}/usage"}, client.Read, (*visit).usage},
-	{Route{Pattern: "GET /jobs/{name}/versions"}, client.Read, (*visit).versions},
-	{Route{Pattern: "GET /jobs/{name}/{action}"}, client.Submit, (*visit).actOnJob},
-	{Route{Pattern: "POST /jobs/{name}/{action}"}, client.Submit, (*visit).actOnJob},
-	{Route{Pattern: "GET /jobs/{name}/edit"}, client.Submit, (*visit).openEditor},
-	{Route{Pattern: "POST /jobs/{name}/edit", Upload: true}, client.Submit, (*visit).submitEditor},
-	{Route{Pattern: "GET /new"}, client.Submit, (*visit).openEditor},
-	{Route{Pattern: "POST /new", Upload: true}, client.Submit, (*visit).submitEditor},
+	{Route{Pattern: "GET /jobs"}, access.Read, (*visit).jobs},
+	{Route{Pattern: "GET /jobs/{name}"}, access.Read, (*visit).job},
+	{Route{Pattern: "GET /jobs/{name}/runs"}, access.Read, (*visit).runs},
+	{Route{Pattern: "GET /jobs/{name}/runs/{run}"}, access.Read, (*visit).run},
+	{Route{Pattern: "GET /jobs/{name}/usage"}, access.Read, (*visit).usage},
+	{Route{Pattern: "GET /jobs/{name}/versions"}, access.Read, (*visit).versions},
+	{Route{Pattern: "GET /jobs/{name}/{action}"}, access.Submit, (*visit).actOnJob},
+	{Route{Pattern: "POST /jobs/{name}/{action}"}, access.Submit, (*visit).actOnJob},
+	{Route{Pattern: "GET /jobs/{name}/edit"}, access.Submit, (*visit).openEditor},
+	{Route{Pattern: "POST /jobs/{name}/edit", Upload: true}, access.Submit, (*visit).submitEditor},
+	{Route{Pattern: "GET /new"}, access.Submit, (*visit).openEditor},
+	{Route{Pattern: "POST /new", Upload: true}, access.Submit, (*visit).submitEditor},
 
-	{Route{Pattern: "GET /tasks/{id}", Slow: true}, client.Read, (*visit).task},
-	{Route{Pattern: "GET /tasks/{id}/tail", Slow: true}, client.Read, (*visit).tail},
-	{Route{Pattern: "GET /tasks/{id}/download", Slow: true}, client.Read, (*visit).download},
-	{Route{Pattern: "GET /tasks/{id}/kill"}, client.Submit, (*visit).kill},
-	{Route{Pattern: "POST /tasks/{id}/kill"}, client.Submit, (*visit).kill},
+	{Route{Pattern: "GET /tasks/{id}", Slow: true}, access.Read, (*visit).task},
+	{Route{Pattern: "GET /tasks/{id}/tail", Slow: true}, access.Read, (*visit).tail},
+	{Route{Pattern: "GET /tasks/{id}/download", Slow: true}, access.Read, (*visit).download},
+	{Route{Pattern: "GET /tasks/{id}/kill"}, access.Submit, (*visit).kill},
+	{Route{Pattern: "POST /tasks/{id}/kill"}, access.Submit, (*visit).kill},
 
-	{Route{Pattern: "GET /agents"}, client.Read, (*visit).agents},
-	{Route{Pattern: "GET /agents/{id}"}, client.Read, (*visit).agent},
-	{Route{Pattern: "GET /agents/{id}/drain"}, client.Admin, (*visit).drain},
-	{Route{Pattern: "POST /agents/{id}/drain"}, client.Admin, (*visit).drain},
-	{Route{Pattern: "GET /agents/{id}/undrain"}, client.Admin, (*visit).undrain},
-	{Route{Pattern: "POST /agents/{id}/undrain"}, client.Admin, (*visit).undrain},
+	{Route{Pattern: "GET /agents"}, access.Read, (*visit).agents},
+	{Route{Pattern: "GET /agents/{id}"}, access.Read, (*visit).agent},
+	{Route{Pattern: "GET /agents/{id}/drain"}, access.Admin, (*visit).drain},
+	{Route{Pattern: "POST /agents/{id}/drain"}, access.Admin, (*visit).drain},
+	{Route{Pattern: "GET /agents/{id}/undrain"}, access.Admin, (*visit).undrain},
+	{Route{Pattern: "POST /agents/{id}/undrain"}, access.Admin, (*visit).undrain},
 }
 
 // site is what all visits share.
@@ -102,7 +103,7 @@ type visit struct {
 	*site
 	w      http.ResponseWriter
 	r      *http.Request
-	caller client.Caller
+	caller access.Caller
 }
 
 // New returns the handler of each route.

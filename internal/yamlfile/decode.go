@@ -20,11 +20,18 @@ import (
 // Unmarshaler is a type with rules of its own. It keeps them, and its errors
 // keep their lines, wherever in a file the type is used.
 type Unmarshaler interface {
-	// UnmarshalFile must call decode once with a pointer to a struct that is no
-	// Unmarshaler itself. decode fills it as Decode does, and returns the keys that have a value.
-	//
-	// The result is nil, or errors.Join of errors that wrap an *Error with Key and Cause.
-	UnmarshalFile(decode func(into any) (given []string)) error
+	// UnmarshalFile must call the source's Fill once. The result is nil, or
+	// errors.Join of errors that wrap an *Error with Key and Cause.
+	UnmarshalFile(Source) error
+}
+
+// Source is what an Unmarshaler is read from.
+type Source struct{ node Node }
+
+// Fill is Decode for a struct that is no Unmarshaler itself. It returns the keys that have a value.
+func (s Source) Fill(into any) (given []string) {
+	target := reflect.ValueOf(into).Elem()
+	return scope{root: target.Type()}.decodeStruct(s.node, target)
 }
 
 // Decode fills what into points to, and records in the file what does not fit.
@@ -94,10 +101,7 @@ func (s scope) decode(n Node, target reflect.Value) {
 }
 
 func unmarshal(n Node, self Unmarshaler) {
-	err := self.UnmarshalFile(func(into any) []string {
-		target := reflect.ValueOf(into).Elem()
-		return scope{root: target.Type()}.decodeStruct(n, target)
-	})
+	err := self.UnmarshalFile(Source{n})
 	var joined interface{ Unwrap() []error }
 	list := []error{err}
 	if errors.As(err, &joined) {

@@ -54,7 +54,7 @@ func checkWithoutImage(info *protos.ContainerInfo) error {
 // runs outside the container, so only Mesos's own counts in the executor's share.
 func (c *container) limitOptions() []string {
 	const leastShares, leastMiB = 2, 32
-	limits := offers.Read(c.task.Resources).Scalars()
+	limits := offers.FromProto(c.task.Resources).Scalars()
 	if !c.byDocker {
 		limits = limits.Add(Share)
 	}
@@ -109,7 +109,7 @@ func (c *container) networkOptions() ([]string, error) {
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}
-	own := offers.Read(c.task.Resources).Ports()
+	own := offers.FromProto(c.task.Resources).Ports()
 	for _, p := range ports {
 		if !own.Contains(offers.Ranges{{Begin: uint64(p.HostPort), End: uint64(p.HostPort)}}) {
 			return nil, fmt.Errorf("the port %d is mapped, but is not among the task's resources", p.HostPort)

@@ -158,16 +158,16 @@ func (r *run) checkCompany(p *pass, launched []*records.Task) {
 		case same && (spec.Gang || !t.Released && slices.ContainsFunc(launched, func(l *records.Task) bool { return l.Instance == t.Instance })):
 			r.violated(11, "task %s starts beside the earlier attempt %s", first.ID, t.ID)
 		case same:
-		case spec.Overlap == jobs.Allow:
+		case spec.Overlap == jobs.OverlapAllow:
 			r.saw("runs overlap")
 		case !r.launches[t.ID].doubted: // which may have come back since the run began
 			r.failed("overlap", "task %s of run %d starts beside %s of run %d", first.ID, p.Number, t.ID, t.Run)
 		}
 	}
 	for _, other := range runsOf(r.disk.jobs[p.Job]) {
-		if spec.Overlap != jobs.Allow && open(other) && other.Number < p.Number {
+		if spec.Overlap != jobs.OverlapAllow && open(other) && other.Number < p.Number {
 			r.failed("overlap", "task %s of run %d starts before run %d has ended", first.ID, p.Number, other.Number)
-		} else if spec.Overlap == jobs.Queue && other.Number > p.Number {
+		} else if spec.Overlap == jobs.OverlapQueue && other.Number > p.Number {
 			r.saw("a run waits for an earlier one")
 		}
 	}

@@ -143,7 +143,7 @@ func (r *run) checkNewTask(t *records.Task) {
 	if t.Run != 0 && r.witness.succeeded[r.slotOf(t)] {
 		r.violated(11, "task %s runs an instance that has succeeded", t.ID)
 	}
-	if reserved := offers.Read(t.Resources); !reserved.For("prod").Contains(reserved) {
+	if reserved := offers.FromProto(t.Resources); !reserved.For("prod").Contains(reserved) {
 		r.violated(3, "task %s takes another role's resources: %s", t.ID, reserved)
 	}
 }

@@ -76,7 +76,7 @@ func (d *disk) apply(ch *records.Changes) {
 	}
 	for _, t := range ch.Tasks {
 		if d.changed[t.Seq] = true; d.tasks[t.Seq] == nil {
-			d.sizes[t.Seq] = offers.Read(t.Resources).Scalars()
+			d.sizes[t.Seq] = offers.FromProto(t.Resources).Scalars()
 		}
 	}
 	update(d.volumes, ch.RemovedVolumes, ch.Volumes, func(r records.Volume) string { return r.ID })

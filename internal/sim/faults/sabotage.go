@@ -132,7 +132,7 @@ func (r *run) sabotageBatch(spec *jobs.Spec) {
 	case IgnoreTimeout:
 		spec.Timeout = 0
 	case IgnoreOverlap:
-		spec.Overlap = jobs.Allow
+		spec.Overlap = jobs.OverlapAllow
 	case IgnoreMaxLateness:
 		spec.MaxLateness = 0
 	case IgnoreTimezone:

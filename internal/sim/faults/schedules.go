@@ -74,7 +74,7 @@ func (r *run) checkDueTime(c *chronicle, p *pass) {
 		right = p.State == "missed"
 	case record.Paused || busy && spec.Overlap == "":
 		right = p.State == "skipped"
-	case busy && spec.Overlap == jobs.Replace:
+	case busy && spec.Overlap == jobs.OverlapReplace:
 	default:
 		right = open(p.Run)
 		if earlier := c.runs[p.Number-1]; earlier != nil && strings.HasPrefix(earlier.Message, "replaced by") {

@@ -258,7 +258,7 @@ func (r *run) checkCannotReturn(spec jobs.Spec, v records.Volume) {
 	}
 	for _, resource := range free.Proto("") {
 		if n := len(resource.Reservations); n > 0 && resource.Disk == nil && resource.Reservations[n-1].Labels != nil && resource.Reservations[n-1].Labels.Labels[0].GetValue() == v.ID {
-			request.Scalars = request.Scalars.Sub(offers.Read([]protos.Resource{resource}).Scalars())
+			request.Scalars = request.Scalars.Sub(offers.FromProto([]protos.Resource{resource}).Scalars())
 		}
 	}
 	if _, lacks := free.Match(request); lacks == nil && world.Offerable(free) && !r.limited(spec) {

@@ -32,7 +32,7 @@ func (r *run) makeBatch(spec *jobs.Spec) {
 	span := func(choices ...time.Duration) jobs.Duration { return jobs.Duration(oneOf(r, choices...) * time.Second) }
 	spec.Kind, spec.OnDemand = jobs.Batch, r.random.IntN(4) == 0
 	spec.Retries, spec.RetryDelay, spec.Timeout = oneOf(r, 0, 0, 1, 3), span(0, 0, 20), span(0, 0, 0, 15, 90)
-	spec.Overlap = oneOf(r, jobs.Skip, jobs.Skip, jobs.Queue, jobs.Allow, jobs.Replace)
+	spec.Overlap = oneOf(r, jobs.OverlapSkip, jobs.OverlapSkip, jobs.OverlapQueue, jobs.OverlapAllow, jobs.OverlapReplace)
 	spec.AtMostOnce = spec.Retries == 0 && r.random.IntN(3) == 0
 	if spec.Gang = r.random.IntN(10) == 0; !spec.Gang {
 		spec.Parallelism = oneOf(r, 0, 0, 0, 1, 2, 3)

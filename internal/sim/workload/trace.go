@@ -176,7 +176,7 @@ func (t *trace) addAgent(hostname string, amounts map[string]float64, attributes
 		}
 		resources = append(resources, protos.Resource{Name: name, Type: protos.Value_SCALAR, Scalar: &protos.Value_Scalar{Value: amounts[name]}})
 	}
-	agent := agentfile.Agent{Hostname: hostname, Resources: offers.Read(resources)}
+	agent := agentfile.Agent{Hostname: hostname, Resources: offers.FromProto(resources)}
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		if text := attributes[name]; text != "" {
 			agent.Attributes = append(agent.Attributes, protos.Attribute{Name: name, Type: protos.Value_TEXT, Text: &protos.Value_Text{Value: text}})

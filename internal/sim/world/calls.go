@@ -104,7 +104,7 @@ func (w *World) accept(call *protos.Call_Accept) {
 				w.tell(info.TaskID.Value, &info.AgentID, protos.TASK_DROPPED, protos.REASON_INVALID_OFFERS)
 				continue
 			}
-			resources := offers.Read(info.Resources)
+			resources := offers.FromProto(info.Resources)
 			if dropped && !left.Contains(resources) {
 				w.tell(info.TaskID.Value, &info.AgentID, protos.TASK_ERROR, protos.REASON_TASK_INVALID)
 				continue

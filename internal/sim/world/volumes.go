@@ -30,7 +30,7 @@ func (w *World) convert(a *agent, operation *protos.Offer_Operation, left *offer
 	default:
 		w.violated("invariant 3: an operation of type %s", operation.Type)
 	}
-	consumed, converted := offers.Read(from), offers.Read(to)
+	consumed, converted := offers.FromProto(from), offers.FromProto(to)
 	if consumed.IsZero() || !left.Contains(consumed) {
 		w.violated("invariant 3: a %s takes %s from %s", operation.Type, consumed, left)
 		return false

@@ -1,4 +1,5 @@
-package client
+// Package access says who makes a request, and how much that caller may do.
+package access
 
 import (
 	"fmt"
@@ -35,6 +36,6 @@ func (l Level) Includes(other Level) bool {
 
 // Caller is who makes a request. The zero Caller may do nothing.
 type Caller struct {
-	User  string `json:"user"`
-	Level Level  `json:"level" enum:"read,submit,admin"`
+	User  string
+	Level Level
 }
