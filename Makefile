@@ -5,7 +5,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist test test-more test-mesos lint generate soak soak-replicas bench
+.PHONY: build dist test test-more test-mesos lint generate promise soak soak-replicas bench
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -35,6 +35,10 @@ lint:
 
 generate:
 	cd tools && go run ./protogen ../protos && go run ./protogen ../internal/records ../protos
+
+# Adds new exported names, flags and routes to those that releases keep.
+promise:
+	go test ./cmd/tender -run Promises -promise
 
 soak:
 	GOGC=800 go test ./internal/sim/faults -run Invariants -seeds 100000 -timeout 0

@@ -21,7 +21,6 @@ import (
 	"github.com/tender/tender/internal/server"
 	"github.com/tender/tender/internal/yamlfile"
 	"github.com/tender/tender/jobs"
-	"github.com/tender/tender/offers"
 )
 
 // settings are the server's. Each comes from its flag, or else its variable, or
@@ -199,10 +198,8 @@ func keepIn(field *string) func(string) error {
 func yesNoIn(field *bool) func(string) error { return readInto(field, yamlfile.ParseBool) }
 
 func (s *settings) setContainerizer(text string) error {
-	if s.framework.Containerizer = strings.ToLower(text); s.framework.Containerizer != "docker" && s.framework.Containerizer != "mesos" {
-		return fmt.Errorf("%.60q is not a containerizer; use docker or mesos", text)
-	}
-	return nil
+	s.framework.Containerizer = strings.ToLower(text)
+	return server.CheckContainerizer(s.framework.Containerizer)
 }
 
 // readCredentials fills in what the framework shows to Mesos, and whom it trusts there.
@@ -222,16 +219,8 @@ func (s *settings) setRoles(text string) error {
 	if len(roles) == 0 {
 		return errors.New(`name at least one role, such as "*"`)
 	}
-	for i, role := range roles {
-		if err := offers.CheckRole(role); err != nil {
-			return err
-		}
-		if slices.Contains(roles[:i], role) {
-			return fmt.Errorf("the role %q is there twice", role)
-		}
-	}
 	s.framework.Roles = roles
-	return nil
+	return server.CheckRoles(roles)
 }
 
 func timeOfAtLeast(field *time.Duration, least time.Duration) func(string) error {

@@ -150,7 +150,7 @@ func (c *call) awaitDeletions(updates []update) {
 		name, _ := convert.JobName(u.id) // no job is named ""
 		for {
 			seen := c.framework.LastEvent()
-			if job, err := c.framework.Job(name); err != nil || job.State != client.Deleting {
+			if job, err := c.framework.JobOutline(name); err != nil || job.State != client.Deleting {
 				break
 			}
 			if _, err := c.framework.Events(ctx, seen, 1); err != nil {

@@ -53,13 +53,8 @@ func (c Config) withDefaults() (Config, error) {
 	if len(c.Roles) == 0 {
 		c.Roles = []string{"*"}
 	}
-	for i, role := range c.Roles {
-		if err := offers.CheckRole(role); err != nil {
-			return c, err
-		}
-		if slices.Contains(c.Roles[:i], role) {
-			return c, fmt.Errorf("role %q is given twice: Mesos refuses that", role)
-		}
+	if err := CheckRoles(c.Roles); err != nil {
+		return c, err
 	}
 	if c.User == "" {
 		// Mesos fills in an empty user only for its own scheduler library. Over
@@ -76,8 +71,9 @@ func (c Config) withDefaults() (Config, error) {
 	if (c.AgentSecret == "") != (c.AgentPrincipal == "") {
 		return c, errors.New("the principal and the secret for the agents go together: give both")
 	}
-	if c.Containerizer = cmp.Or(c.Containerizer, "docker"); c.Containerizer != "docker" && c.Containerizer != "mesos" {
-		return c, fmt.Errorf("%.60q is not a containerizer: use docker or mesos", c.Containerizer)
+	c.Containerizer = cmp.Or(c.Containerizer, "docker")
+	if err := CheckContainerizer(c.Containerizer); err != nil {
+		return c, err
 	}
 	c.SecretsKeyFile = cmp.Or(c.SecretsKeyFile, filepath.Join(c.DataDir, "secrets.key"))
 	c.Name = cmp.Or(c.Name, "tender")
@@ -85,6 +81,27 @@ func (c Config) withDefaults() (Config, error) {
 	c.Usage.Interval = c.UsageInterval
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c, nil
+}
+
+// CheckRoles says why Mesos would refuse a subscription to these roles, or gives nil.
+func CheckRoles(roles []string) error {
+	for i, role := range roles {
+		if err := offers.CheckRole(role); err != nil {
+			return err
+		}
+		if slices.Contains(roles[:i], role) {
+			return fmt.Errorf("the role %q is there twice", role)
+		}
+	}
+	return nil
+}
+
+// CheckContainerizer refuses a name that is none of Mesos's.
+func CheckContainerizer(name string) error {
+	if name != "docker" && name != "mesos" {
+		return fmt.Errorf("%.60q is not a containerizer; use docker or mesos", name)
+	}
+	return nil
 }
 
 func (c Config) newMaster() (*mesos.Client, error) {

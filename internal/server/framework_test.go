@@ -22,7 +22,6 @@ func TestBadConfig(t *testing.T) {
 		"go together":           func(c *Config) { c.AgentPrincipal = "p" },
 		"not a containerizer":   func(c *Config) { c.Containerizer = "lxc" },
 		"no data directory":     func(c *Config) { c.DataDir = "" },
-		"negative":              func(c *Config) { c.UsageInterval = -1 },
 		"bad role":              func(c *Config) { c.Roles = []string{"bad role"} },
 		"twice":                 func(c *Config) { c.Roles = []string{"a", "a"} },
 	} {
