@@ -8,6 +8,7 @@ import (
 
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/protos"
+	"github.com/tender/tender/tasks"
 )
 
 // bridgeNetwork is the CNI network that stands for a bridge in Mesos's own
@@ -17,6 +18,13 @@ const bridgeNetwork = "mesos-bridge"
 // usesDocker is false for a job without an image, which the Docker containerizer does not take.
 func (c *Core) usesDocker(spec *jobs.Spec) bool {
 	return spec.Image != "" && c.config.Containerizer != "mesos"
+}
+
+// foundNoDocker reports whether a task ends as it does on an agent without the Docker containerizer,
+// which says why only in its own log. An agent that restarts says the same of tasks that it has lost.
+func (c *Core) foundNoDocker(t *task, end tasks.Step) bool {
+	return end.State == tasks.Failed && end.Message == "Abnormal executor termination: unknown container" &&
+		(t.State() == tasks.Launched || t.State() == tasks.Staging) && t.job != nil && c.usesDocker(&t.job.active.spec)
 }
 
 // checkContainer refuses a job that the containerizer would not run as it is written.

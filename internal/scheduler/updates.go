@@ -37,6 +37,9 @@ func (c *Core) update(status *protos.TaskStatus) {
 		// Mesos drops a RESERVE or CREATE without a word, and then only finds the task too large for its offer.
 		step.Message = "its volume was probably not made: see the master's log, and its reserve_resources and create_volumes ACLs. " + step.Message
 	}
+	if c.foundNoDocker(t, step) {
+		step.Message = "its agent probably runs no Docker containerizer: see the agent's --containerizers, and the server's --containerizer. " + step.Message
+	}
 	// A task that was given up is charged again from now, so none of its later steps may be older.
 	back := t.Released && t.State().InDoubt() && state.Live()
 	if len(status.UUID) > 0 && status.GetTimestamp() > 0 && !back {
