@@ -26,9 +26,10 @@ func (c *Core) Audit() error {
 		room := a.room(nil)
 		for _, name := range c.jobNames {
 			request := &c.jobs[name].active.request
-			_, want := room.Match(*request)
-			if got := a.lacks(request, nil, nil); !slices.Equal(got, want) {
-				return fmt.Errorf("for job %s, agent %s is %v by its totals, and %v by its tasks", name, id, got, want)
+			_, lacks := room.Match(*request)
+			want := appendLacks(nil, lacks, request)
+			if got, sure := a.lacksByTotals(request, nil); sure && !slices.Equal(got, want) {
+				return fmt.Errorf("for job %s, agent %s lacks %+v by its totals, and %+v by its tasks", name, id, got, want)
 			}
 		}
 	}

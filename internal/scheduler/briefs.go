@@ -147,20 +147,32 @@ func (a *agent) load(since int64) AgentLoad {
 	if g.polled < since {
 		g = gauges{cpus: Unmeasured, mem: Unmeasured, load: Unmeasured}
 	}
-	l := AgentLoad{g.cpus, g.mem, g.load, partOf(allocated.cpus, a.size.cpus), partOf(allocated.mem, a.size.mem), a.live, AgentActive}
+	return AgentLoad{g.cpus, g.mem, g.load, partOf(allocated.cpus, a.size.cpus), partOf(allocated.mem, a.size.mem), a.live, a.condition(since)}
+}
+
+// ConditionsOf is AgentLoads for those who need no figures.
+func (c *Core) ConditionsOf(labels []AgentLabel, since time.Time) []AgentCondition {
+	found, fresh := make([]AgentCondition, len(labels)), since.UnixNano()
+	for i := range labels {
+		found[i] = labels[i].agent.condition(fresh)
+	}
+	return found
+}
+
+func (a *agent) condition(since int64) AgentCondition {
 	switch {
 	case a.state == agentUnreachable:
-		l.Condition = AgentUnreachable
+		return AgentUnreachable
 	case a.state == agentInactive:
-		l.Condition = AgentInactive
+		return AgentInactive
 	case a.drain != nil && a.drain.drained:
-		l.Condition = AgentDrained
+		return AgentDrained
 	case a.drain != nil:
-		l.Condition = AgentDraining
-	case g.overloaded:
-		l.Condition = AgentOverloaded
+		return AgentDraining
+	case a.gauges.overloaded && a.gauges.polled >= since:
+		return AgentOverloaded
 	}
-	return l
+	return AgentActive
 }
 
 // Attempted is an instance of a run that has had a task, and has not succeeded.

@@ -1,10 +1,9 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"strings"
+	"slices"
 
 	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/offers"
@@ -13,32 +12,34 @@ import (
 // obstacle is one reason why a job's next task cannot go to an agent. It is put into words only if it is shown.
 type obstacle struct {
 	hurdle
+	// distance is the part of the need that is missing, or more for what no freed room would mend.
+	distance float64
 	// short and reservedFor are those of a lack.
 	short       offers.Amount
 	reservedFor string
-	// distance is the part of the need that is missing, or more for what no freed room would mend.
-	distance float64
 }
 
 // hurdle is the same for all agents that have one kind of obstacle.
 type hurdle struct {
-	code string
-	// A constraint has its rule, and a lack its resource or port.
-	rule     int
-	resource string
-	port     uint32
+	kind hurdleKind
+	// which is the place of a rule or a scalar in the version, or the number of a port.
+	which int32
 }
 
-// These are the codes of reasons, but for that of a lack.
+type hurdleKind int32
+
 const (
-	hurdleInactive    = "agent_" + agentInactive
-	hurdleUnreachable = "agent_" + agentUnreachable
-	hurdleDraining    = "agent_draining"
-	hurdlePartition   = "partition"
-	hurdleHeld        = "agent_held_for_other"
-	hurdleAvoided     = "agent_avoided"
-	hurdleConstraint  = "constraint"
-	hurdleLack        = ""
+	hurdleInactive hurdleKind = iota
+	hurdleUnreachable
+	hurdleDraining
+	hurdlePartition
+	hurdleAvoided
+	hurdleConstraint
+	// From here on, what is missing is room.
+	hurdleHeld
+	hurdleScalar
+	hurdlePort
+	hurdlePorts
 )
 
 const hopeless = 10
@@ -46,27 +47,29 @@ const hopeless = 10
 // obstacles appends all that keeps the job's next task off an agent, if the task
 // without, which may be nil, were gone. It changes nothing.
 func (l *lane) obstacles(found []obstacle, a *agent, without *task) []obstacle {
-	meet := func(h hurdle, distance float64) { found = append(found, obstacle{hurdle: h, distance: distance}) }
+	meet := func(kind hurdleKind, which int, distance float64) {
+		found = append(found, obstacle{hurdle: hurdle{kind, int32(which)}, distance: distance})
+	}
 	switch a.state {
 	case agentInactive:
-		meet(hurdle{code: hurdleInactive}, 2*hopeless)
+		meet(hurdleInactive, 0, 2*hopeless)
 	case agentUnreachable:
-		meet(hurdle{code: hurdleUnreachable}, 2*hopeless)
+		meet(hurdleUnreachable, 0, 2*hopeless)
 	}
 	if a.drain != nil {
-		meet(hurdle{code: hurdleDraining}, 2*hopeless)
+		meet(hurdleDraining, 0, 2*hopeless)
 	}
 	v := l.version
 	// An agent of which only the ID is known is in no partition yet, and counts as in the default one.
 	if a.partition != v.partition && (a.partition != nil || v.spec.Partition != "") {
-		meet(hurdle{code: hurdlePartition}, 4*hopeless)
+		meet(hurdlePartition, 0, 4*hopeless)
 		return found
 	}
 	if h := a.hold; h != nil && h.lane != l {
-		meet(hurdle{code: hurdleHeld}, 1)
+		meet(hurdleHeld, 0, 1)
 	}
 	if l.job.blames.shuns(a) {
-		meet(hurdle{code: hurdleAvoided}, 1)
+		meet(hurdleAvoided, 0, 1)
 	}
 	for i := range v.rules {
 		t := &l.whereabouts.tallies[i]
@@ -74,18 +77,38 @@ func (l *lane) obstacles(found []obstacle, a *agent, without *task) []obstacle {
 			t = t.without(without.agent)
 		}
 		if !v.rules[i].allows(a, t, false) {
-			meet(hurdle{code: hurdleConstraint, rule: i}, hopeless)
+			meet(hurdleConstraint, i, hopeless)
 		}
 	}
-	var few [4]offers.Lack
-	for _, lack := range a.lacks(&v.request, without, few[:0]) {
-		distance := 1.0
-		if lack.Port == 0 {
-			distance = lack.Short.Float() / cmp.Or(v.request.Scalars.Get(lack.Resource).Float(), float64(len(v.request.Ports)))
+	if without == nil {
+		if more, sure := a.lacksByTotals(&v.request, found); sure {
+			return more
 		}
-		found = append(found, obstacle{hurdle{resource: lack.Resource, port: lack.Port}, lack.Short, lack.ReservedFor, distance})
+	}
+	_, lacks := a.room(without).Match(v.request)
+	return appendLacks(found, lacks, &v.request)
+}
+
+func appendLacks(found []obstacle, lacks []offers.Lack, request *offers.Request) []obstacle {
+	for _, lack := range lacks {
+		switch i := slices.IndexFunc(request.Scalars, func(q offers.Quantity) bool { return q.Name == lack.Resource }); {
+		case lack.Port != 0:
+			found = append(found, lackOfPort(lack.Port, lack.ReservedFor))
+		case i < 0:
+			found = append(found, obstacle{hurdle{kind: hurdlePorts}, lack.Short.Float() / float64(len(request.Ports)), lack.Short, ""})
+		default:
+			found = append(found, lackOfScalar(request, i, lack.Short))
+		}
 	}
 	return found
+}
+
+func lackOfPort(port uint32, reservedFor string) obstacle {
+	return obstacle{hurdle{hurdlePort, int32(port)}, 1, 0, reservedFor}
+}
+
+func lackOfScalar(request *offers.Request, i int, short offers.Amount) obstacle {
+	return obstacle{hurdle{hurdleScalar, int32(i)}, short.Float() / request.Scalars[i].Amount.Float(), short, ""}
 }
 
 // without gives a copy that has one task fewer on the agent.
@@ -97,29 +120,35 @@ func (t *tally) without(a *agent) *tally {
 
 // reason gives the code of a hurdle, and the words that suit every agent that has it.
 func (l *lane) reason(h hurdle) (code, summary string) {
-	switch h.code {
-	case hurdleInactive, hurdleUnreachable:
-		return h.code, strings.TrimPrefix(h.code, "agent_")
+	resource := "ports"
+	switch h.kind {
+	case hurdleInactive:
+		return "agent_" + agentInactive, agentInactive
+	case hurdleUnreachable:
+		return "agent_" + agentUnreachable, agentUnreachable
 	case hurdleDraining:
-		return h.code, "being drained"
+		return "agent_draining", "being drained"
 	case hurdlePartition:
-		return h.code, "in another partition"
+		return "partition", "in another partition"
 	case hurdleHeld:
-		return h.code, "held for another job"
+		return "agent_held_for_other", "held for another job"
 	case hurdleAvoided:
-		return h.code, "avoided, as the job's tasks keep failing there"
+		return "agent_avoided", "avoided, as the job's tasks keep failing there"
 	case hurdleConstraint:
-		return h.code, "ruled out by the constraint " + l.version.rules[h.rule].String()
+		return "constraint", "ruled out by the constraint " + l.version.rules[h.which].String()
+	case hurdlePort:
+		return "port_unavailable", fmt.Sprintf("without port %d", h.which)
+	case hurdleScalar:
+		resource = l.version.request.Scalars[h.which].Name
+	case hurdlePorts:
 	}
-	if h.port != 0 {
-		return "port_unavailable", fmt.Sprintf("without port %d", h.port)
-	}
-	return "insufficient_" + h.resource, "short of " + h.resource
+	return "insufficient_" + resource, "short of " + resource
 }
 
 // detail puts one agent's obstacle into words.
 func (l *lane) detail(o obstacle, a *agent) string {
-	switch o.code {
+	lack := offers.Lack{Resource: "ports", Short: o.short, ReservedFor: o.reservedFor}
+	switch o.kind {
 	case hurdleInactive, hurdleUnreachable:
 		return "the agent is " + a.state
 	case hurdleDraining:
@@ -132,9 +161,14 @@ func (l *lane) detail(o obstacle, a *agent) string {
 	case hurdleAvoided:
 		return fmt.Sprintf("%d of the job's tasks in a row have failed there, so it gets none for %s", l.job.blames.agents[a].failures, jobs.Duration(blameLasts))
 	case hurdleConstraint:
-		return l.version.rules[o.rule].explain(a, &l.whereabouts.tallies[o.rule])
+		return l.version.rules[o.which].explain(a, &l.whereabouts.tallies[o.which])
+	case hurdleScalar:
+		lack.Resource = l.version.request.Scalars[o.which].Name
+	case hurdlePort:
+		lack.Port = uint32(o.which)
+	case hurdlePorts:
 	}
-	return describeLack(offers.Lack{Resource: o.resource, Short: o.short, Port: o.port, ReservedFor: o.reservedFor})
+	return describeLack(lack)
 }
 
 func describeLack(lack offers.Lack) string {

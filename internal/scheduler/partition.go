@@ -98,10 +98,9 @@ func (c *Core) enrol(a *agent) {
 		whole = whole.Sub(a.others)
 	}
 	if a.stock = nil; !whole.IsZero() {
-		a.stock = c.stockOf(whole)
-	}
-	if a.state == agentActive {
-		usable = c.forOurRoles(whole).Scalars()
+		if a.stock = c.stockOf(whole); a.state == agentActive {
+			usable = a.stock.scalars
+		}
 	}
 	if p == a.partition && slices.Equal(usable, a.usable) {
 		return

@@ -8,13 +8,13 @@ import (
 )
 
 // stock is what an agent has for Tender, in a form from which its running totals tell what a task
-// lacks there. It is for readers: tasks are placed by offers. Agents that are alike share one.
+// lacks there. Agents that are alike share one, so it must not be changed.
 type stock struct {
 	// whole is the agent's total, less what other frameworks use.
 	whole offers.Resources
-	// plain is whether all that Tender's roles may have of it is ordinary and unreserved. Only then does the rest count.
-	plain   bool
+	// scalars are those that Tender's roles may have, and plain is whether all that they may is ordinary and unreserved.
 	scalars offers.Quantities
+	plain   bool
 	// foreignPorts are reserved for other roles.
 	ports, foreignPorts offers.Ranges
 }
@@ -46,23 +46,16 @@ func (a *agent) occupy(t *task, d int) {
 	}
 }
 
-// lacks appends what a request misses in the agent's room, if one task, or nil, were gone.
-// Only where there are reservations or ports run short does that take a look at the agent's tasks.
-func (a *agent) lacks(request *offers.Request, without *task, lacks []offers.Lack) []offers.Lack {
-	if without == nil && a.stock != nil && a.stock.plain && len(a.volumes) == 0 && !request.ReservedOnly {
-		if found, sure := a.lacksByTotals(request, lacks); sure {
-			return found
-		}
-	}
-	_, found := a.room(without).Match(*request)
-	return append(lacks, found...)
-}
-
-func (a *agent) lacksByTotals(request *offers.Request, lacks []offers.Lack) (_ []offers.Lack, sure bool) {
+// lacksByTotals appends what a request misses in the agent's room, without a look at its tasks.
+// It is not sure where there are reservations, or ports run short.
+func (a *agent) lacksByTotals(request *offers.Request, found []obstacle) (_ []obstacle, sure bool) {
 	s := a.stock
-	for _, want := range request.Scalars {
+	if s == nil || !s.plain || len(a.volumes) > 0 || request.ReservedOnly {
+		return nil, false
+	}
+	for i, want := range request.Scalars {
 		if free := max(0, s.scalars.Get(want.Name)-offers.Quantities(a.allocated).Get(want.Name)); free < want.Amount {
-			lacks = append(lacks, offers.Lack{Resource: want.Name, Short: want.Amount - free})
+			found = append(found, lackOfScalar(request, i, want.Amount-free))
 		}
 	}
 	wanted := len(request.Ports)
@@ -73,8 +66,8 @@ func (a *agent) lacksByTotals(request *offers.Request, lacks []offers.Lack) (_ [
 		case slices.ContainsFunc(s.foreignPorts, holds):
 			return nil, false
 		case !slices.ContainsFunc(s.ports, holds) || slices.Contains(a.ports, port):
-			wanted, lacks = wanted-1, append(lacks, offers.Lack{Resource: "ports", Short: offers.AmountOf(1), Port: port})
+			wanted, found = wanted-1, append(found, lackOfPort(port, ""))
 		}
 	}
-	return lacks, wanted == 0 || int(s.ports.Count())-len(a.ports) >= wanted
+	return found, wanted == 0 || int(s.ports.Count())-len(a.ports) >= wanted
 }

@@ -51,8 +51,8 @@ func (c *Core) survey(l *lane) (s survey) {
 		m, suits := miss{agent: a}, true
 		for i := range found {
 			o := &found[i]
-			m.distance, suits = m.distance+o.distance, suits && (o.code == hurdleLack || o.code == hurdleHeld)
-			s.count(&o.hurdle, a, i)
+			m.distance, suits = m.distance+o.distance, suits && o.kind >= hurdleHeld
+			s.count(o.hurdle, a, i)
 		}
 		s.crowded = s.crowded || suits && a.couldHave(l.version.request.Scalars)
 		if len(s.nearest) < missesShown || m.compare(s.nearest[missesShown-1]) < 0 {
@@ -66,14 +66,14 @@ func (c *Core) survey(l *lane) (s survey) {
 	return s
 }
 
-func (s *survey) count(h *hurdle, a *agent, place int) {
+func (s *survey) count(h hurdle, a *agent, place int) {
 	for i := range s.hurdles {
-		if known := &s.hurdles[i]; known.hurdle == *h {
+		if known := &s.hurdles[i]; known.hurdle == h {
 			if known.agents++; a.id < known.firstID {
 				known.firstID, known.place = a.id, place
 			}
 			return
 		}
 	}
-	s.hurdles = append(s.hurdles, commonHurdle{*h, 1, a.id, place})
+	s.hurdles = append(s.hurdles, commonHurdle{h, 1, a.id, place})
 }

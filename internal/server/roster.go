@@ -65,6 +65,16 @@ func (f *Framework) Roster() (Roster, error) {
 	return read(f, func() (Roster, error) { return Roster{d, f.core.AgentLoads(d.Agents, f.freshSince())}, nil })
 }
 
+// Conditions returns only the condition of each agent in the Directory.
+func (f *Framework) Conditions() (*Directory, []AgentCondition, error) {
+	d, err := f.directory()
+	if err != nil {
+		return nil, nil, err
+	}
+	conditions, err := read(f, func() ([]AgentCondition, error) { return f.core.ConditionsOf(d.Agents, f.freshSince()), nil })
+	return d, conditions, err
+}
+
 // AgentLoad returns an agent's figures as a Roster has them.
 func (f *Framework) AgentLoad(id string) (AgentLoad, error) {
 	return read(f, func() (AgentLoad, error) {
@@ -95,7 +105,7 @@ func (f *Framework) directory() (*Directory, error) {
 }
 
 func (d *Directory) index() {
-	d.Agents = sortNaturally(d.Agents, func(a *AgentLabel) string { return a.Hostname + " " + a.ID })
+	d.Agents = SortNaturally(d.Agents, func(a *AgentLabel) string { return a.Hostname + " " + a.ID })
 	attributes := map[string]bool{}
 	for _, a := range d.Agents {
 		d.Texts = append(d.Texts, strings.ToLower(a.Hostname+" "+a.ID+" "+strings.Join(LabelsOf(a), " ")))
@@ -116,7 +126,7 @@ func (d *Directory) groupBy(attribute string) Grouping {
 		values[i] = cmp.Or(value, "(none)")
 		places[values[i]] = 0
 	}
-	g := Grouping{Names: sortNaturally(slices.Collect(maps.Keys(places)), func(name *string) string { return *name })}
+	g := Grouping{Names: SortNaturally(slices.Collect(maps.Keys(places)), func(name *string) string { return *name })}
 	for place, name := range g.Names {
 		places[name] = int32(place)
 	}
@@ -134,14 +144,13 @@ func LabelsOf(a AgentLabel) []string {
 	return labels
 }
 
-// JobBriefs returns all jobs, by name. It copies a few figures of each.
+// JobBriefs returns all jobs. It copies a few figures of each.
 func (f *Framework) JobBriefs() ([]JobBrief, error) {
-	all, err := read(f, func() ([]JobBrief, error) { return f.core.JobBriefs(), nil })
-	return sortNaturally(all, func(j *JobBrief) string { return j.Name }), err
+	return read(f, func() ([]JobBrief, error) { return f.core.JobBriefs(), nil })
 }
 
-// sortNaturally gives a copy in which node9 comes before node10.
-func sortNaturally[T any](items []T, name func(*T) string) []T {
+// SortNaturally gives a copy in which node9 comes before node10.
+func SortNaturally[T any](items []T, name func(*T) string) []T {
 	type keyed struct {
 		key  string
 		item *T

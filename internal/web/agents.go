@@ -46,11 +46,6 @@ type roster struct {
 	counts [server.AgentConditions]int
 }
 
-func (v *visit) roster() (*roster, error) {
-	all, err := v.framework.Roster()
-	return newRoster(all), err
-}
-
 func newRoster(all server.Roster) *roster {
 	r := &roster{Roster: all}
 	for i := range r.Loads {
@@ -92,10 +87,11 @@ type agentsPage struct {
 }
 
 func (v *visit) agents() error {
-	r, err := v.roster()
+	all, err := v.framework.Roster()
 	if err != nil {
 		return err
 	}
+	r := newRoster(all)
 	p := agentsPage{frame: v.frame("agents", "agents", "Agents"), Count: len(r.Agents)}
 	var states []string
 	var shown [server.AgentConditions]bool

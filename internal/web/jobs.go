@@ -67,6 +67,7 @@ func (v *visit) jobs() error {
 	if err != nil {
 		return err
 	}
+	all = server.SortNaturally(all, func(j *server.JobBrief) string { return j.Name })
 	state, kind, queue, owner := v.param("state"), jobs.Kind(v.param("kind")), v.param("queue"), v.param("owner")
 	inState := func(j *server.JobBrief) bool { return state == "" || j.State == state }
 	for _, concern := range concerns {

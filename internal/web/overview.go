@@ -66,19 +66,28 @@ type agentTotals struct {
 	Troubled               []machine // the most urgent
 }
 
-func agentTotalsOf(r *roster) agentTotals {
-	t, good := agentTotals{Count: len(r.Loads)}, urgency["good"]
-	for c := range server.AgentConditions {
-		if state := c.String(); state == "active" || state == "overloaded" {
-			t.Active += r.counts[c]
+func (v *visit) agentTotals() (agentTotals, error) {
+	all, conditions, err := v.framework.Conditions()
+	var counts [server.AgentConditions]int
+	var troubled []int
+	good := urgency["good"]
+	for i, c := range conditions {
+		if counts[c]++; conditionUrgency[c] > good {
+			troubled = append(troubled, i)
 		}
 	}
-	troubled := search(t.Count, "", nil, func(i int) bool { return conditionUrgency[r.Loads[i].Condition] > good })
-	t.Trouble = len(troubled)
-	for _, i := range largestFirst(troubled, r.orders()["state"])[:min(t.Trouble, attentionRows)] {
-		t.Troubled = append(t.Troubled, r.machine(i))
+	t := agentTotals{Count: len(conditions), Trouble: len(troubled)}
+	for c := range server.AgentConditions {
+		if state := c.String(); state == "active" || state == "overloaded" {
+			t.Active += counts[c]
+		}
 	}
-	return t
+	for _, i := range largestFirst(troubled, func(i int) float64 { return conditionUrgency[conditions[i]] })[:min(t.Trouble, attentionRows)] {
+		if load, err := v.framework.AgentLoad(all.Agents[i].ID); err == nil { // or it has just gone
+			t.Troubled = append(t.Troubled, machine{all.Agents[i], figures{load}})
+		}
+	}
+	return t, err
 }
 
 func (v *visit) overview() error {
@@ -88,11 +97,10 @@ func (v *visit) overview() error {
 	if err != nil {
 		return err
 	}
-	agents, err := v.roster()
-	if err != nil {
+	p.Jobs = jobTotalsOf(briefs)
+	if p.Agents, err = v.agentTotals(); err != nil {
 		return err
 	}
-	p.Jobs, p.Agents = jobTotalsOf(briefs), agentTotalsOf(agents)
 	if p.Charts, err = v.clusterCharts(hoursOf(v.param("span"))); err != nil {
 		return err
 	}

@@ -166,6 +166,7 @@ func TestActions(t *testing.T) {
 	s.answer(303, agent+"/drain", url.Values{"deadline": {"30m"}})
 	s.await(agent, "Drain drained")
 	s.expect(200, "GET /agents", nil, "1 drained")
+	s.expect(200, "GET /", nil, "Active agents 1 of 2")
 	s.answer(303, agent+"/undrain", nil)
 	if text := s.expect(200, "GET /agents", nil).text; strings.Contains(text, "drained") {
 		t.Errorf("after the end of the drain, the agents are %s", text)
