@@ -63,6 +63,13 @@ func (a axis) top(most float64) float64 {
 // plot draws points, oldest first. Lines break where two are further apart than gap, unless that is 0.
 func plot[P any](a axis, points []P, at func(P) time.Time, gap time.Duration, all ...series[P]) chart {
 	c := chart{Title: a.title}
+	// What is from before a clock was set back has no place on the axis.
+	for i := len(points) - 1; i > 0; i-- {
+		if at(points[i]).Before(at(points[i-1])) {
+			points = points[i:]
+			break
+		}
+	}
 	if len(points) < 2 {
 		return c
 	}

@@ -90,10 +90,10 @@ func TestHeatMapStaysSmallAndHidesNoTrouble(t *testing.T) {
 	}
 }
 
-func TestChartBreaksWhereNothingIsKnown(t *testing.T) {
+func TestChartBreaksWhereNothingIsKnownAndBeginsAfterAClockWasSetBack(t *testing.T) {
 	values := map[int]*float64{0: new(0.0), 1: new(5.0), 3: new(9.0), 9: new(2.5), 10: new(5.0)}
 	at := func(hour int) time.Time { return time.Unix(int64(hour)*3600, 0) }
-	c := plot(cpuAxis, []int{0, 1, 2, 3, 9, 10}, at, hourly, series[int]{"used", "used", func(hour int) *float64 { return values[hour] }})
+	c := plot(cpuAxis, []int{3, 9, 0, 1, 2, 3, 9, 10}, at, hourly, series[int]{"used", "used", func(hour int) *float64 { return values[hour] }})
 	if got, want := fmt.Sprint(c.Levels, c.Lines[0].Path), "[10 5 0]M0,1000 100,500 h0M300,99 h0M900,750 1000,500 h0"; got != want {
 		t.Errorf("got %s, not %s", got, want)
 	}
