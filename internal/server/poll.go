@@ -18,7 +18,7 @@ func (f *Framework) pollUsage(ctx context.Context) {
 	reports := make(chan *usage.Report, reportQueue)
 	f.workers.Go(func() {
 		mesos.BatchReports(ctx, reports, f.config.UsageInterval, func(batch []*usage.Report) {
-			_ = f.report(ctx, batch) // fails only when stopping
+			_ = f.Report(ctx, batch) // fails only when stopping
 		})
 	})
 	ticker := time.NewTicker(f.config.UsageInterval)
@@ -73,8 +73,8 @@ func (f *Framework) planPolls() (pollRound, error) {
 	return round, nil
 }
 
-// report queues polls of agents for one turn, and does not wait for that.
-func (f *Framework) report(ctx context.Context, batch []*usage.Report) error {
+// Report queues polls of agents for one turn, and does not wait for that. A benchmark makes up its own.
+func (f *Framework) Report(ctx context.Context, batch []*usage.Report) error {
 	return f.post(ctx, f.reports, input{step: func(now time.Time) {
 		for _, report := range batch {
 			f.sampled(*report, now)
