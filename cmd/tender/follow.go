@@ -16,6 +16,8 @@ type tail struct {
 	stream client.Stream
 	to     io.Writer
 	offset int64
+	// tidy leaves out what Mesos routinely logs there.
+	tidy bool
 	// done is set once all that an ended task wrote has been copied.
 	done bool
 	// ahead is the next part, if that has been fetched.
@@ -75,7 +77,11 @@ func (t *tail) copy(ctx context.Context, c *client.Client, task client.Task) err
 		if err != nil {
 			return err
 		}
-		if _, err := t.to.Write(chunk.Data); err != nil {
+		data := chunk.Data
+		if t.tidy {
+			data = tidyStderr(data)
+		}
+		if _, err := t.to.Write(data); err != nil {
 			return err
 		}
 		t.offset += int64(len(chunk.Data))

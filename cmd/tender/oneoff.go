@@ -147,7 +147,9 @@ func (r remote) stream(ctx context.Context, name string, instances int) error {
 				if task.Attempt > 1 {
 					r.note("tender: attempt %d at instance %d", task.Attempt, task.Instance)
 				}
-				tails[task.ID] = []*tail{newTail(task, client.Stdout, r.out, "", instances), newTail(task, client.Stderr, r.err, "", instances)}
+				stderr := newTail(task, client.Stderr, r.err, "", instances)
+				stderr.tidy = true
+				tails[task.ID] = []*tail{newTail(task, client.Stdout, r.out, "", instances), stderr}
 			}
 			for _, t := range tails[task.ID] {
 				err := t.copy(ctx, r.Client, task)

@@ -130,11 +130,11 @@ func guilt(t client.Task) int {
 }
 
 func (r remote) lastLines(ctx context.Context, task string) ([]string, error) {
-	const mostLines, mostBytes = 10, 4096
+	const mostLines, mostBytes = 10, 64 << 10
 	chunk, err := r.Logs(ctx, task, client.Stderr, 0)
 	if err == nil && chunk.Size > mostBytes {
 		chunk, err = r.Logs(ctx, task, client.Stderr, chunk.Size-mostBytes)
 	}
-	lines := strings.FieldsFunc(string(chunk.Data), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := stderrLines(chunk.Data)
 	return lines[max(0, len(lines)-mostLines):], err
 }

@@ -100,10 +100,10 @@ func (h *healthCheck) judge(err error) (report Cause, fatal bool) {
 		h.passed, h.failures = true, 0
 		return report, false
 	}
+	logLikeMesos(h.log, 'W', "Health check failed: "+err.Error())
 	if !h.passed && time.Since(h.started) <= duration(h.check.GetGracePeriodSeconds()) {
 		return Plain, false
 	}
-	fmt.Fprintln(h.log, "Health check failed:", err)
 	h.failures++
 	return CheckFailed, h.failures >= h.check.GetConsecutiveFailures()
 }

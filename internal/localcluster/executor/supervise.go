@@ -114,6 +114,7 @@ func (s *supervisor) run(site Site) Report {
 		}
 	}
 	s.report(Report{State: protos.TASK_STARTING})
+	logLikeMesos(s.place.stderr, 'I', "Starting task "+s.task.TaskID.Value)
 	if s.container != nil {
 		return s.runContainer()
 	}
@@ -239,6 +240,7 @@ func (s *supervisor) kill(grace time.Duration, cause Cause) {
 		s.report(Report{State: protos.TASK_KILLING})
 	}
 	s.health.stop()
+	logLikeMesos(s.place.stderr, 'I', "Sending SIGTERM")
 	s.signal(syscall.SIGTERM)
 	s.killedAt, s.killedBy = time.Now(), cause
 	s.grace, s.escalate = grace, time.After(grace)
@@ -283,6 +285,7 @@ func (s *supervisor) ending(status syscall.WaitStatus) Report {
 	case killed:
 		r.State, r.Cause = protos.TASK_KILLED, s.killedBy
 	}
+	logLikeMesos(s.place.stderr, 'I', r.Message)
 	return r
 }
 

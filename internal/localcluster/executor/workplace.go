@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/tender/tender/internal/localcluster/fetch"
 	"github.com/tender/tender/internal/localcluster/proctree"
@@ -80,7 +81,7 @@ func (w *workplace) furnish(command *protos.CommandInfo, volumes []Volume, mount
 	for i := range command.URIs {
 		if err := fetch.Into(sandbox, &command.URIs[i]); err != nil {
 			err = fmt.Errorf("fetch URI %d of %d: %w", i+1, len(command.URIs), err)
-			fmt.Fprintln(w.stderr, err)
+			logLikeMesos(w.stderr, 'E', err.Error())
 			return err
 		}
 	}
@@ -140,4 +141,9 @@ func (w *workplace) start(command *protos.CommandInfo, stdout *os.File) (pid int
 		return 0, fmt.Errorf("run %s: %w", program, err)
 	}
 	return pid, nil
+}
+
+// logLikeMesos adds an entry to a task's stderr, which in Mesos is also its executor's log. The level is I, W or E.
+func logLikeMesos(stderr *os.File, level rune, message string) {
+	fmt.Fprintf(stderr, "%c%s %5d executor.cpp:1] %s\n", level, time.Now().Format("0102 15:04:05.000000"), os.Getpid(), message)
 }
