@@ -159,3 +159,15 @@ func TestGangRestartsTogetherAndTalks(t *testing.T) {
 		t.Errorf("logs:\n%swant:\n%s", got, want)
 	}
 }
+
+func TestAResultLostWithItsExecutorCostsNoRetry(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "cpus:1;mem:1024")
+	s := c.startServer()
+	s.apply(`{name: once, kind: batch, command: "[ $TENDER_ATTEMPT = 2 ] || { echo $PPID > '%s/executor'; exec sleep 1000; }"}`, c.dir)
+	s.awaitOutput("tasks once", "TASK_RUNNING")
+	check(t, syscall.Kill(awaitPID(t, filepath.Join(c.dir, "executor")), syscall.SIGKILL))
+	if all := s.awaitState("once", client.Succeeded); len(all) != 2 || all[0].Reason != "REASON_EXECUTOR_TERMINATED" {
+		t.Errorf("the tasks are %+v", all)
+	}
+}

@@ -20,7 +20,15 @@ const (
 // clustersFault reports whether a task ended through no doing of its own.
 func clustersFault(t *task) bool {
 	last := t.Last()
-	return last.State == tasks.Dropped && !gotNoSandbox(last) || last.State == tasks.Gone || last.Reason == protos.REASON_AGENT_DRAINING.String()
+	return last.State == tasks.Dropped && !gotNoSandbox(last) || last.State == tasks.Gone ||
+		last.Reason == protos.REASON_AGENT_DRAINING.String() || lostExecutor(t)
+}
+
+// lostExecutor reports whether a task ran, and its executor ended without telling the result. Mesos calls that a
+// failure, even if the command succeeded while its agent was restarting. An executor that never ran it would fail again.
+func lostExecutor(t *task) bool {
+	return t.State() == tasks.Failed && t.Last().Reason == protos.REASON_EXECUTOR_TERMINATED.String() &&
+		slices.ContainsFunc(t.History, func(step tasks.Step) bool { return step.State == tasks.Running })
 }
 
 // gotNoSandbox reports whether an agent dropped a task because it could not make its sandbox, as for
