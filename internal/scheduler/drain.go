@@ -22,25 +22,31 @@ type drain struct {
 
 func (a *agent) overdue() bool { return a.drain != nil && a.drain.record.Overdue }
 
-// findAgent takes an ID, or a hostname that only one agent has.
+// findAgent takes an ID, or a hostname that only one agent has. A machine that was shut down returns with
+// a new ID, and the old one is remembered for its lost tasks. That one is passed over, unless an operator drained it.
 func (c *Core) findAgent(name string) (*agent, error) {
 	if a := c.agents.byID[name]; a != nil {
 		return a, nil
 	}
-	var found *agent
+	var named, present []*agent
 	for _, a := range c.agents.byNumber {
 		if a == nil || a.hostname != name {
 			continue
 		}
-		if found != nil {
-			return nil, refusal{ErrConflict, fmt.Sprintf("agents %s and %s both have the hostname %q; give the ID of one", found.id, a.id, name)}
+		named = append(named, a)
+		if a.state != agentUnreachable || a.drain != nil && !a.drain.record.Maintenance {
+			present = append(present, a)
 		}
-		found = a
 	}
-	if found == nil {
+	switch {
+	case len(present) == 1:
+		return present[0], nil
+	case len(named) == 1:
+		return named[0], nil
+	case len(named) == 0:
 		return nil, refusal{ErrNotFound, fmt.Sprintf("there is no agent with the ID or hostname %q", name)}
 	}
-	return found, nil
+	return nil, refusal{ErrConflict, fmt.Sprintf("agents %s and %s both have the hostname %q; give the ID of one", named[0].id, named[1].id, name)}
 }
 
 // Drain empties an agent, named by ID or hostname, and gives its ID. Draining it again sets a new deadline.

@@ -186,7 +186,8 @@ func (s *stage) declareAgents(text string, listed bool) {
 		s.must(err)
 		attributes, err := offers.ParseAttributes(fields[2])
 		s.must(err)
-		o := protos.Offer{AgentID: protos.AgentID{Value: fields[0]}, Hostname: fields[0], Resources: total.Proto(""), Attributes: attributes}
+		hostname, _, _ := strings.Cut(fields[0], "/") // a1/2 is a1 with a new ID
+		o := protos.Offer{AgentID: protos.AgentID{Value: fields[0]}, Hostname: hostname, Resources: total.Proto(""), Attributes: attributes}
 		s.agents[fields[0]], ids = o, append(ids, fields[0])
 	}
 	if listed {
