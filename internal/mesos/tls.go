@@ -16,6 +16,15 @@ func withHostname(ctx context.Context, hostname string) context.Context {
 	return context.WithValue(ctx, hostnameKey{}, hostname)
 }
 
+// cipherSuites are Go's and, as a last resort, the only two of Mesos's default ones that Go has.
+// They lack forward secrecy, but without them no master with default settings can be reached.
+func cipherSuites() (ids []uint16) {
+	for _, suite := range tls.CipherSuites() {
+		ids = append(ids, suite.ID)
+	}
+	return append(ids, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
+}
+
 // dialTLS connects to a server whose certificate leads to ca, or with nil to the system's authorities.
 func dialTLS(ctx context.Context, address string, ca *x509.CertPool) (net.Conn, error) {
 	host, _, err := net.SplitHostPort(address)
@@ -24,6 +33,7 @@ func dialTLS(ctx context.Context, address string, ca *x509.CertPool) (net.Conn, 
 	}
 	hostname, _ := ctx.Value(hostnameKey{}).(string)
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 2 * dialTimeout}, Config: &tls.Config{
+		CipherSuites: cipherSuites(),
 		// crypto/tls checks one name only, so VerifyConnection takes over all of its checks.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {

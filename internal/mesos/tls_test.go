@@ -76,6 +76,19 @@ func TestMastersOverTLS(t *testing.T) {
 	equal(t, "accepted", take(t, send(sub, protos.Call_REVIVE)), true)
 }
 
+func TestMasterWithTheDefaultCiphersOfMesos(t *testing.T) {
+	master := guardedMaster(t)
+	// The certificate is httptest's own, which has an RSA key.
+	master.TLS = &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA}}
+	master.StartTLS()
+	t.Cleanup(master.Close)
+	config := signedIn(master.URL)
+	config.CA = x509.NewCertPool()
+	config.CA.AddCert(master.Certificate())
+	_, sub := runWith(t, nil, config).grant(t, master)
+	equal(t, "accepted", take(t, send(sub, protos.Call_REVIVE)), true)
+}
+
 func TestNoRedirectLeavesTLS(t *testing.T) {
 	issuer, ca := newAuthority(t)
 	plain := unreached(t)
