@@ -19,6 +19,10 @@ import (
 type cluster struct {
 	t           *testing.T
 	dir, master string
+	// operator is the master's URL for the test's own calls, with any credentials.
+	operator string
+	// executorBytes is the memory of Mesos's executors, which counts as their tasks'. Those of the local cluster are too small to matter.
+	executorBytes func() float64
 }
 
 // startMesos takes the place of the local cluster in a build with the tag mesos.
@@ -42,7 +46,8 @@ func startClusterIn(t *testing.T, dir string) cluster {
 		return startMesos(t, dir)
 	}
 	p := start(t, command(t, dir, "local-cluster", "--listen", "127.0.0.1:0", "--data-dir", "cluster", "--agents", "agents.yaml"))
-	return cluster{t: t, dir: dir, master: p.await(`master=(http://\S+) `)}
+	master := p.await(`master=(http://\S+) `)
+	return cluster{t: t, dir: dir, master: master, operator: master, executorBytes: func() float64 { return 0 }}
 }
 
 // launchServer takes more flags, which may override the directory and the address.
@@ -74,7 +79,7 @@ func callOperator(master, call string) ([]byte, error) {
 // operate makes an operator's call that must succeed.
 func (c cluster) operate(format string, args ...any) []byte {
 	c.t.Helper()
-	body, err := callOperator(c.master, fmt.Sprintf(format, args...))
+	body, err := callOperator(c.operator, fmt.Sprintf(format, args...))
 	check(c.t, err)
 	return body
 }

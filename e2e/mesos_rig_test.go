@@ -34,9 +34,9 @@ func init() {
 // mesos is Apache Mesos on loopback. It isolates nothing, and so needs neither root nor cgroups.
 type mesos struct {
 	cluster
-	// operator is the URL for the test's own calls, with any credentials.
-	operator string
-	agent    map[string]*daemon
+	agent map[string]*daemon
+	// env has more variables for masters and agents.
+	env []string
 }
 
 // daemon is a master or an agent, which may be stopped and started again.
@@ -54,6 +54,7 @@ func newMesos(t *testing.T, dir string) *mesos {
 		t.Fatal("name the folder of Mesos's programs: make test-mesos MESOS=DIR")
 	}
 	m := &mesos{cluster: cluster{t: t, dir: dir}, agent: map[string]*daemon{}}
+	m.executorBytes = m.measureExecutors
 	t.Cleanup(func() { m.killTasks("") })
 	return m
 }
@@ -65,7 +66,7 @@ func (m *mesos) startDaemon(name string, flags ...string) *daemon {
 	d.start = func() {
 		cmd := program(m.dir, filepath.Join(*mesosDir, name), append(flags, "--ip=127.0.0.1", fmt.Sprint("--port=", port))...)
 		// An agent passes this on, or its executors would listen on all addresses.
-		cmd.Env = append(cmd.Env, "LIBPROCESS_IP=127.0.0.1")
+		cmd.Env = append(append(cmd.Env, "LIBPROCESS_IP=127.0.0.1"), m.env...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		p := start(m.t, cmd)
 		m.t.Cleanup(func() { p.stop(syscall.SIGKILL) }) // it may be frozen
@@ -95,7 +96,7 @@ func (m *mesos) startAgents(flags ...string) {
 			"--master=" + strings.TrimPrefix(m.master, "http://"),
 			"--work_dir=" + dir + "/work", "--runtime_dir=" + dir + "/run", "--fetcher_cache_dir=" + dir + "/cache",
 			"--launcher_dir=" + *mesosDir, "--launcher=posix", "--isolation=posix/cpu,posix/mem", "--no-systemd_enable_support",
-			"--registration_backoff_factor=100ms",
+			"--registration_backoff_factor=100ms", "--executor_reregistration_timeout=10secs",
 			"--gc_disk_headroom=0",     // or a nearly full disk would cost the sandboxes
 			"--recovery_timeout=2mins", // after which executors end by themselves, should the tests be killed
 		})...)
@@ -143,19 +144,33 @@ func (m *mesos) awaitAgents(want int) {
 	})
 }
 
-// killTasks ends the executors and tasks of an agent, or with "" of all. They outlive their
-// agent and lead sessions of their own, so they are known by the sandbox in their environment.
+// inSandboxes returns the executors and tasks of an agent, or with "" of all. They outlive their
+// agent and lead sessions of their own, so they are known by their directory, or the sandbox in their environment.
+func (m *mesos) inSandboxes(hostname string) []procfs.Proc {
+	dir := m.agentDir(hostname) + "/"
+	all, err := procfs.AllProcs()
+	check(m.t, err)
+	return slices.DeleteFunc(all, func(p procfs.Proc) bool {
+		cwd, _ := p.Cwd() // one that has ended has neither
+		environment, _ := p.Environ()
+		return !strings.HasPrefix(cwd, dir) && !slices.ContainsFunc(environment, func(v string) bool { return strings.HasPrefix(v, "MESOS_SANDBOX="+dir) })
+	})
+}
+
 func (m *mesos) killTasks(hostname string) {
-	mark := "MESOS_SANDBOX=" + m.agentDir(hostname) + "/"
 	eventually(m.t, func() (left error) {
-		all, err := procfs.AllProcs()
-		check(m.t, err)
-		for _, p := range all {
-			environment, _ := p.Environ() // of one that has ended there is none
-			if slices.ContainsFunc(environment, func(variable string) bool { return strings.HasPrefix(variable, mark) }) {
-				left = errors.Join(fmt.Errorf("process %d still runs", p.PID), syscall.Kill(p.PID, syscall.SIGKILL))
-			}
+		for _, p := range m.inSandboxes(hostname) {
+			left = errors.Join(fmt.Errorf("process %d still runs", p.PID), syscall.Kill(p.PID, syscall.SIGKILL))
 		}
 		return left
 	})
+}
+
+func (m *mesos) measureExecutors() (bytes float64) {
+	for _, p := range m.inSandboxes("") {
+		if stat, err := p.Stat(); err == nil && strings.HasPrefix(stat.Comm, "mesos-") {
+			bytes += float64(stat.ResidentMemory())
+		}
+	}
+	return bytes
 }

@@ -86,6 +86,34 @@ func TestOnlyATaskThatPassesItsCheckIsDiscovered(t *testing.T) {
 	expect(true, false)
 }
 
+func TestMesosChecksOverHTTPAndTCP(t *testing.T) {
+	t.Parallel()
+	s := startCluster(t, "cpus:2;mem:1024").startServer()
+	const spec = `{name: %s, args: [%q], env: {COLOUR: %s}, ports: [{name: metrics}, {name: http}], ` + brisk + `,
+		health: {%s, port: http, interval: 200ms, timeout: 30s, grace: %s}}`
+	for name, kind := range map[string]string{"asked": "http: /", "called": "tcp: true"} {
+		for _, colour := range []string{"blue", "green"} {
+			s.apply(spec, name, built(t, "app"), colour, kind, "1m")
+			all := s.awaitState(name, client.Healthy)
+			task := all[len(all)-1]
+			eventually(t, func() error {
+				got, err := download(fmt.Sprint("http://127.0.0.1:", task.Ports[1].Host))
+				if err == nil && got != task.ID {
+					t.Fatalf("%s answers at the port of %s", got, task.ID)
+				}
+				return err
+			})
+		}
+	}
+
+	s.apply(spec, "broken", built(t, "app"), "broken", "http: /", "0s")
+	s.apply(`{name: deaf, command: exec sleep 1000, ports: [{name: http}], health: {tcp: true, interval: 200ms, grace: 0s}}`)
+	for _, name := range []string{"broken", "deaf"} {
+		s.awaitOutput("tasks "+name, `TASK_KILLED`)
+		s.awaitOutput("why "+name, `health check`)
+	}
+}
+
 func TestWaitingFollowsAScaleAndEndsAtANewerVersion(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -122,6 +150,13 @@ func TestAMaintenanceWindowDrainsItsAgent(t *testing.T) {
 	if len(all) != 2 || all[1].AgentID == old.AgentID || all[0].Ended.Before(all[1].Started) {
 		t.Errorf("the task was not replaced elsewhere before it stopped: %+v", all)
 	}
+
+	eventually(t, func() error {
+		if status := c.operate(`{"type":"GET_MAINTENANCE_STATUS"}`); !strings.Contains(string(status), `"ACCEPT"`) {
+			return fmt.Errorf("the inverse offer is not accepted: %s", status)
+		}
+		return nil
+	})
 
 	// Only an offer tells that the window is off, and offers come only while there is work.
 	schedule("")

@@ -40,7 +40,8 @@ func setUp(t *testing.T, env *testscript.Env) {
 	if agents := readFile(t, filepath.Join(env.WorkDir, "agents.yaml")); agents != "" {
 		writeFile(t, dir, "agents.yaml", agents)
 	}
-	s := startClusterIn(t, dir).startServer("--usage-interval", "200ms", "--roles", "*,prod")
+	// Mesos's agents report the load of this machine, which no script is about.
+	s := startClusterIn(t, dir).startServer("--usage-interval", "200ms", "--overload-load", "1000", "--roles", "*,prod")
 	s.awaitReady()
 
 	silent, err := net.Listen("tcp", "127.0.0.1:0")

@@ -79,9 +79,8 @@ func ownAccount(log string, before time.Time) (at time.Time, cpuSeconds, memByte
 // A busy machine gives the task less CPU than it wants, so the truth is what the task says that it got.
 func TestUsageIsMeasuredWithinATenth(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	writeAgents(t, dir, "cpus:2;mem:4096")
-	s := startClusterIn(t, dir).startServer("--usage-interval", "1s")
+	c := startCluster(t, "cpus:2;mem:4096")
+	s := c.startServer("--usage-interval", "1s")
 	log := s.consume("known", 1024, 0.5, "resources: {cpus: 1, mem: 2048}")
 	const intervals = 5
 	eventually(t, func() error {
@@ -98,6 +97,7 @@ func TestUsageIsMeasuredWithinATenth(t *testing.T) {
 		}
 		from, cpuBefore, _ := ownAccount(said, first.Time)
 		to, cpuAfter, mem := ownAccount(said, last.Time)
+		mem += c.executorBytes()
 		used := (cpuAfter - cpuBefore) / to.Sub(from).Seconds()
 		outcome := fmt.Errorf("measured %.3f cpus and %.0f MiB, and the task says %.3f and %.0f", cpus, *last.MemBytes/(1<<20), used, mem/(1<<20))
 		if !(math.Abs(cpus/used-1) <= 0.1 && math.Abs(*last.MemBytes/mem-1) <= 0.1) {
@@ -113,12 +113,14 @@ func TestTheRightTaskLeavesAnOverloadedAgent(t *testing.T) {
 	dir := t.TempDir()
 	const agents = `agents: [{hostname: hot, resources: "cpus:4;mem:4096"}, {hostname: cool, resources: "cpus:4;mem:16384"}]`
 	check(t, os.WriteFile(filepath.Join(dir, "agents.yaml"), []byte(agents), 0o600))
-	s := startClusterIn(t, dir).startServer("--usage-interval", "300ms", "--shuffle", "on", "--shuffle-age", "1s", "--overload-mem", "12.5%")
+	// Mesos's agents would both report the load of this machine.
+	s := startClusterIn(t, dir).startServer("--usage-interval", "300ms", "--shuffle", "on", "--shuffle-age", "1s", "--overload-mem", "25%", "--overload-load", "1000")
 	s.tender("drain", "cool")
-	// Together they pass 512 MiB. The first uses the least of what it reserves, but may not move.
+	// Together they pass 1 GiB, and without the last they do not, even with large executors.
+	// The first uses the least of what it reserves, but may not move.
 	s.consume("pinned", 1, 0, "resources: {mem: 2000}, shuffle: false")
 	s.consume("tight", 100, 0, "resources: {mem: 128}")
-	s.consume("roomy", 450, 0, `resources: {mem: 1500}, health: {command: "true", interval: 1s}`)
+	s.consume("roomy", 1000, 0, `resources: {mem: 1500}, health: {command: "true", interval: 1s}`)
 	overloaded := func(want int) error {
 		if u, err := s.Usage(t.Context()); err != nil || u.OverloadedAgents != want || u.Tasks != 3 {
 			return fmt.Errorf("usage is %+v, %w", u, err)
