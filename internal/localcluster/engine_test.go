@@ -85,6 +85,10 @@ func testService(t *testing.T, kind protos.ContainerInfo_Type, image string) {
 	call := killCall("t")
 	c.call(call)
 	eventually(t, "SIGTERM", func() bool { return c.file("stdout") == "terminated\n" })
+	if kind == byDocker {
+		c.call(call)
+		eventually(t, "a second SIGTERM", func() bool { return c.file("stdout") == "terminated\nterminated\n" })
+	}
 	call.Kill.KillPolicy = &protos.KillPolicy{GracePeriod: &protos.DurationInfo{}}
 	c.call(call)
 	want := map[protos.ContainerInfo_Type]string{byDocker: "Container exited with status 137", byMesos: "Command terminated with signal Killed"}[kind]

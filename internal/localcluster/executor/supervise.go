@@ -230,7 +230,15 @@ func (s *supervisor) reap() (command syscall.WaitStatus, ended bool) {
 }
 
 func (s *supervisor) kill(grace time.Duration, cause Cause) {
+	// Mesos's Docker executor runs `docker stop` for each KILL, and that counts in seconds.
+	byDocker := s.container != nil && s.container.byDocker
+	if byDocker {
+		grace = grace.Truncate(time.Second)
+	}
 	if !s.killedAt.IsZero() {
+		if byDocker {
+			s.signal(syscall.SIGTERM)
+		}
 		if elapsed := time.Since(s.killedAt); grace < s.grace {
 			s.grace, s.escalate = grace, time.After(max(grace, elapsed)-elapsed)
 		}
