@@ -163,11 +163,12 @@ func TestLiveUpdatesKeepWhatTheVisitorDoes(t *testing.T) {
 	b.holds(`document.activeElement.value === "job" && document.activeElement.selectionStart === 3`)
 
 	b.holds(`(window.link = document.querySelector("#job-job30 a"), link.focus(), getSelection().selectAllChildren(link), scrollTo(0, 700), window.y = link.getBoundingClientRect().y, true)`)
-	b.apply("{name: job2, command: x}")
-	if err := b.Delete(t.Context(), operator, "job20", 0); err != nil {
+	// All three rows are well above the window, whatever the font.
+	b.apply("[{name: job2, command: x}, {name: job3, command: x}]")
+	if err := b.Delete(t.Context(), operator, "job11", 0); err != nil {
 		t.Fatal(err)
 	}
-	b.holds(`document.querySelector("#job-job2") && !document.querySelector("#job-job20")`)
+	b.holds(`document.querySelector("#job-job2") && !document.querySelector("#job-job11")`)
 	b.holds(`document.activeElement === link && String(getSelection()) === "job30" && Math.abs(link.getBoundingClientRect().y - y) < 2`)
 
 	task := b.running("job1")
