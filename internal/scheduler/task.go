@@ -149,6 +149,7 @@ func (c *Core) remove(t *task) {
 	delete(c.strays, t.ID)
 	c.tasks.remove(t.Seq)
 	c.taskList.drop()
+	c.timers.drop()
 	t.agent.tasks.drop()
 	c.agents.mayLeave(t.agent)
 	if t.job != nil {

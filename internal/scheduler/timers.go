@@ -6,9 +6,11 @@ type timers struct {
 	heap[timer]
 	// swept is how many the last sweep left.
 	swept int
+	// ended counts the tasks that have been removed since their timers were last emptied.
+	ended int
 }
 
-// timer has one of these.
+// timer has one of these, or none once its task has been removed.
 type timer struct {
 	task     *task
 	instance *instance
@@ -33,13 +35,26 @@ func (ts *timers) set(a *alarm, at moment, t timer) {
 	}
 }
 
-// sweep drops the timers of what is gone. They would keep each ended task in
-// memory until its launch timeout, and a deleted job until its rollout's deadline.
+// drop takes note that a task has been removed. Its timer would keep it in memory until
+// its launch timeout or the next sweep, by when several times the live tasks may have ended.
+func (ts *timers) drop() {
+	if ts.ended++; 8*ts.ended < len(ts.heap) {
+		return
+	}
+	ts.ended = 0
+	for i := range ts.heap {
+		if t := &ts.heap[i].value; t.task != nil && t.task.removed {
+			t.task = nil
+		}
+	}
+}
+
+// sweep drops the timers of what is gone. They would keep a deleted job in memory until its rollout's deadline.
 func (ts *timers) sweep() {
 	all := ts.heap
 	ts.heap = all[:0]
 	for _, entry := range all {
-		if t := entry.value; (t.task == nil || !t.task.removed) && (t.instance == nil || !t.instance.dropped) && (t.job == nil || !t.job.removed) {
+		if t := entry.value; t != (timer{}) && (t.task == nil || !t.task.removed) && (t.instance == nil || !t.instance.dropped) && (t.job == nil || !t.job.removed) {
 			ts.push(entry.rank, t)
 		}
 	}
