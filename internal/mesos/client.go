@@ -205,7 +205,7 @@ func (c *Client) Run(ctx context.Context, frameworkID string, h Handler) {
 // try subscribes to the master whose turn it is, or to the elected one for as long as it leads.
 func (c *Client) try(ctx context.Context, attempt int, h Handler) (time.Duration, error) {
 	if c.election == nil {
-		return c.subscribe(ctx, c.masters[attempt%len(c.masters)], h)
+		return c.subscribe(ctx, c.masters[attempt%len(c.masters)], false, h)
 	}
 	leader, problem := c.election.current(ctx)
 	if leader == nil {
@@ -215,7 +215,7 @@ func (c *Client) try(ctx context.Context, attempt int, h Handler) (time.Duration
 	ctx, end := context.WithCancelCause(withHostname(ctx, leader.hostname))
 	defer end(nil)
 	defer context.AfterFunc(leader.ctx, func() { end(context.Cause(leader.ctx)) })()
-	lasted, err := c.subscribe(ctx, &leader.endpoint, h)
+	lasted, err := c.subscribe(ctx, &leader.endpoint, problem == nil, h)
 	if problem != nil && lasted == 0 {
 		err = fmt.Errorf("%w; it may no longer lead: %w", err, problem)
 	}
@@ -224,7 +224,7 @@ func (c *Client) try(ctx context.Context, attempt int, h Handler) (time.Duration
 
 // subscribe makes one attempt and follows its stream to the end. It returns how
 // long it was subscribed, and why it no longer is.
-func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (time.Duration, error) {
+func (c *Client) subscribe(ctx context.Context, master *url.URL, elected bool, h Handler) (time.Duration, error) {
 	if h.Subscribing != nil {
 		if err := h.Subscribing(ctx); err != nil {
 			return 0, err
@@ -236,7 +236,7 @@ func (c *Client) subscribe(ctx context.Context, master *url.URL, h Handler) (tim
 	defer deadline.Stop()
 
 	var lasted time.Duration
-	resp, leader, err := c.findLeader(ctx, master)
+	resp, leader, err := c.findLeader(ctx, master, elected)
 	if err == nil {
 		defer resp.Body.Close()
 		sub := c.newSubscription(ctx, leader, resp.Header.Get(streamIDHeader), newWatchdog(resp.Body, end))

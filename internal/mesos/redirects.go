@@ -14,7 +14,10 @@ const maxRedirects = 5
 
 // findLeader sends SUBSCRIBE along the redirects. It returns the stream and, even
 // with an error, the endpoint that it asked last.
-func (c *Client) findLeader(ctx context.Context, at *url.URL) (*http.Response, *url.URL, error) {
+//
+// A master that ZooKeeper names as elected may not know so yet. It then points at
+// the old leader, which may hang, so its redirect is not followed.
+func (c *Client) findLeader(ctx context.Context, at *url.URL, elected bool) (*http.Response, *url.URL, error) {
 	call := protos.Call{
 		Type: protos.Call_SUBSCRIBE, FrameworkID: c.framework.ID,
 		Subscribe: &protos.Call_Subscribe{FrameworkInfo: c.framework},
@@ -35,6 +38,9 @@ func (c *Client) findLeader(ctx context.Context, at *url.URL) (*http.Response, *
 		next, err := c.redirection(resp, at)
 		if err == nil {
 			err = c.credentials.checkRedirect(at, next, listed)
+		}
+		if err == nil && elected {
+			err = fmt.Errorf("it leads according to ZooKeeper, and still redirects to %.200q", c.credentials.conceal(next.Host))
 		}
 		if err != nil {
 			return nil, at, err

@@ -211,6 +211,14 @@ func TestZooKeeper(t *testing.T) {
 		runWith(t, nil, signedIn("zk://"+z.address+"/redirect")).await(t, "gets no credentials")
 	})
 
+	t.Run("a new leader still points at the old", func(t *testing.T) {
+		old, m := unreached(t), unstartedMaster(t, accept)
+		m.Config.Handler = redirectTo(&old)
+		m.Start()
+		z.enter(t, "/behind", open, m, "m1.invalid")
+		run(t, nil, "zk://"+z.address+"/behind").await(t, "still redirects")
+	})
+
 	t.Run("garbled znode", func(t *testing.T) {
 		z.write(t, "/garbled", open, "<html>")
 		run(t, nil, "zk://"+z.address+"/garbled").await(t, "does not describe a master")
