@@ -4,10 +4,11 @@
 #   docker compose up tender-local    Tender and its local cluster, without Mesos
 
 # Asks for path $2 on port $1 with bash alone, as not every image has curl.
+# It reads the whole reply, or Mesos would log a warning for each check.
 x-get: &get >-
   exec 3<>/dev/tcp/127.0.0.1/$$1 &&
   printf 'GET %s HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n' $$2 >&3 &&
-  read -r _ status _ <&3 && test $$status = 200
+  read -r _ status _ <&3 && cat <&3 >/dev/null && test $$status = 200
 
 x-check: &check
   interval: 2s
@@ -84,6 +85,7 @@ x-agent-settings: &agent-settings
 services:
   zookeeper:
     image: ${ZOOKEEPER_IMAGE:-zookeeper:3.4.13}
+    networks: [mesos]
     volumes:
       - zookeeper:/data
       - zookeeper-log:/datalog
@@ -102,6 +104,7 @@ services:
       MESOS_REGISTRY: replicated_log
       MESOS_HOSTNAME: master
       MESOS_WORK_DIR: /var/lib/mesos
+    networks: [mesos]
     ports:
       - 127.0.0.1:${MASTER_PORT:-5050}:5050
     volumes:
@@ -119,6 +122,8 @@ services:
       MESOS_HOSTNAME: agent-1
       MESOS_RESOURCES: *resources-1
       MESOS_ATTRIBUTES: *attributes-1
+    networks:
+      mesos: {ipv4_address: "${MESOS_NET:-10.70.50}.11"}
     ports: [*ports-1]
     volumes:
       - agent-1:/var/lib/mesos
@@ -130,6 +135,8 @@ services:
       MESOS_HOSTNAME: agent-2
       MESOS_RESOURCES: *resources-2
       MESOS_ATTRIBUTES: *attributes-2
+    networks:
+      mesos: {ipv4_address: "${MESOS_NET:-10.70.50}.12"}
     ports: [*ports-2]
     volumes:
       - agent-2:/var/lib/mesos
@@ -139,6 +146,7 @@ services:
     environment:
       <<: *tender-settings
       TENDER_MASTER: zk://zookeeper:2181/mesos
+    networks: [mesos]
     volumes:
       - tender:/var/lib/tender
     depends_on:
@@ -181,6 +189,14 @@ services:
       - tender-local:/var/lib/tender
     depends_on:
       local-cluster: {condition: service_healthy}
+
+# The agents have fixed addresses, as a master shuts down one that comes back with another.
+networks:
+  mesos:
+    ipam:
+      config:
+        - subnet: ${MESOS_NET:-10.70.50}.0/24
+          ip_range: ${MESOS_NET:-10.70.50}.128/25
 
 volumes:
   zookeeper:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"slices"
@@ -83,53 +84,72 @@ func wantServing(t *testing.T, api int, token string, tasks []task, path string)
 	}
 }
 
-func TestLocalProfile(t *testing.T) {
-	p := newProject(t, "GO_IMAGE="+standIns(t), "BASE_IMAGE="+baseImage, "GOPROXY="+run(t, "go", "env", "GOPROXY"))
+// stack is a project that is up, and serves web.yaml.
+type stack struct {
+	project
+	tender, token string
+	api           int
+}
+
+// startStack builds the services, and starts the first, which is Tender's.
+func startStack(t *testing.T, services ...string) stack {
+	p := newProject(t, "GO_IMAGE="+standIns(t), "BASE_IMAGE="+baseImage, "GOPROXY="+run(t, "go", "env", "GOPROXY"),
+		fmt.Sprint("MESOS_NET=10.70.", 100+rand.IntN(150)))
 	t.Cleanup(p.remove)
 	// Building comes first, so that the ports are still free when they are needed.
-	p.run("build", "--force-rm", "local-cluster", "tender-local")
-	ports := freePorts(t, 3)
-	api := ports[0]
-	p.env = append(p.env, fmt.Sprint("API_PORT=", api),
-		fmt.Sprintf("AGENT_1_PORTS=%d-%[1]d", ports[1]), fmt.Sprintf("AGENT_2_PORTS=%d-%[1]d", ports[2]))
+	p.run(append([]string{"build", "--force-rm"}, services...)...)
+	ports := freePorts(t, 4)
+	p.env = append(p.env, fmt.Sprint("API_PORT=", ports[0]), fmt.Sprint("MASTER_PORT=", ports[1]),
+		fmt.Sprintf("AGENT_1_PORTS=%d-%[1]d", ports[2]), fmt.Sprintf("AGENT_2_PORTS=%d-%[1]d", ports[3]))
+	s := stack{project: p, tender: services[0], api: ports[0]}
 
-	p.run("up", "-d", "tender-local")
+	p.run("up", "-d", s.tender)
 	p.awaitHealth()
-	started := p.containers(`{{.Label "com.docker.compose.service"}}`)
-	if slices.Sort(started); !slices.Equal(started, []string{"local-cluster", "tender-local"}) {
-		t.Errorf("started %v", started)
-	}
 	job, err := os.Open("web.yaml")
 	must(t, err)
 	defer job.Close()
-	apply := p.command("exec", "-T", "tender-local", "tender", "apply", "--wait", "-f", "-")
+	apply := p.command("exec", "-T", s.tender, "tender", "apply", "--wait", "-f", "-")
 	apply.Stdin = job
 	output(t, apply)
 
-	if _, err := get(api, "/v1/jobs", ""); !strings.Contains(fmt.Sprint(err), "401") {
+	if _, err := get(s.api, "/v1/jobs", ""); !strings.Contains(fmt.Sprint(err), "401") {
 		t.Errorf("without a token: %v, want 401", err)
 	}
-	token := p.run("exec", "-T", "tender-local", "cat", "admin.token")
-	if strings.Contains(p.run("logs", "tender-local"), token) {
+	s.token = p.run("exec", "-T", s.tender, "cat", "admin.token")
+	if strings.Contains(p.run("logs", s.tender), s.token) {
 		t.Error("the container's log shows the token")
 	}
-	before := allTasks(t, api, token)
-	if len(before) != 2 {
-		t.Fatalf("tasks: %v, want 2", before)
-	}
-	wantServing(t, api, token, before, "/before")
+	return s
+}
 
-	for _, again := range [][]string{{"restart"}, {"up", "-d", "--force-recreate", "--no-deps"}} {
-		p.run(append(again, "tender-local")...)
-		p.awaitHealth() // Ready means reconciled: the master has vouched for each task.
-		wantServing(t, api, token, before, "/after-"+again[0])
-		if after := allTasks(t, api, token); fmt.Sprint(after) != fmt.Sprint(before) {
-			t.Errorf("after %v the tasks are %v, want %v", again, after, before)
+// wantTasksToOutlast runs each command, and checks that the first two tasks are still the only ones.
+func (s stack) wantTasksToOutlast(commands ...string) {
+	s.t.Helper()
+	before := allTasks(s.t, s.api, s.token)
+	if len(before) != 2 {
+		s.t.Fatalf("tasks: %v, want 2", before)
+	}
+	wantServing(s.t, s.api, s.token, before, "/before")
+	for i, command := range commands {
+		s.run(strings.Fields(command)...)
+		s.awaitHealth() // Ready means reconciled: the master has vouched for each task.
+		wantServing(s.t, s.api, s.token, before, fmt.Sprint("/after-", i))
+		if after := allTasks(s.t, s.api, s.token); fmt.Sprint(after) != fmt.Sprint(before) {
+			s.t.Errorf("after %s the tasks are %v, want %v", command, after, before)
 		}
 	}
 }
 
-// The Mesos images cannot be had without a registry, so the default profile is only read.
+func TestLocalProfile(t *testing.T) {
+	s := startStack(t, "tender-local", "local-cluster")
+	started := s.containers(`{{.Label "com.docker.compose.service"}}`)
+	if slices.Sort(started); !slices.Equal(started, []string{"local-cluster", "tender-local"}) {
+		t.Errorf("started %v", started)
+	}
+	s.wantTasksToOutlast("restart tender-local", "up -d --force-recreate --no-deps tender-local")
+}
+
+// The Mesos images cannot be had without a registry, so without the tag mesos the default profile is only read.
 func TestDefaultProfile(t *testing.T) {
 	p := newProject(t)
 	names := strings.Fields(p.run("config", "--services"))
@@ -139,8 +159,11 @@ func TestDefaultProfile(t *testing.T) {
 			Environment map[string]string
 			DependsOn   map[string]struct{ Condition string } `yaml:"depends_on"`
 			Healthcheck struct{ Test []string }
-			Ports       []string
-			Volumes     []string
+			Networks    map[string]struct {
+				Address string `yaml:"ipv4_address"`
+			}
+			Ports   []string
+			Volumes []string
 		}
 	}
 	must(t, yaml.Unmarshal([]byte(p.run("--profile", "local", "config")), &file))
@@ -161,6 +184,11 @@ func TestDefaultProfile(t *testing.T) {
 			if !strings.HasPrefix(port, "127.0.0.1:") {
 				t.Errorf("%s publishes %s", name, port)
 			}
+		}
+	}
+	for _, agent := range []string{"agent-1", "agent-2"} {
+		if file.Services[agent].Networks["mesos"].Address == "" {
+			t.Errorf("%s has no fixed address", agent)
 		}
 	}
 	first, second := file.Services["agent-1"].Environment, file.Services["agent-2"].Environment
