@@ -23,7 +23,7 @@ test:
 test-more:
 	.ci/test-more
 
-# The end-to-end tests on Apache Mesos, whose programs are in the folder MESOS. Needs Linux and Debian's zookeeper.
+# The end-to-end tests on Apache Mesos, whose programs are in the folder MESOS. Needs Linux, root, Docker and Debian's zookeeper.
 test-mesos:
 	go test ./e2e -tags mesos -count 1 -timeout 30m -mesos '$(abspath $(MESOS))'
 
