@@ -82,7 +82,8 @@ func (c *Core) addInstances(j *job) {
 }
 
 func (c *Core) serviceTaskLeft(in *instance, t *task) {
-	byItself := t.Stop == "" && t.State().Ended() && !clustersFault(t)
+	// A task may have killed its own executor, and a service has no limit on setbacks.
+	byItself := t.Stop == "" && t.State().Ended() && (!clustersFault(t) || lostExecutor(t))
 	switch {
 	case t.Fingerprint != in.job.laneFor(in.number).version.fingerprint:
 	case c.steady(t):
