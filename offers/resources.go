@@ -147,6 +147,11 @@ func (r Resources) Contains(other Resources) bool {
 	return true
 }
 
+// AnyReserved reports whether any part of r is reserved for a role.
+func (r Resources) AnyReserved() bool {
+	return slices.ContainsFunc(r.parts, func(p part) bool { return p.tag != nil && p.tag.role != "" })
+}
+
 // IsZero reports whether r is empty.
 func (r Resources) IsZero() bool { return len(r.parts) == 0 }
 

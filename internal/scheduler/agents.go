@@ -74,6 +74,8 @@ type agent struct {
 	gauges gauges
 	stock  *stock
 	ports  []uint32
+	// onReserved counts the live tasks that have reserved resources, which total may not show yet.
+	onReserved int
 }
 
 func (a *agent) attribute(name string) (string, bool) {

@@ -36,6 +36,9 @@ func (c *Core) stockOf(whole offers.Resources) *stock {
 
 // occupy notes that the agent has one live task more (1) or fewer (-1).
 func (a *agent) occupy(t *task, d int) {
+	if t.Resources.AnyReserved() {
+		a.onReserved += d
+	}
 	for _, port := range t.Ports {
 		if d > 0 {
 			a.ports = append(a.ports, port.Host)
@@ -50,7 +53,7 @@ func (a *agent) occupy(t *task, d int) {
 // It is not sure where there are reservations, or ports run short.
 func (a *agent) lacksByTotals(request *offers.Request, found []obstacle) (_ []obstacle, sure bool) {
 	s := a.stock
-	if s == nil || !s.plain || len(a.volumes) > 0 || request.ReservedOnly {
+	if s == nil || !s.plain || len(a.volumes)+a.onReserved > 0 || request.ReservedOnly {
 		return nil, false
 	}
 	for i, want := range request.Scalars {
