@@ -32,8 +32,8 @@ type launch struct {
 	*attempts
 	at         time.Duration
 	atMostOnce bool
-	// doubted is whether it was ever in doubt.
-	doubted bool
+	// doubted is whether it was ever in doubt, and madeWay whether it counts as spare.
+	doubted, madeWay bool
 }
 
 // attemptsOf gives those of a task's instance. A gang's instances fail together, and so share their failures.
@@ -73,8 +73,12 @@ func (r *run) followAttempt(p *pass, before, t *records.Task) {
 	if (state.Ended() || t.Released) && t.Stop != "its gang has lost a task" {
 		l.over[t.Attempt] = true
 	}
-	if t.Stop == "its instance has another task" && before.Stop == "" && !l.doubted {
-		l.spare++
+	// One that is being stopped already keeps that reason when it makes way for a task that is back.
+	madeWay := before.Stop != "" && t.Released && !before.Released && slices.ContainsFunc(r.disk.tasksOf(t.Job), func(other *records.Task) bool {
+		return other.Run == t.Run && other.Instance == t.Instance && other.Attempt < t.Attempt && !other.Released
+	})
+	if (t.Stop == "its instance has another task" && before.Stop == "" || madeWay) && !l.doubted && !l.madeWay {
+		l.spare, l.madeWay = l.spare+1, true
 	}
 	if timedOut(t) && !timedOut(before) {
 		r.saw("a task times out")

@@ -186,7 +186,7 @@ func TestSabotageIsCaught(t *testing.T) {
 // These lie beyond the default seeds, and have each shown a fault.
 func TestSeedsOfTheSoak(t *testing.T) {
 	t.Parallel()
-	for _, n := range []uint64{311, 329, 442, 1834, 2730, 23668, 24742, 32301, 33148, 44089, 52062, 52177, 79708} {
+	for _, n := range []uint64{311, 329, 442, 457, 1834, 2730, 15419, 23668, 24742, 32301, 33148, 44089, 52062, 52177, 79708} {
 		if err := faults.Run(faults.Options{Seed: n}); err != nil {
 			t.Error(err)
 		}
