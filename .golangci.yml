@@ -99,6 +99,7 @@ linters:
           deny: *project
           allow:
             - github.com/tender/tender/internal/records
+            - github.com/tender/tender/tasks
         client:
           files: ["**/client/*.go", "!$test"]
           list-mode: lax

@@ -19,8 +19,8 @@ func IfVersion(version uint64) WriteOption {
 	return func(w *write) { w.ifMatch = fmt.Sprintf(`"%d"`, version) }
 }
 
-// Force, if it is true, lets Apply, Put and Rollback accept a task that is larger
-// than every agent. The task then waits for a larger one.
+// Force says whether Apply, Put and Rollback accept a task that is larger than
+// every agent. The task then waits for a larger one.
 func Force(force bool) WriteOption {
 	return func(w *write) { w.force = force }
 }

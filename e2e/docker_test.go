@@ -241,7 +241,7 @@ func testDockerCommandCheck(t *testing.T, r dockerRig) {
 	}
 }
 
-func testDockerPersistent(t *testing.T, r dockerRig) {
+func testDockerPersistent(_ *testing.T, r dockerRig) {
 	const keys = `role: prod, user: nobody, persistent: {path: data, size: 16}, volumes: [{host: data, container: /db}], command: %q`
 	first := r.startService("db", keys, "write:/mnt/mesos/sandbox/data/f say:stored wait")
 	r.awaitLog(first, client.Stdout, "stored\n")

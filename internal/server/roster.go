@@ -11,7 +11,7 @@ import (
 	"github.com/tender/tender/offers"
 )
 
-// These are the core's, for the pages.
+// AgentLabel and the types beside it are the core's, for the pages.
 type (
 	AgentLabel     = scheduler.AgentLabel
 	AgentLoad      = scheduler.AgentLoad
