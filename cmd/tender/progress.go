@@ -136,5 +136,11 @@ func (r remote) lastLines(ctx context.Context, task string) ([]string, error) {
 		chunk, err = r.Logs(ctx, task, client.Stderr, chunk.Size-mostBytes)
 	}
 	lines := stderrLines(chunk.Data)
-	return lines[max(0, len(lines)-mostLines):], err
+	lines = lines[max(0, len(lines)-mostLines):]
+	for i, line := range lines {
+		if start := fmt.Sprintf("%.400s", line); start != line {
+			lines[i] = start + "…"
+		}
+	}
+	return lines, err
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // ServicePortsLabel holds the service ports that an app asked for, in the order of its
-// ports, apart by commas and with 0 for none. Only a load balancer makes anything of them.
+// ports, separated by commas and with 0 for none. Only a load balancer makes anything of them.
 const ServicePortsLabel = "MARATHON_SERVICE_PORTS"
 
 // ServicePorts has one for each of a job's ports: that of its label, or else a fixed port on the agent's network, or else 0.

@@ -192,7 +192,7 @@ func (v *value) lose(why string, defaults ...string) {
 	}
 }
 
-// loseAll is lose for keys that are apart by spaces, and say nothing if they are false.
+// loseAll is lose for keys that are separated by spaces, and say nothing if they are false.
 func (v *value) loseAll(keys, why string) {
 	for key := range strings.FieldsSeq(keys) {
 		v.get(key).lose(why, "false")
@@ -206,7 +206,7 @@ func (v *value) forbid(why string, defaults ...string) {
 	}
 }
 
-// ignore passes over keys that say nothing about what is to run. They are apart by spaces.
+// ignore passes over keys that say nothing about what is to run. They are separated by spaces.
 func (v *value) ignore(keys string) {
 	for key := range strings.FieldsSeq(keys) {
 		v.get(key).below = nil

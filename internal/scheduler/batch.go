@@ -27,8 +27,7 @@ func clustersFault(t *task) bool {
 // lostExecutor reports whether a task ran, and its executor ended without telling the result. Mesos calls that a
 // failure, even if the command succeeded while its agent was restarting. An executor that never ran it would fail again.
 func lostExecutor(t *task) bool {
-	return t.State() == tasks.Failed && t.Last().Reason == protos.REASON_EXECUTOR_TERMINATED.String() &&
-		slices.ContainsFunc(t.History, func(step tasks.Step) bool { return step.State == tasks.Running })
+	return t.State() == tasks.Failed && t.Last().Reason == protos.REASON_EXECUTOR_TERMINATED.String() && t.Started != 0
 }
 
 // gotNoSandbox reports whether an agent dropped a task because it could not make its sandbox, as for

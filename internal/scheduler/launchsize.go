@@ -20,7 +20,11 @@ const (
 // checkLaunchSize refuses a job whose process no agent could start. Docker is given each argument and
 // variable apart. Mesos's own containerizer hands all of them to its launcher as one, in JSON that
 // holds each variable twice and each secret three times.
-func (c *Core) checkLaunchSize(spec *jobs.Spec) error {
+func (c *Core) checkLaunchSize(j *job, spec *jobs.Spec) error {
+	// A job whose secret has outgrown the limit can still be scaled down.
+	if j != nil && spec.Fingerprint() == j.newest.spec.Fingerprint() {
+		return nil
+	}
 	var longest, total int
 	for _, arg := range slices.Concat([]string{spec.Command}, spec.Args, spec.ImageArgs, spec.DockerOptions) {
 		longest, total = max(longest, len(arg)), total+len(strconv.Quote(arg))

@@ -90,7 +90,7 @@ func (s *stage) sayWhy(why scheduler.Why) {
 	}
 }
 
-// describeShares tells resources apart by the volume that they are reserved for.
+// describeShares tells resources separated by the volume that they are reserved for.
 func describeShares(list []protos.Resource) string {
 	var words []string
 	for _, r := range offers.FromProto(list).Proto("") {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -99,7 +100,8 @@ func (c *Core) sendKill(t *task) {
 	}
 	if t.job != nil && t.State() == tasks.Killing {
 		// Docker signals a task again for each KILL, and many programs take a second SIGTERM as the order to quit at once.
-		t.killAt = max(t.killAt, t.since.after(time.Duration(*t.job.active.spec.KillGrace)).after(firstKillRepeat))
+		grace := cmp.Or(t.job.version(t.Version), t.job.active).spec.KillGrace
+		t.killAt = max(t.killAt, t.since.after(time.Duration(*grace)).after(firstKillRepeat))
 	}
 	if t.killAt <= c.now {
 		t.kills++

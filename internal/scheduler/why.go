@@ -3,6 +3,8 @@ package scheduler
 import (
 	"fmt"
 	"time"
+
+	"github.com/tender/tender/tasks"
 )
 
 // Why says what a job is waiting for. It has no reasons if it waits for nothing.
@@ -157,7 +159,7 @@ func (c *Core) whyTasks(j *job, why *Why) {
 	}
 	var leaving, stopping []*task
 	for t := range j.find(0, 0, phaseStopped) {
-		if t.kills == 0 && t.killAt > c.now {
+		if t.kills == 0 && t.killAt > c.now && t.State() != tasks.Killing {
 			leaving = append(leaving, t)
 		} else {
 			stopping = append(stopping, t)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/records"
+	"github.com/tender/tender/internal/store"
 )
 
 // EventFilter chooses events. What is empty chooses all.
@@ -30,8 +31,6 @@ func notable(e *records.Event) bool {
 }
 
 const (
-	// indexedEvents is as many as the store keeps.
-	indexedEvents = 100_000
 	// Events that are nearer than eventSpan are read together, as the store decodes about as many to give one.
 	eventSpan = 256
 )
@@ -68,8 +67,8 @@ func (f *Framework) indexEvents() error {
 		if stored = slices.DeleteFunc(stored, func(e records.Event) bool { return e.Seq > last }); len(stored) == 0 {
 			x.upTo = last
 		}
-		if len(x.entries) > indexedEvents+indexedEvents/8 {
-			x.entries = slices.Delete(x.entries, 0, len(x.entries)-indexedEvents)
+		if len(x.entries) > store.KeptEvents+store.KeptEvents/8 {
+			x.entries = slices.Delete(x.entries, 0, len(x.entries)-store.KeptEvents)
 		}
 		for i := range stored {
 			e := &stored[i]

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	keptEvents = 100_000
+	// KeptEvents is how many of the newest events the store has.
+	KeptEvents = 100_000
 	// Events are stored in chunks, since a key costs far more than an event's bytes.
 	chunkEvents = 256
 )
@@ -29,7 +30,7 @@ func newestEvent(tx *bolt.Tx) uint64 {
 // expiredEvent is the highest Seq that is no longer kept. Numbers leap ahead
 // after a restore, and what is before a leap stays until the log is full without it.
 func expiredEvent(tx *bolt.Tx, newest uint64) uint64 {
-	expired := newest - min(newest, keptEvents)
+	expired := newest - min(newest, KeptEvents)
 	if key, _ := events.in(tx).Cursor().Seek(seqKey(expired + 1)); key != nil && binary.BigEndian.Uint64(key) > expired+chunkEvents {
 		return 0
 	}

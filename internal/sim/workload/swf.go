@@ -81,13 +81,13 @@ func parseSWFLine(text string, line int) (swfJob, error) {
 		if n < len(swfFields) {
 			var ok bool
 			if job.fields[n], ok = parseNumber(word); !ok {
-				return job, fmt.Errorf("%s: expected a number, found %.40q; fields are apart by spaces, and a comment starts with ;", swfFields[n], word)
+				return job, fmt.Errorf("%s: expected a number, found %.40q; fields are separated by spaces, and a comment starts with ;", swfFields[n], word)
 			}
 		}
 		n++
 	}
 	if n != len(swfFields) {
-		return job, fmt.Errorf("expected %d fields apart by spaces, found %d; write -1 for what is unknown", len(swfFields), n)
+		return job, fmt.Errorf("expected %d fields separated by spaces, found %d; write -1 for what is unknown", len(swfFields), n)
 	}
 	return job, nil
 }
