@@ -29,10 +29,13 @@ func TestTheArchiveRunsWithoutGoOrTheCheckout(t *testing.T) {
 	mustPrint(t, program(out, "sha256sum", "--check", "--strict", "SHA256SUMS"))
 	mustPrint(t, program(out, "tar", "xzf", name+".tar.gz"))
 	dir := filepath.Join(out, name)
-	for _, path := range []string{"LICENSE", "README.md", "docs/tutorial.md", "examples/shop/shop.py", "deploy/tender.service", "completions/tender.bash", "completions/_tender", "completions/tender.fish"} {
+	for _, path := range []string{"LICENSE", "licenses/go/LICENSE", "README.md", "docs/tutorial.md", "examples/shop/shop.py", "deploy/tender.service", "completions/tender.bash", "completions/_tender", "completions/tender.fish"} {
 		if readFile(t, filepath.Join(dir, path)) == "" {
 			t.Errorf("the archive lacks %s", path)
 		}
+	}
+	if found, _ := filepath.Glob(filepath.Join(dir, "licenses/github.com/hashicorp/raft@*/LICENSE")); len(found) != 1 {
+		t.Error("the archive lacks the licence of Raft")
 	}
 	binary, err := elf.Open(filepath.Join(dir, "tender"))
 	check(t, err)

@@ -11,20 +11,20 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
 // shipped is what an archive has of the checkout.
-var shipped = []string{"LICENSE", "README.md", "docs", "examples", "deploy"}
+var shipped = []string{"LICENSE", "README.md", "CONTRIBUTING.md", "docs", "examples", "deploy"}
 
 // completions has each shell's script under the name by which that shell finds it.
 var completions = []struct{ shell, name string }{{"bash", "tender.bash"}, {"zsh", "_tender"}, {"fish", "tender.fish"}}
@@ -46,14 +46,14 @@ func main() {
 	root := flag.String("root", "..", "the checkout")
 	out := flag.String("out", "../dist", "the directory to write to")
 	version := flag.String("version", "", "the version; by default what git describe says")
-	targets := flag.String("targets", "", "OS/ARCH pairs, apart by spaces")
+	targets := flag.String("targets", "", "OS/ARCH pairs, separated by spaces")
 	flag.Parse()
 	if err := describe(*root, *version).write(*out, strings.Fields(*targets)); err != nil {
 		log.Fatal("dist: ", err)
 	}
 }
 
-// describe asks git. A copy of the source without git has no commit, and needs to be told its version.
+// describe asks git.
 func describe(root, version string) release {
 	git := func(args ...string) string {
 		out, _ := exec.Command("git", append([]string{"-C", root}, args...)...).Output()
@@ -92,8 +92,12 @@ func (r release) write(out string, targets []string) error {
 		if err != nil {
 			return err
 		}
+		licences, err := r.licences(target)
+		if err != nil {
+			return err
+		}
 		name := "tender-" + r.version + "-" + strings.ReplaceAll(target, "/", "-")
-		archive, err := r.pack(name, append([]file{{"tender", 0o755, program}}, common...))
+		archive, err := r.pack(name, slices.Concat([]file{{"tender", 0o755, program}}, common, licences))
 		if err != nil {
 			return err
 		}
@@ -109,39 +113,36 @@ func (r release) write(out string, targets []string) error {
 
 // build returns the path of the binary for a target.
 func (r release) build(scratch, target string) (string, error) {
-	system, arch, _ := strings.Cut(target, "/")
-	path := filepath.Join(scratch, system+"-"+arch)
+	path := filepath.Join(scratch, strings.ReplaceAll(target, "/", "-"))
 	stamps := fmt.Sprintf("-s -X main.stampedVersion=%s -X main.stampedCommit=%s", r.version, r.commit)
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags", stamps, "-o", path, "./cmd/tender")
-	cmd.Dir, cmd.Stderr = r.root, os.Stderr
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
-	if err := cmd.Run(); err != nil {
+	if err := r.goFor(target, "build", "-trimpath", "-buildvcs=false", "-ldflags", stamps, "-o", path, "./cmd/tender").Run(); err != nil {
 		return "", fmt.Errorf("building for %s: %w", target, err)
 	}
 	return path, nil
 }
 
+func (r release) goFor(target string, args ...string) *exec.Cmd {
+	system, arch, _ := strings.Cut(target, "/")
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Stderr = r.root, os.Stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
+	return cmd
+}
+
 // commonFiles gives all but the binary.
 func (r release) commonFiles(scratch string) ([]file, error) {
+	// Only what git tracks, so that no token or key that lies about is published.
+	tracked, err := exec.Command("git", append([]string{"-C", r.root, "ls-files", "-z", "--"}, shipped...)...).Output()
+	if err != nil {
+		return nil, fmt.Errorf("a release is built from a git checkout: %w", err)
+	}
 	var files []file
-	checkout := os.DirFS(r.root)
-	for _, top := range shipped {
-		err := fs.WalkDir(checkout, top, func(path string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return err
-			case entry.IsDir() && strings.HasPrefix(entry.Name(), "."): // such as the .tender of a "tender dev", with its key
-				return fs.SkipDir
-			case entry.IsDir() || strings.HasPrefix(entry.Name(), "."):
-				return nil
-			}
-			data, err := fs.ReadFile(checkout, path)
-			files = append(files, file{path, 0o644, data})
-			return err
-		})
+	for path := range strings.SplitSeq(strings.TrimSuffix(string(tracked), "\x00"), "\x00") {
+		data, err := os.ReadFile(filepath.Join(r.root, path))
 		if err != nil {
 			return nil, err
 		}
+		files = append(files, file{path, 0o644, data})
 	}
 	native, err := r.build(scratch, runtime.GOOS+"/"+runtime.GOARCH)
 	if err != nil {
