@@ -52,7 +52,7 @@ func WithTransport(transport http.RoundTripper) Option {
 // New returns a client for the server at addr, such as "http://127.0.0.1:7050".
 // Without a scheme, addr is taken as http. New does not connect.
 //
-// For replicas, addr has several addresses apart by commas. A request then goes
+// For replicas, addr has several addresses separated by commas. A request then goes
 // to one that answers, but no write that may have had an effect is sent again.
 func New(addr string, options ...Option) (*Client, error) {
 	bases, err := parseAddresses(addr)

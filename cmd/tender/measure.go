@@ -55,7 +55,7 @@ func (m measure) show(n *float64) string {
 	return m.text(*n)
 }
 
-// of shows figures apart by slashes, or nothing if all are absent.
+// of shows figures separated by slashes, or nothing if all are absent.
 func (m measure) of(figures ...*float64) string {
 	parts := make([]string, len(figures))
 	for i, n := range figures {

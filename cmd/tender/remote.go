@@ -37,7 +37,7 @@ type remote struct {
 func clientCommand(cmd *cobra.Command, body func(ctx context.Context, r remote, args []string) error, more ...string) *cobra.Command {
 	formats := append([]string{"table", "json"}, more...)
 	choice := strings.Join(formats, " or ")
-	cmd.Flags().String("addr", "", "the server's `URL`, or those of replicas apart by commas (default $TENDER_ADDR, or "+defaultAddr+")")
+	cmd.Flags().String("addr", "", "the server's `URL`, or those of replicas separated by commas (default $TENDER_ADDR, or "+defaultAddr+")")
 	cmd.Flags().String("ca", "", "PEM `FILE` of the authority to trust for an https address ($TENDER_CA)")
 	output := cmd.Flags().StringP("output", "o", "table", "`format` of the result: "+choice)
 	completeFlag(cmd, "output", words(formats...))

@@ -19,7 +19,7 @@ func (s *settings) replicaSettings() []setting {
 		inFile: func(f configFile) yamlfile.Node { return f.Raft },
 		set:    func(text string) (err error) { s.replica.Address, err = replica.ParseAddress(text); return err },
 	}, {
-		flag: "peers", help: "the --raft `ADDR`s of all replicas of a new set, apart by commas", list: true,
+		flag: "peers", help: "the --raft `ADDR`s of all replicas of a new set, separated by commas", list: true,
 		inFile: func(f configFile) yamlfile.Node { return f.Peers },
 		set: func(text string) (err error) {
 			s.replica.Peers = splitList(text)

@@ -80,7 +80,7 @@ type configFile struct {
 // setting is one of the settings, as a flag's value.
 type setting struct {
 	flag, help string
-	// list says that the value's items are apart by commas, or in a file a list.
+	// list says that the value's items are separated by commas, or in a file a list.
 	list bool
 	// yesNo says that the flag needs no value.
 	yesNo bool
@@ -93,7 +93,7 @@ type setting struct {
 
 func (s *settings) all() []setting {
 	return slices.Concat([]setting{{
-		flag: "master", help: "`URL`s of the Mesos masters, apart by commas, or one zk:// URL", list: true,
+		flag: "master", help: "`URL`s of the Mesos masters, separated by commas, or one zk:// URL", list: true,
 		inFile: func(f configFile) yamlfile.Node { return f.Master },
 		set:    func(text string) error { s.framework.Masters = splitList(text); return nil },
 	}, {
@@ -105,7 +105,7 @@ func (s *settings) all() []setting {
 		inFile: func(f configFile) yamlfile.Node { return f.Listen },
 		set:    func(text string) error { s.listen = text; return api.CheckAddress(text) },
 	}, {
-		flag: "roles", help: "Mesos `ROLE`s to subscribe to, apart by commas; the first serves jobs without a role", list: true, initial: "*",
+		flag: "roles", help: "Mesos `ROLE`s to subscribe to, separated by commas; the first serves jobs without a role", list: true, initial: "*",
 		inFile: func(f configFile) yamlfile.Node { return f.Roles },
 		set:    s.setRoles,
 	}, {
