@@ -154,15 +154,10 @@ func writeP99(ctx context.Context, api *client.Client) time.Duration {
 
 // awaitRunning waits for all tasks of W1.
 func awaitRunning(b *testing.B, api *client.Client, specs []jobs.Spec) {
-	// Listing all jobs costs the server too much to do from the start.
-	await(func() bool { return must(api.Job(b.Context(), specs[len(specs)-1].Name)).Running > 0 })
-	await(func() bool {
-		running := 0
-		for _, job := range must(api.Jobs(b.Context())) {
-			running += job.Running
-		}
-		return running == launchTasks
-	})
+	// Jobs start in order. Listing them all at each look would take a share of the cores from the launch.
+	for _, spec := range specs {
+		await(func() bool { return must(api.Job(b.Context(), spec.Name)).Running == *spec.Instances })
+	}
 }
 
 func tenderLaunch(b *testing.B, binary, master string) (took, idle, busy time.Duration) {
