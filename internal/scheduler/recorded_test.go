@@ -36,7 +36,7 @@ func TestRecordedFaults(t *testing.T) {
 		"fault_agent_restart": {"t: LAUNCHED STARTING RUNNING; running"},
 		"fault_framework_away": {
 			"t: LAUNCHED STARTING RUNNING FINISHED exit=0; succeeded",
-			"u: LAUNCHED STARTING RUNNING FAILED; failed",
+			"u: LAUNCHED STARTING RUNNING FAILED; running", // its executor has died, which costs no retry
 		},
 		"fault_master_failover": {"t: LAUNCHED STARTING RUNNING; running"},
 		"task_endings": {
