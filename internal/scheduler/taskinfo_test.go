@@ -244,3 +244,30 @@ func TestAJobThatNoAgentCouldStartIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobWhoseSecretHasGrownTooLargeStillScalesDown(t *testing.T) {
+	now, key := time.Unix(1e9, 0), records.SecretKey{Owner: "ana", Name: "db"}
+	open := func(r *records.Secret) ([]byte, error) { return r.Sealed, nil }
+	core, err := scheduler.New(scheduler.Config{Roles: []string{"*"}, Epoch: "e", OpenSecret: open}, nil, now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	apply := func(command string) error {
+		specs, err := jobs.Read("f", []byte("{name: web, owner: ana, secrets: {A: db}, command: "+command+"}"))
+		if err == nil {
+			_, err = core.Apply(specs, "ana", now)
+		}
+		return err
+	}
+	core.SetSecret(key, []byte("short"), "ana", now)
+	if err := apply("one"); err != nil {
+		t.Fatal(err)
+	}
+	core.SetSecret(key, bytes.Repeat([]byte("x"), 60<<10), "ana", now)
+	if err := apply("two"); !errors.Is(err, scheduler.ErrInvalid) {
+		t.Errorf("a new command gave %v", err)
+	}
+	if err := core.Scale("web", 0, "ana", now); err != nil {
+		t.Error(err)
+	}
+}
