@@ -187,7 +187,10 @@ func (c *Core) advance(now time.Time) {
 func (c *Core) Flush(now time.Time) Output {
 	c.advance(now)
 	if !slices.ContainsFunc(c.output.Calls, func(call Call) bool { return call.Call.Accept != nil }) {
-		c.placer.workshop.reset()
+		if c.placer.workshop.reset(); c.totals.pending == 0 {
+			// It is as large as the largest launch has needed, and points at that one's tasks.
+			c.placer.workshop = workshop{}
+		}
 	}
 	c.fireTimers()
 	wake := c.fireSchedules()
