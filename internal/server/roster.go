@@ -11,12 +11,16 @@ import (
 	"github.com/tender/tender/offers"
 )
 
-// AgentLabel and the types beside it are the core's, for the pages.
+// The pages may not import the core, so they have these of its types from here.
 type (
-	AgentLabel     = scheduler.AgentLabel
-	AgentLoad      = scheduler.AgentLoad
+	// AgentLabel is the core's.
+	AgentLabel = scheduler.AgentLabel
+	// AgentLoad is the core's.
+	AgentLoad = scheduler.AgentLoad
+	// AgentCondition is the core's.
 	AgentCondition = scheduler.AgentCondition
-	JobBrief       = scheduler.JobBrief
+	// JobBrief is the core's.
+	JobBrief = scheduler.JobBrief
 )
 
 // These are the core's too.
