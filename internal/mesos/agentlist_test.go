@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 
 	"github.com/tender/tender/protos"
@@ -14,10 +12,8 @@ import (
 // listing subscribes to a master in the region "home" that has these agents and shows these roles.
 func listing(t *testing.T, agents []protos.MasterResponse_GetAgents_Agent, roles ...protos.Role) *Subscription {
 	m := newMaster(t, accept)
-	behind, err := url.Parse(m.URL)
-	equal(t, "error", err, nil)
 	mux := http.NewServeMux()
-	mux.Handle(schedulerPath, httputil.NewSingleHostReverseProxy(behind))
+	mux.Handle(schedulerPath, m.Config.Handler)
 	mux.HandleFunc("/api/v1", func(w http.ResponseWriter, r *http.Request) {
 		var call protos.MasterCall
 		body, _ := io.ReadAll(r.Body)
