@@ -47,6 +47,19 @@ func TestDefaultClusterRunsATaskInBothEncodings(t *testing.T) {
 	}
 }
 
+func TestRolesAreThoseOfFrameworksAndReservationsWithTheirParents(t *testing.T) {
+	cluster := started(t, Config{NoExec: true, Agents: agentsWith("cpus:1;mem:128;cpus(eng/web):1")})
+	connect(t, cluster.URL(), jsonEncoding)
+	_, body := send(http.MethodPost, cluster.URL()+"/api/v1", []byte(`{"type":"GET_ROLES"}`))
+	var response protos.MasterResponse
+	if err := jsonEncoding.unmarshal(body, &response); err != nil {
+		t.Fatalf("%v: %s", err, body)
+	}
+	if want := []protos.Role{{Name: "a", Weight: 1}, {Name: "eng", Weight: 1}, {Name: "eng/web", Weight: 1}}; !slices.Equal(response.GetRoles.GetRoles(), want) {
+		t.Errorf("got %s, want %v", body, want)
+	}
+}
+
 func TestBadRequestsAreRefused(t *testing.T) {
 	cluster := started(t, Config{NoExec: true})
 	const subscribe = `{"type":"SUBSCRIBE","subscribe":{"framework_info":{"user":"","name":"n"}}}`

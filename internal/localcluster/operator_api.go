@@ -1,7 +1,10 @@
 package localcluster
 
 import (
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
@@ -26,6 +29,9 @@ func (m *master) serveOperator(w http.ResponseWriter, r *http.Request) *refusal 
 	switch {
 	case call.Type == protos.MasterCall_GET_AGENTS:
 		data, err := e.marshal(&protos.MasterResponse{Type: protos.MasterResponse_GET_AGENTS, GetAgents: m.listAgents(at)})
+		return reply(w, e, data, err)
+	case call.Type == protos.MasterCall_GET_ROLES:
+		data, err := e.marshal(&protos.MasterResponse{Type: protos.MasterResponse_GET_ROLES, GetRoles: m.listRoles()})
 		return reply(w, e, data, err)
 	case call.Type == protos.MasterCall_GET_MAINTENANCE_STATUS:
 		data, err := e.marshal(&protos.MasterResponse{
@@ -99,6 +105,35 @@ func (m *master) listAgents(at location) *protos.MasterResponse_GetAgents {
 		}
 	}
 	return &protos.MasterResponse_GetAgents{Agents: list}
+}
+
+// listRoles gives, like Mesos, the roles that have a framework or a reservation, and those above them.
+func (m *master) listRoles() *protos.MasterResponse_GetRoles {
+	known := set[string]{}
+	add := func(role string) {
+		for end := len(role); end > 0; end = strings.LastIndexByte(role[:end], '/') {
+			known.add(role[:end])
+		}
+	}
+	m.mu.Lock()
+	for _, f := range m.frameworks {
+		for _, role := range rolesOf(f.info) {
+			add(role)
+		}
+	}
+	for _, a := range m.agentList {
+		for _, r := range a.total.Proto("") {
+			if role := reservedFor(&r); role != anyRole {
+				add(role)
+			}
+		}
+	}
+	m.mu.Unlock()
+	var list protos.MasterResponse_GetRoles
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		list.Roles = append(list.Roles, protos.Role{Name: name, Weight: 1})
+	}
+	return &list
 }
 
 // bothSpellings gives role beside reservations, as Mesos's operator API does.

@@ -53,14 +53,12 @@ func (s *Subscription) checkRolesShown() error {
 		return nil
 	}
 	reply, err := s.ask(protos.MasterCall_GET_ROLES)
-	if r, ok := errors.AsType[*refusal](err); err != nil && (!ok || r.status != http.StatusNotImplemented) {
+	if err != nil {
 		return err
 	}
-	if shown := reply.GetGetRoles(); shown != nil { // A stand-in for Mesos may lack the call, and has no ACLs.
-		for _, role := range roles {
-			if !slices.ContainsFunc(shown.Roles, func(r protos.Role) bool { return r.Name == role }) {
-				return fmt.Errorf("%w to view role %q, whose reservations the list would lack: add it to the master's view_roles ACL", ErrNotAllowed, role)
-			}
+	for _, role := range roles {
+		if !slices.ContainsFunc(reply.GetRoles.GetRoles(), func(r protos.Role) bool { return r.Name == role }) {
+			return fmt.Errorf("%w to view role %q, whose reservations the list would lack: add it to the master's view_roles ACL", ErrNotAllowed, role)
 		}
 	}
 	s.rolesShown.Store(true)
