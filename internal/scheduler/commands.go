@@ -99,7 +99,7 @@ func (c *Core) prepare(spec jobs.Spec, by, cause string) (*version, error) {
 	if v.role == nil && (j == nil || j.newest.spec.Role != spec.Role) {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: role: %s", spec.Name, c.roleMissing(spec.Role))}
 	}
-	if err := cmp.Or(checkQueue(c.tree, &spec), c.checkMaxTask(&spec), c.checkSchedule(&spec), c.checkContainer(&spec), c.checkSecrets(&spec), c.checkLaunchSize(j, &spec), c.checkVolumes(&spec), c.checkVolumesPartition(&spec)); err != nil {
+	if err := cmp.Or(checkQueue(c.tree, &spec), c.checkMaxTask(&spec), c.checkSchedule(&spec), c.checkContainer(&spec), c.checkSecrets(&spec), c.checkLaunchSize(j, &spec, cause), c.checkVolumes(&spec), c.checkVolumesPartition(&spec)); err != nil {
 		return nil, refusal{ErrInvalid, fmt.Sprintf("job %s: %s", spec.Name, err)}
 	}
 	v.by, v.cause, v.fingerprint = by, cause, spec.Fingerprint()

@@ -20,9 +20,9 @@ const (
 // checkLaunchSize refuses a job whose process no agent could start. Docker is given each argument and
 // variable apart. Mesos's own containerizer hands all of them to its launcher as one, in JSON that
 // holds each variable twice and each secret three times.
-func (c *Core) checkLaunchSize(j *job, spec *jobs.Spec) error {
-	// A job whose secret has outgrown the limit can still be scaled down.
-	if j != nil && spec.Fingerprint() == j.newest.spec.Fingerprint() {
+func (c *Core) checkLaunchSize(j *job, spec *jobs.Spec, cause string) error {
+	// A job whose secret has outgrown the limit can still be scaled down, or otherwise keep its tasks as they are.
+	if j != nil && cause != causeRestart && spec.Fingerprint() == j.newest.spec.Fingerprint() && *spec.Instances <= *j.newest.spec.Instances {
 		return nil
 	}
 	var longest, total int

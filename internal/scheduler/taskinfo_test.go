@@ -245,7 +245,7 @@ func TestAJobThatNoAgentCouldStartIsRefused(t *testing.T) {
 	}
 }
 
-func TestAJobWhoseSecretHasGrownTooLargeStillScalesDown(t *testing.T) {
+func TestAJobWhoseSecretHasGrownTooLargeOnlyScalesDown(t *testing.T) {
 	now, key := time.Unix(1e9, 0), records.SecretKey{Owner: "ana", Name: "db"}
 	open := func(r *records.Secret) ([]byte, error) { return r.Sealed, nil }
 	core, err := scheduler.New(scheduler.Config{Roles: []string{"*"}, Epoch: "e", OpenSecret: open}, nil, now)
@@ -266,6 +266,12 @@ func TestAJobWhoseSecretHasGrownTooLargeStillScalesDown(t *testing.T) {
 	core.SetSecret(key, bytes.Repeat([]byte("x"), 60<<10), "ana", now)
 	if err := apply("two"); !errors.Is(err, scheduler.ErrInvalid) {
 		t.Errorf("a new command gave %v", err)
+	}
+	if err := core.Scale("web", 2, "ana", now); !errors.Is(err, scheduler.ErrInvalid) {
+		t.Errorf("scaling up gave %v", err)
+	}
+	if _, err := core.Restart("web", "ana", now); !errors.Is(err, scheduler.ErrInvalid) {
+		t.Errorf("a restart gave %v", err)
 	}
 	if err := core.Scale("web", 0, "ana", now); err != nil {
 		t.Error(err)
