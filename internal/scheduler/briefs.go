@@ -15,12 +15,12 @@ import (
 // The views here are for readers that show a part of all jobs, agents or instances.
 // Each costs a few running totals, and allocates nothing of its own.
 
-// JobBrief is what a list shows of a job. Its counts are those of JobView, and its Spec must not be changed.
+// JobBrief is what a list shows of a job. Its Spec must not be changed.
 type JobBrief struct {
-	Name, State                                            string
-	Spec                                                   *jobs.Spec
-	Updated                                                time.Time
-	Pending, Starting, Running, Healthy, Succeeded, Failed int
+	Name, State string
+	Spec        *jobs.Spec
+	Updated     time.Time
+	JobCounts
 	// Instances is that of its run, if it has one.
 	Instances       int
 	AwaitsPromotion bool
@@ -33,11 +33,10 @@ func (c *Core) JobBriefs() []JobBrief {
 		j, b := c.jobs[name], &briefs[i]
 		*b = JobBrief{
 			Name: name, State: j.state(), Spec: &j.newest.spec, Updated: time.Unix(0, j.newest.created),
-			Pending: j.vacant(), Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning], Healthy: j.serving,
-			Instances: *j.newest.spec.Instances, AwaitsPromotion: j.service() && j.awaitsPromotion(),
+			JobCounts: j.counts(), Instances: *j.newest.spec.Instances, AwaitsPromotion: j.service() && j.awaitsPromotion(),
 		}
 		if r := j.current(); r != nil {
-			b.Instances, b.Succeeded, b.Failed = int(r.Instances), int(r.Succeeded), int(r.Failed)
+			b.Instances = int(r.Instances)
 		}
 	}
 	return briefs

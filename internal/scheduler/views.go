@@ -43,6 +43,24 @@ func (c *Core) Status() Status {
 	return s
 }
 
+// JobCounts are a job's running totals.
+type JobCounts struct {
+	// Pending counts the instances that need a task.
+	Pending int
+	// These count tasks.
+	Starting, Running, Healthy, Outdated int
+	// These count the instances of the run that JobView gives as Run.
+	Succeeded, Failed int
+}
+
+func (j *job) counts() JobCounts {
+	counts := JobCounts{Pending: j.vacant(), Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning], Healthy: j.serving, Outdated: j.outdated}
+	if r := j.current(); r != nil {
+		counts.Succeeded, counts.Failed = int(r.Succeeded), int(r.Failed)
+	}
+	return counts
+}
+
 // JobView is a job as users see it. Its Spec must not be changed.
 type JobView struct {
 	Name             string
@@ -50,9 +68,7 @@ type JobView struct {
 	Spec             jobs.Spec
 	State            string
 	Created, Updated time.Time
-	// Pending counts the instances that need a task. Starting, Running, Healthy and
-	// Outdated count tasks. Succeeded and Failed count the instances of Run.
-	Pending, Starting, Running, Healthy, Outdated, Succeeded, Failed int
+	JobCounts
 	// Run is the newest under way, or else the last to have begun, and NextRun the first that is
 	// queued. Runs has all that are not in the store's history yet, oldest first.
 	Run, NextRun *records.Run
@@ -82,11 +98,11 @@ func (c *Core) jobView(j *job) JobView {
 	view := JobView{
 		Name: j.name(), Version: j.newest.number, Spec: j.newest.spec, State: j.state(),
 		Created: time.Unix(0, j.record.Created), Updated: time.Unix(0, j.newest.created),
-		Paused: j.record.Paused, Rollout: j.rolloutView(), Pending: j.vacant(), Starting: j.starting(), Running: j.states[tasks.Running] + j.states[tasks.Cleaning],
-		Healthy: j.serving, Outdated: j.outdated, Runs: runRecords(slices.Concat(j.runs, j.queued)), Children: slices.Clone(c.children[j.name()]),
+		Paused: j.record.Paused, Rollout: j.rolloutView(), JobCounts: j.counts(),
+		Runs: runRecords(slices.Concat(j.runs, j.queued)), Children: slices.Clone(c.children[j.name()]),
 	}
 	if r := j.current(); r != nil {
-		view.Run, view.Succeeded, view.Failed = new(r.Run), int(r.Succeeded), int(r.Failed)
+		view.Run = new(r.Run)
 	}
 	for _, r := range j.runs {
 		if r.underWay() && r.present > 0 {
