@@ -1,16 +1,11 @@
 package scheduler
 
 import (
-	"time"
-
 	"github.com/tender/tender/internal/usage"
 	"github.com/tender/tender/offers"
 )
 
 const (
-	// An agent's figures are stale once it has missed two polls, and slow agents have drawn out a round.
-	stalePolls = 3
-	staleSlack = 30 * time.Second
 	// comfortable is the part of its limits up to which an agent is given tasks by choice.
 	// The gap keeps a task that has just been moved from tipping its new agent over.
 	comfortable = 0.9
@@ -44,7 +39,7 @@ func (c *Core) takeHeat(a *agent, figures usage.AgentFigures) {
 		a.heat = &heat{}
 	}
 	h := a.heat
-	h.pressure, h.staleAt = config.Limits.Judge(figures), c.now.after(stalePolls*config.Interval+staleSlack)
+	h.pressure, h.staleAt = config.Limits.Judge(figures), c.now.after(config.StaleAfter())
 	if !config.Place && config.Shuffle == ShuffleOff {
 		return
 	}

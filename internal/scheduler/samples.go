@@ -22,6 +22,12 @@ type UsageConfig struct {
 	LongRunningAge time.Duration
 }
 
+// stalePolls lets an agent miss two polls.
+const stalePolls = 3
+
+// StaleAfter is the age from which an agent's figures no longer count. The seconds are for a round that slow agents have drawn out.
+func (u UsageConfig) StaleAfter() time.Duration { return stalePolls*u.Interval + 30*time.Second }
+
 func (u UsageConfig) withDefaults() UsageConfig {
 	u.Interval, u.Limits, u.ShuffleAge = cmp.Or(u.Interval, time.Minute), u.Limits.WithDefaults(), cmp.Or(u.ShuffleAge, 15*time.Minute)
 	u.LongRunningAge = cmp.Or(u.LongRunningAge, time.Hour)

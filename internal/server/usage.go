@@ -142,10 +142,8 @@ func (f *Framework) AgentTrends(after string, limit int) (client.AgentTrendList,
 	})
 }
 
-// freshSince lets an agent miss a poll. The minute is for a round that slow agents have drawn out.
-func (f *Framework) freshSince() time.Time {
-	return time.Now().Add(-2*f.config.UsageInterval - time.Minute)
-}
+// freshSince is the time of the oldest poll that still counts.
+func (f *Framework) freshSince() time.Time { return time.Now().Add(-f.config.Usage.StaleAfter()) }
 
 func (f *Framework) agentUsage(id string) *client.AgentUsage {
 	figures, polled := f.core.Usage().Newest(id)
