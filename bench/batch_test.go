@@ -41,7 +41,7 @@ func BenchmarkArray(b *testing.B) {
 				n++
 				spec := jobs.Spec{Name: fmt.Sprint("array", n), Kind: jobs.Batch, Command: "work", Instances: &instances}
 				began := time.Now()
-				must(f.ForceApply(b.Context(), operator, []jobs.Spec{spec}, nil))
+				must(f.Apply(b.Context(), operator, []jobs.Spec{spec}, nil, true))
 				times[instances] = append(times[instances], time.Since(began))
 			}
 		}
@@ -114,7 +114,7 @@ func BenchmarkSchedules(b *testing.B) {
 		var took []time.Duration
 		for tenth := range slices.Chunk(specs, many/10) {
 			began := time.Now()
-			must(f.ForceApply(b.Context(), operator, tenth, nil))
+			must(f.Apply(b.Context(), operator, tenth, nil, true))
 			took = append(took, time.Since(began))
 		}
 		runtime.GC()

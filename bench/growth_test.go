@@ -76,7 +76,7 @@ func (c *turnover) play() {
 	service, batch := fmt.Sprint("web", c.round), fmt.Sprint("array", c.round)
 	launched := must(c.Metrics()).Launched
 	apply := func(launches int, text string) {
-		must(c.Apply(c.t.Context(), operator, must(jobs.Read("", []byte(text))), nil))
+		must(c.Apply(c.t.Context(), operator, must(jobs.Read("", []byte(text))), nil, false))
 		launched += uint64(launches * c.instances)
 		c.until("its tasks", func(m server.Metrics) bool {
 			return m.Launched == launched && m.Tasks["TASK_RUNNING"] == 3*c.instances && m.Allocated["mem"] == float64(3*64*c.instances)

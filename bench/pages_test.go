@@ -49,7 +49,7 @@ func newShown(b *testing.B, tasks, agents int) shown {
 	for i := range others {
 		file += fmt.Sprintf("- {name: job%d, command: x, instances: %d, ports: [{name: http}]}\n", i, tasks*4/10/others)
 	}
-	must(f.ForceApply(b.Context(), operator, must(jobs.Read("", []byte(file))), nil))
+	must(f.Apply(b.Context(), operator, must(jobs.Read("", []byte(file))), nil, true))
 	s.until(b, func() bool {
 		m := must(f.Metrics())
 		return m.Tasks["TASK_RUNNING"] == tasks && must(f.JobOutline("big")).State == client.Healthy && must(f.Usage()).Agents+int(m.FailedPolls) >= agents

@@ -100,11 +100,7 @@ func (r routes) apply(ctx context.Context, in *applyRequest) (*reply[client.Appl
 	if err != nil {
 		return nil, problemOf(err)
 	}
-	apply := r.framework.Apply
-	if in.Force {
-		apply = r.framework.ForceApply
-	}
-	applied, err := apply(ctx, callerOf(ctx), specs, nil)
+	applied, err := r.framework.Apply(ctx, callerOf(ctx), specs, nil, in.Force)
 	return answer(client.AppliedList{Jobs: applied}, err)
 }
 

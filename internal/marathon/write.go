@@ -265,10 +265,8 @@ func (c *call) apply(changes []change) (err error) {
 		_, err = c.framework.Rollback(ctx, c.by, only.old.Name, client.RollbackRequest{Version: only.back, Force: c.force}, only.old.Version)
 	case only.old != nil && onlyScales(jobs.Diff(only.old.Spec, only.spec)):
 		_, err = c.framework.Scale(ctx, c.by, only.old.Name, *only.spec.Instances, only.old.Version)
-	case c.force:
-		_, err = c.framework.ForceApply(ctx, c.by, specs, versions)
 	default:
-		_, err = c.framework.Apply(ctx, c.by, specs, versions)
+		_, err = c.framework.Apply(ctx, c.by, specs, versions, c.force)
 	}
 	if err == nil {
 		c.warn(notes)

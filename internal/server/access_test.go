@@ -23,7 +23,7 @@ func (r *running) applyAs(by access.Caller, text string) error {
 	r.t.Helper()
 	specs, err := jobs.Read("job.yaml", []byte(text))
 	check(r.t, err)
-	return second(r.Apply(r.t.Context(), by, specs, nil))
+	return second(r.Apply(r.t.Context(), by, specs, nil, false))
 }
 
 func (r *running) spec(name string) jobs.Spec {
@@ -102,7 +102,7 @@ func TestOfTwoWhoCreateOneJobAtOnceOneOwnsIt(t *testing.T) {
 		var both sync.WaitGroup
 		for n, by := range []access.Caller{ana, bo} {
 			both.Go(func() {
-				refusals[n] = second(r.Apply(t.Context(), by, []jobs.Spec{{Name: name, Command: by.User}}, nil))
+				refusals[n] = second(r.Apply(t.Context(), by, []jobs.Spec{{Name: name, Command: by.User}}, nil, false))
 			})
 		}
 		both.Wait()

@@ -38,18 +38,18 @@ func TestRequestsWhileTheMasterIsAway(t *testing.T) {
 	f.apply("[{name: web, command: serve}, {name: a, command: a}, {name: b, command: b}]")
 
 	fresh, changed := jobs.Spec{Name: "fresh", Command: "true"}, jobs.Spec{Name: "web", Command: "serve --fast"}
-	_, err := f.Apply(ctx, operator, []jobs.Spec{fresh, {Name: "empty"}}, nil)
+	_, err := f.Apply(ctx, operator, []jobs.Spec{fresh, {Name: "empty"}}, nil, false)
 	wantError(t, err, ErrInvalid, "empty")
 	if _, ok := errors.AsType[*jobs.Error](err); !ok {
 		t.Errorf("%v holds no jobs.Error", err)
 	}
-	wantError(t, second(f.Apply(ctx, operator, []jobs.Spec{fresh, changed}, map[string]uint64{"web": 7})), ErrStale, "version 1, not 7")
-	wantError(t, second(f.Apply(ctx, operator, []jobs.Spec{fresh}, map[string]uint64{"fresh": 1})), ErrStale, "does not exist")
+	wantError(t, second(f.Apply(ctx, operator, []jobs.Spec{fresh, changed}, map[string]uint64{"web": 7}, false)), ErrStale, "version 1, not 7")
+	wantError(t, second(f.Apply(ctx, operator, []jobs.Spec{fresh}, map[string]uint64{"fresh": 1}, false)), ErrStale, "does not exist")
 	wantError(t, second(f.Scale(ctx, operator, "web", 2, 7)), ErrStale, "")
 	wantError(t, f.Delete(ctx, operator, "web", 7), ErrStale, "")
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	wantError(t, second(f.Apply(cancelled, operator, []jobs.Spec{fresh}, nil)), context.Canceled, "")
+	wantError(t, second(f.Apply(cancelled, operator, []jobs.Spec{fresh}, nil, false)), context.Canceled, "")
 
 	for _, err := range []error{
 		second(f.Job("fresh")), second(f.Why("fresh")), second(f.JobUsage("fresh")), second(f.Runs("fresh", "", 0)),
@@ -65,7 +65,7 @@ func TestRequestsWhileTheMasterIsAway(t *testing.T) {
 		wantError(t, err, ErrInvalid, "")
 	}
 
-	applied, err := f.Apply(ctx, operator, []jobs.Spec{changed}, map[string]uint64{"web": 1})
+	applied, err := f.Apply(ctx, operator, []jobs.Spec{changed}, map[string]uint64{"web": 1}, false)
 	check(t, err)
 	equal(t, "applied", applied[0], client.Applied{Name: "web", Version: 2, Outcome: client.Updated})
 	job, err := f.Scale(ctx, operator, "web", 4, 2)

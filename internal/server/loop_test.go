@@ -68,7 +68,7 @@ func TestFailedCommit(t *testing.T) {
 	await(t, func() (client.AgentList, error) { return f.Agents("", 0) }, func(l client.AgentList) bool { return len(l.Agents) == 2 })
 
 	check(t, f.store.Close())
-	_, err := f.Apply(t.Context(), operator, []jobs.Spec{{Name: "web", Command: "serve"}}, nil)
+	_, err := f.Apply(t.Context(), operator, []jobs.Spec{{Name: "web", Command: "serve"}}, nil, false)
 	wantError(t, err, ErrUnavailable, "cannot write to the store")
 	wantError(t, second(f.Job("web")), ErrUnavailable, "cannot write to the store")
 	wantError(t, f.result(), nil, config.DataDir)
@@ -170,7 +170,7 @@ func TestConcurrentWritesAreAllStored(t *testing.T) {
 	done := make(chan error, writers)
 	for i := range writers {
 		go func() {
-			done <- second(f.Apply(context.Background(), operator, []jobs.Spec{{Name: fmt.Sprint("job", i), Command: "true"}}, nil))
+			done <- second(f.Apply(context.Background(), operator, []jobs.Spec{{Name: fmt.Sprint("job", i), Command: "true"}}, nil, false))
 		}()
 	}
 	for range writers {

@@ -18,8 +18,8 @@ const (
 )
 
 // Plan says what Apply would change and where tasks would go, and changes
-// nothing. It refuses what ForceApply would, and gives a Refusal for what only Apply
-// would. It fails with ErrUnavailable while too many other plans are being made.
+// nothing. It refuses what a forced Apply would, and gives a Refusal for what only an
+// unforced one would. It fails with ErrUnavailable while too many other plans are being made.
 func (f *Framework) Plan(ctx context.Context, by access.Caller, specs []jobs.Spec) (client.Plan, error) {
 	if err := needs(by, access.Submit); err != nil {
 		return client.Plan{}, err

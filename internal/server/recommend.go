@@ -71,7 +71,7 @@ func (f *Framework) ApplyRecommendation(ctx context.Context, by access.Caller, n
 	}
 	spec.Resources = maps.Clone(spec.Resources)
 	maps.Copy(spec.Resources, r.Proposed)
-	applied, err := f.Apply(ctx, by, []jobs.Spec{spec}, map[string]uint64{name: r.Version})
+	applied, err := f.Apply(ctx, by, []jobs.Spec{spec}, map[string]uint64{name: r.Version}, false)
 	if err != nil {
 		return client.Recommendation{}, err
 	}

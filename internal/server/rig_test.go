@@ -144,7 +144,7 @@ func (r *running) apply(text string) {
 	r.t.Helper()
 	specs, err := jobs.Read("job.yaml", []byte(text))
 	check(r.t, err)
-	_, err = r.ForceApply(context.Background(), operator, specs, nil) // some tests want a task that never fits
+	_, err = r.Apply(context.Background(), operator, specs, nil, true) // some tests want a task that never fits
 	check(r.t, err)
 }
 

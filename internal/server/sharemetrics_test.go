@@ -22,7 +22,7 @@ func BenchmarkShares(b *testing.B) {
 	for i := range specs {
 		specs[i] = jobs.Spec{Name: fmt.Sprint("job", i), Command: "x", Queue: name(i), Owner: fmt.Sprint("user", i%50)}
 	}
-	check(b, second(r.Apply(b.Context(), operator, specs, nil)))
+	check(b, second(r.Apply(b.Context(), operator, specs, nil, false)))
 	b.Run("scrape", func(b *testing.B) {
 		for b.Loop() {
 			check(b, second(r.ShareMetrics(true)))

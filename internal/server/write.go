@@ -84,17 +84,13 @@ func normalize(specs []jobs.Spec) ([]jobs.Spec, error) {
 // Apply validates jobs and creates or updates them, all or none. A job that is
 // named in versions, which may be nil, must be at that version. A job without an
 // owner keeps the one it has, or becomes the caller's. A task that is larger
-// than every agent of its partition is refused, once agents are known.
-func (f *Framework) Apply(ctx context.Context, by access.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
-	return f.apply(ctx, by, specs, versions, false, func() {})
+// than every agent of its partition is refused, once agents are known; with
+// force it waits for one. A queue's max_task holds either way.
+func (f *Framework) Apply(ctx context.Context, by access.Caller, specs []jobs.Spec, versions map[string]uint64, force bool) ([]client.Applied, error) {
+	return f.apply(ctx, by, specs, versions, force, func() {})
 }
 
-// ForceApply is Apply that lets a task wait for a larger agent than there is. A queue's max_task still holds.
-func (f *Framework) ForceApply(ctx context.Context, by access.Caller, specs []jobs.Spec, versions map[string]uint64) ([]client.Applied, error) {
-	return f.apply(ctx, by, specs, versions, true, func() {})
-}
-
-// Put is Apply, or ForceApply, for one job, and returns that. Unless version is 0, the job must be at it.
+// Put is Apply for one job, and returns that. Unless version is 0, the job must be at it.
 func (f *Framework) Put(ctx context.Context, by access.Caller, spec jobs.Spec, version uint64, force bool) (_ client.Job, created bool, _ error) {
 	var left client.Job
 	applied, err := f.apply(ctx, by, []jobs.Spec{spec}, map[string]uint64{spec.Name: version}, force, func() { left = f.leftJob(spec.Name) })

@@ -113,11 +113,7 @@ func (v *visit) planOrApply(p *editorPage) (_ []client.Applied, err error) {
 	seal := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, versions, made, p.File)))
 	step := v.param("step")
 	if step != "plan" && v.param("seal") == seal {
-		apply := v.framework.Apply
-		if step == "force" {
-			apply = v.framework.ForceApply
-		}
-		return apply(v.r.Context(), v.caller, specs, versions)
+		return v.framework.Apply(v.r.Context(), v.caller, specs, versions, step == "force")
 	}
 	plan, err := v.framework.Plan(v.r.Context(), v.caller, specs)
 	if err != nil {

@@ -78,7 +78,7 @@ func (s site) until(what string, done func() bool) {
 }
 
 func (s site) apply(file string) {
-	must(s.Apply(s.t.Context(), operator, must(jobs.Read("", []byte(file))), nil))
+	must(s.Apply(s.t.Context(), operator, must(jobs.Read("", []byte(file))), nil, false))
 }
 
 // running waits for a task of a job that runs.
