@@ -33,7 +33,7 @@ var eventTypes = []string{
 	"agent.draining", "agent.drained", "agent.undrained", "agent.held",
 	"shuffle.proposed", "shuffle.started", "shuffle.done", "shuffle.abandoned",
 	"queues.updated",
-	"volume.creating", "volume.ready", "volume.destroying", "volume.destroyed", "volume.forgotten",
+	"volume.ready", "volume.destroying", "volume.destroyed", "volume.forgotten",
 	"secret.set", "secret.deleted",
 }
 
