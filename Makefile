@@ -36,7 +36,7 @@ lint:
 generate:
 	cd tools && go run ./protogen ../protos && go run ./protogen ../internal/records ../protos
 
-# Adds new exported names, flags and routes to those that releases keep.
+# Adds to promises/ the new Go names, flags, routes, keys, JSON fields, metrics, event types and variables, which releases then keep.
 promise:
 	go test ./cmd/tender -run Promises -promise
 

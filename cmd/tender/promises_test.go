@@ -15,33 +15,43 @@ import (
 	"github.com/spf13/pflag"
 )
 
+const promisesDir = "../../promises"
+
 var promise = flag.Bool("promise", false, "add what is new to the files in promises/")
 
 // A program written against a release must keep working, so a line of these files is never taken out.
 func TestPromises(t *testing.T) {
 	for name, offered := range map[string]func(*testing.T) []string{
 		"go.txt": goNames, "flags.txt": commandsAndFlags, "openapi.txt": routesAndFields,
+		"files.txt": fileKeys, "outputs.txt": outputFields, "events.txt": eventTypes, "metrics.txt": metrics, "variables.txt": taskVariables,
 	} {
 		t.Run(name, func(t *testing.T) {
-			path := filepath.Join("../../promises", name)
-			data, err := os.ReadFile(path)
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				t.Fatal(err)
-			}
-			promised, now := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' }), offered(t)
+			promised, now := promisedIn(t, name), slices.Compact(slices.Sorted(slices.Values(offered(t))))
 			if broken := without(promised, now); broken != nil {
 				t.Fatalf("a release has promised these, and they are gone or have changed:\n%s", strings.Join(broken, "\n"))
 			}
 			switch added := without(now, promised); {
 			case *promise:
-				slices.Sort(now)
-				if err := os.WriteFile(path, []byte(strings.Join(slices.Compact(now), "\n")+"\n"), 0o644); err != nil {
-					t.Fatal(err)
-				}
+				must(t, os.WriteFile(filepath.Join(promisesDir, name), []byte(strings.Join(now, "\n")+"\n"), 0o644))
 			case added != nil:
 				t.Errorf("these are new. If they are to last, run 'make promise':\n%s", strings.Join(added, "\n"))
 			}
 		})
+	}
+}
+
+func promisedIn(t *testing.T, name string) []string {
+	data, err := os.ReadFile(filepath.Join(promisesDir, name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		must(t, err)
+	}
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -55,7 +65,7 @@ func without(lines, others []string) (rest []string) {
 	return rest
 }
 
-// commandsAndFlags gives every command and flag. The server's flags are also its variables and the keys of its config file.
+// commandsAndFlags gives every command and flag. The server's flags are also its variables.
 func commandsAndFlags(*testing.T) (lines []string) {
 	for pending := []*cobra.Command{newRoot()}; len(pending) > 0; pending = pending[1:] {
 		cmd := pending[0]
