@@ -50,7 +50,7 @@ func TestDefaultClusterRunsATaskInBothEncodings(t *testing.T) {
 func TestRolesAreThoseOfFrameworksAndReservationsWithTheirParents(t *testing.T) {
 	cluster := started(t, Config{NoExec: true, Agents: agentsWith("cpus:1;mem:128;cpus(eng/web):1")})
 	connect(t, cluster.URL(), jsonEncoding)
-	_, body := send(http.MethodPost, cluster.URL()+"/api/v1", []byte(`{"type":"GET_ROLES"}`))
+	_, body := send(http.MethodPost, cluster.URL()+"/api/v1", []byte(`{"type":"GET_ROLES"}`), "Content-Type", "application/json")
 	var response protos.MasterResponse
 	if err := jsonEncoding.unmarshal(body, &response); err != nil {
 		t.Fatalf("%v: %s", err, body)

@@ -37,7 +37,9 @@ func guardedMaster(t *testing.T) *fakeMaster {
 			accept(w, r, call)
 			return
 		}
-		list, _ := (&protos.MasterResponse{GetAgents: &protos.MasterResponse_GetAgents{}}).Marshal()
+		list, _ := (&protos.MasterResponse{
+			GetAgents: &protos.MasterResponse_GetAgents{}, GetRoles: &protos.MasterResponse_GetRoles{Roles: []protos.Role{{Name: "prod"}}},
+		}).Marshal()
 		_, _ = w.Write(list)
 	})
 	m.Config.Handler = guarded("tender", secret, m.Config.Handler)
