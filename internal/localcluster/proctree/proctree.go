@@ -77,8 +77,7 @@ func Signal(leader int, sig syscall.Signal) (int, error) {
 	}
 	reached := 0
 	for _, p := range t.members(leader) {
-		// A zombie is signalled too: it may be only the first thread that has ended.
-		if p.pid != leader && syscall.Kill(p.pid, sig) == nil && !p.zombie {
+		if p.pid != leader && !p.zombie && syscall.Kill(p.pid, sig) == nil {
 			reached++
 		}
 	}

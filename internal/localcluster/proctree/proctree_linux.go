@@ -39,8 +39,10 @@ func list() ([]process, error) {
 			u.Runnable = 1
 		}
 		all = append(all, process{
-			pid: stat.PID, parent: stat.PPID, session: stat.Session, zombie: stat.State == "Z",
-			usage: func() Usage { return u },
+			pid: stat.PID, parent: stat.PPID, session: stat.Session,
+			// The state is that of the first thread. While another runs, the process keeps its files and ports.
+			zombie: stat.State == "Z" && stat.NumThreads <= 1,
+			usage:  func() Usage { return u },
 		})
 	}
 	return all, nil
