@@ -58,7 +58,12 @@ func (c *Client) follow(sub *Subscription, deadline *time.Timer, h Handler) erro
 // may be this one. A master that has been stalled finds all our SUBSCRIBEs
 // waiting, and need not take them in order.
 func (c *Client) replacedItself(event *protos.Event) bool {
-	return event.Error.GetMessage() == "Framework failed over" && time.Since(c.abandoned) < time.Minute
+	return Replaced(event) && time.Since(c.abandoned) < time.Minute
+}
+
+// Replaced reports whether the master says that another scheduler has subscribed with the framework's ID.
+func Replaced(event *protos.Event) bool {
+	return event.Error.GetMessage() == "Framework failed over"
 }
 
 func heartbeatInterval(s *protos.Event_Subscribed) time.Duration {

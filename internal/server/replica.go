@@ -30,7 +30,7 @@ func (f *Framework) leading(h mesos.Handler) mesos.Handler {
 	handle := h.Event
 	h.Subscribing = f.config.Lead.Confirm
 	h.Event = func(event *protos.Event) {
-		if event.Error.GetMessage() != "Framework failed over" {
+		if !mesos.Replaced(event) {
 			handle(event)
 		}
 	}
