@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/tender/tender/internal/testport"
 )
 
 func TestAmongSeveralServersOnlyWhatIsSafeIsRepeated(t *testing.T) {
@@ -51,11 +53,10 @@ func TestAmongSeveralServersOnlyWhatIsSafeIsRepeated(t *testing.T) {
 					}
 				}))
 			}
-			dead, a, b := newServer(), newServer(), newServer()
-			dead.Close()
+			dead, a, b := testport.Address(t), newServer(), newServer()
 			defer a.Close()
 			defer b.Close()
-			api := connect(t, dead.URL+","+a.URL+", "+b.URL)
+			api := connect(t, dead+","+a.URL+", "+b.URL)
 			var err error
 			if c.write {
 				_, err = api.Restart(t.Context(), "it")

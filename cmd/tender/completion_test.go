@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tender/tender/client"
 )
@@ -74,7 +75,11 @@ func TestNoNameReachesTheShellAsCode(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(list)
 	}))
 	defer server.Close()
-	if got, want := tab(t, "drain --addr "+server.URL+" "), "a1.example.com B C D E F G H I J K L :4"; got != want {
+	got := nothingElse // which a busy machine gives when the answer is late
+	for deadline := time.Now().Add(time.Minute); got == nothingElse && time.Now().Before(deadline); {
+		got = tab(t, "drain --addr "+server.URL+" ")
+	}
+	if want := "a1.example.com B C D E F G H I J K L :4"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	api "github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 )
 
 const imageJob = `
@@ -32,7 +33,7 @@ leave_delay: 0s
 // testThroughDev uses the tender binary as a person would.
 func testThroughDev(t *testing.T, tender, containerizer, image string) {
 	dir := t.TempDir()
-	port := freePort()
+	port := uint32(testport.Block(t))
 	write := func(name, text string) error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644) }
 	if err := errors.Join(write("greeting", "hello from the host\n"), write("site.yaml", fmt.Sprintf(imageJob, image, dir)),
 		write("agents.yaml", fmt.Sprintf("agents: [{resources: \"cpus:2;mem:1024;ports:[%d-%d]\"}]", port, port))); err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,16 +19,11 @@ import (
 	"time"
 
 	"github.com/tender/tender/internal/testimage"
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/protos"
 )
 
 var docker = testimage.Docker
-
-func freePort() uint32 {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return uint32(listener.Addr().(*net.TCPAddr).Port)
-}
 
 func page(port uint32) string {
 	reply, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/", port))
@@ -57,7 +51,7 @@ func TestOnTheEngine(t *testing.T) {
 }
 
 func testService(t *testing.T, kind protos.ContainerInfo_Type, image string) {
-	port := freePort()
+	port := uint32(testport.Block(t))
 	ports := fmt.Sprintf("ports:[%d-%d]", port, port)
 	c := connect(t, started(t, Config{Agents: agentsWith("cpus:1;mem:100;" + ports)}).URL(), jsonEncoding)
 	c.launch("", inImage(kind, image, "trap", "hold:40", "spin:300", "serve:8080"), bridged(port), with(reserved(ports)[0]), func(i *protos.TaskInfo) {

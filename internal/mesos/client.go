@@ -35,7 +35,7 @@ type timing struct {
 	call                 time.Duration
 	disowned             time.Duration // see Subscription.post
 	garbled              time.Duration // see Client.follow
-	zookeeper            time.Duration // for an answer, and of the session
+	zookeeper            time.Duration // for an answer
 	retryFirst, retryMax time.Duration
 }
 

@@ -22,6 +22,7 @@ const (
 	// candidatePrefix and a sequence number of ten digits name a master's znode. The lowest leads.
 	candidatePrefix = "json.info_"
 	maxZnodeReply   = 4 << 20
+	sessionTimeout  = 10 * time.Second
 )
 
 // watch keeps the election up to date until ctx ends, with one server after another.
@@ -58,7 +59,7 @@ func (e *election) session(ctx context.Context, server string, timeout time.Dura
 	defer socket.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	conn, _, err := zk.Connect([]string{socket.RemoteAddr().String()}, timeout,
+	conn, _, err := zk.Connect([]string{socket.RemoteAddr().String()}, sessionTimeout,
 		zk.WithDialer(func(string, string, time.Duration) (net.Conn, error) { return socket, nil }),
 		zk.WithLogger(log.New(io.Discard, "", 0)), zk.WithMaxBufferSize(maxZnodeReply),
 		zk.WithEventCallback(func(event zk.Event) {

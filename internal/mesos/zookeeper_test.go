@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/protos"
 )
 
@@ -26,13 +27,6 @@ import (
 type zooKeeper struct {
 	address string
 	stop    func()
-}
-
-func freeAddress(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer l.Close()
-	return l.Addr().String()
 }
 
 // hangingUp returns the address of a server that closes every connection at once.
@@ -156,7 +150,7 @@ func (r *running) reach(t *testing.T, m *fakeMaster) (*fakeStream, *Subscription
 }
 
 func TestZooKeeper(t *testing.T) {
-	z := &zooKeeper{address: freeAddress(t)}
+	z := &zooKeeper{address: testport.Address(t)}
 	z.start(t)
 	open := zk.WorldACL(zk.PermAll)
 

@@ -25,36 +25,35 @@ func TestAReadIsRepeatedAndAWriteIsNot(t *testing.T) {
 				return
 			}
 			if breaks.Add(-1) >= 0 {
-				panic(http.ErrAbortHandler)
+				if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+					conn.Close()
+				}
+				return
 			}
 			body, _ := io.ReadAll(r.Body)
 			fmt.Fprintf(w, "%s %s %s %s %s", r.Method, r.Host, r.URL.RequestURI(), r.Header.Get("Idempotency-Key"), body)
 		}
 	}
 	s.start()
-	follower := s.but(s.leader())[0]
-	route := func(method, body string) (string, error) {
-		w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://api/a%2Fb?c=d;e", nil)
-		r.Header.Set("Idempotency-Key", "key")
-		err := follower.Route(w, r, []byte(body), false, time.Minute)
-		return w.Body.String(), err
+	// Each is tried until the lead has stayed where it was meanwhile.
+	route := func(method, body string, broken int32, want string, wantErr error) {
+		t.Helper()
+		s.leading(func(leader *rig, _ *Term) error {
+			w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://api/a%2Fb?c=d;e", nil)
+			r.Header.Set("Idempotency-Key", "key")
+			breaks.Store(broken)
+			err := s.but(leader)[0].Route(w, r, []byte(body), false, time.Minute)
+			if got := w.Body.String(); got != want || !errors.Is(err, wantErr) || breaks.Load() > 0 {
+				return errors.Join(err, fmt.Errorf("%s got %q after %d attempts", method, got, broken-breaks.Load()))
+			}
+			return nil
+		})
 	}
-	if got, err := route(http.MethodPut, "body"); got != "PUT api /a%2Fb?c=d;e key body" {
-		t.Errorf("got %q, %v", got, err)
-	}
-	breaks.Store(1)
-	if got, err := route(http.MethodPost, ""); !errors.Is(err, server.ErrInDoubt) || breaks.Load() != 0 {
-		t.Errorf("got %q, %v, after %d attempts", got, err, 1-breaks.Load())
-	}
-	breaks.Store(2)
-	if got, err := route(http.MethodGet, ""); got != "GET api /a%2Fb?c=d;e key " {
-		t.Errorf("got %q, %v", got, err)
-	}
-
+	route(http.MethodPut, "body", 0, "PUT api /a%2Fb?c=d;e key body", nil)
+	route(http.MethodPost, "", 1, "", server.ErrInDoubt)
+	route(http.MethodGet, "", 2, "GET api /a%2Fb?c=d;e key ", nil)
 	// A framework that stops after it has committed a write may still answer 503.
-	if got, err := route(http.MethodDelete, ""); !errors.Is(err, server.ErrInDoubt) || got != "" {
-		t.Errorf("got %q, %v", got, err)
-	}
+	route(http.MethodDelete, "", 0, "", server.ErrInDoubt)
 
 	// One that was taken for the leader does not pass a request on.
 	s.leading(func(leader *rig, _ *Term) error {

@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tender/tender/internal/secrets"
+	"github.com/tender/tender/internal/server"
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/internal/webhook"
 )
 
@@ -121,7 +123,14 @@ func TestMembersComeAndGo(t *testing.T) {
 	})
 
 	leaving := s[:3].but(s.leader())[0]
-	s.leading(func(leader *rig, _ *Term) error { return leader.Remove(t.Context(), leaving.config.Address) })
+	inDoubt := false
+	s.leading(func(leader *rig, _ *Term) error {
+		err := leader.Remove(t.Context(), leaving.config.Address)
+		if inDoubt = inDoubt || errors.Is(err, server.ErrInDoubt); inDoubt && errors.Is(err, server.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
 	s = s.but(leaving)
 	s.leading(func(leader *rig, _ *Term) error {
 		return refusal(leader.Add(t.Context(), leaving.config.Address), "has data")
@@ -144,7 +153,7 @@ func TestMembersComeAndGo(t *testing.T) {
 		wantError(t, err, text)
 	}
 	moved := dead.config
-	moved.Address = freeAddress(t)
+	moved.Address = testport.Address(t)
 	refused(moved, "keep its --raft")
 	check(t, os.Remove(filepath.Join(dir, "secrets.key")))
 	refused(dead.config, "copy it from one of the other replicas")

@@ -5,37 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tender/tender/internal/records"
+	"github.com/tender/tender/internal/testport"
 )
-
-// Ports come from 30000-30999, below those that the system hands out: a replica keeps its own while it is stopped.
-var (
-	firstPort = rand.IntN(1000)
-	usedPorts atomic.Int32
-)
-
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	for range 1000 {
-		address := fmt.Sprint("127.0.0.1:", 30000+(firstPort+int(usedPorts.Add(1)))%1000)
-		if listener, err := net.Listen("tcp", address); err == nil {
-			check(t, listener.Close())
-			return address
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
 
 // rig is a node without a framework, which may be stopped and started again.
 type rig struct {
@@ -49,7 +28,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, handler: http.NotFound}
 	r.config = Config{
-		Settings: Settings{Address: freeAddress(t)}, DataDir: t.TempDir(),
+		Settings: Settings{Address: testport.Address(t)}, DataDir: t.TempDir(),
 		Lead: func(ctx context.Context, term *Term) error {
 			term.Serve(r.handler)
 			<-ctx.Done()

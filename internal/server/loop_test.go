@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -79,6 +81,15 @@ func TestFailedCommit(t *testing.T) {
 func TestLaunchThatCannotBeStoredIsNotSent(t *testing.T) {
 	t.Parallel()
 	master := startTap(t, startCluster(t, twoAgents, true).URL())
+	// Offers for the subscription could come late enough to be used, so none are made.
+	master.setIntercept(func(_ http.ResponseWriter, r *http.Request, call protos.Call) bool {
+		if call.Type == protos.Call_SUBSCRIBE {
+			call.Subscribe.SuppressedRoles = call.Subscribe.FrameworkInfo.Roles
+			wire, _ := call.Marshal()
+			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(wire)), int64(len(wire))
+		}
+		return false
+	})
 	f := start(t, configFor(t, master.URL))
 	f.apply("{name: web, command: serve, instances: 0}")
 	until(t, func() bool { return len(master.sent(protos.Call_SUPPRESS)) > 0 })
