@@ -108,6 +108,8 @@ func (r routes) ready(w http.ResponseWriter, req *http.Request) {
 		refuse(w, http.StatusServiceUnavailable, "not subscribed to a master yet")
 	case !status.Reconciled:
 		refuse(w, http.StatusServiceUnavailable, "Mesos has not answered for every task yet")
+	case !r.framework.AgentsAsked():
+		refuse(w, http.StatusServiceUnavailable, "the master has not listed its agents yet")
 	default:
 		fmt.Fprintln(w, "ok")
 	}

@@ -46,6 +46,7 @@ type Framework struct {
 	workers     sync.WaitGroup
 	done        chan struct{} // closed when stopped is set
 	failedPolls atomic.Uint64
+	agentsAsked atomic.Bool
 	logEnd      atomic.Pointer[logEnd]
 	directories directories
 	eventIndex  eventIndex

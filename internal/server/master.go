@@ -54,6 +54,10 @@ func (f *Framework) streamHandler(ctx context.Context) mesos.Handler {
 	}
 }
 
+// AgentsAsked reports whether, since Open, a master has listed its agents or has
+// failed to. One that does not answer has failed when the call times out.
+func (f *Framework) AgentsAsked() bool { return f.agentsAsked.Load() }
+
 // listAgents keeps the core's list of agents fresh while sub lasts. Offers do
 // not show every agent: an idle framework gets none, and a full agent is in none.
 func (f *Framework) listAgents(ctx context.Context, sub *mesos.Subscription) {
@@ -61,9 +65,13 @@ func (f *Framework) listAgents(ctx context.Context, sub *mesos.Subscription) {
 	defer ticker.Stop()
 	for listed, failing := false, false; ; {
 		list, err := sub.Agents()
-		switch {
-		case sub.Ended():
+		if sub.Ended() {
 			return
+		}
+		if err != nil {
+			f.agentsAsked.Store(true)
+		}
+		switch {
 		case errors.Is(err, mesos.ErrNotAllowed):
 			f.config.Logger.Warn("agents will be known only from their offers", "error", err)
 			return
@@ -77,6 +85,7 @@ func (f *Framework) listAgents(ctx context.Context, sub *mesos.Subscription) {
 					return
 				}
 				f.core.AgentsListed(list, now)
+				f.agentsAsked.Store(true)
 				if first {
 					signal(f.pollNow)
 				}
