@@ -20,7 +20,8 @@ import (
 func TestFollowedEventsGoOnAcrossACrashOfTheServer(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:256")
-	s := c.startServer()
+	address := freeAddress(t)
+	s := c.startServer("--listen", address)
 	follower := start(t, s.cli("events", "-f", "--after", "0", "-o", "json"))
 	s.apply(`{name: one, kind: batch, command: "true"}`)
 	follower.await(`"job":"one".*"state":"succeeded"`)
@@ -31,7 +32,7 @@ func TestFollowedEventsGoOnAcrossACrashOfTheServer(t *testing.T) {
 	elsewhere.apply(`{name: two, kind: batch, command: "true"}`)
 	elsewhere.awaitState("two", client.Succeeded)
 	elsewhere.stop(syscall.SIGKILL)
-	c.launchServer("--listen", strings.TrimPrefix(s.addr, "http://"))
+	c.launchServer("--listen", address)
 	follower.await(`"job":"two".*"state":"succeeded".*\n`)
 
 	var seq uint64
