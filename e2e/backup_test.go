@@ -48,10 +48,13 @@ func (s *server) status() client.Status {
 
 func (s *server) eventsAfter(seq uint64) (all []client.Event) {
 	s.t.Helper()
-	check(s.t, s.Events(s.t.Context(), client.EventQuery{After: seq}, func(e client.Event) error {
-		all = append(all, e)
-		return nil
-	}))
+	s.insist(func() error {
+		all = nil
+		return s.Events(s.t.Context(), client.EventQuery{After: seq}, func(e client.Event) error {
+			all = append(all, e)
+			return nil
+		})
+	})
 	return all
 }
 

@@ -34,9 +34,12 @@ func (s *server) expectJobs(names ...string) {
 		s.t.Error("no write was confirmed")
 	}
 	for _, name := range names {
-		if _, err := s.Job(s.t.Context(), name); err != nil {
-			s.t.Errorf("%s was confirmed: %v", name, err)
-		}
+		s.insist(func() error {
+			if _, err := s.Job(s.t.Context(), name); err != nil {
+				return fmt.Errorf("%s was confirmed: %w", name, err)
+			}
+			return nil
+		})
 	}
 }
 

@@ -186,6 +186,8 @@ type server struct {
 	*process
 	*client.Client
 	addr string
+	// replicated is set for a replica and for a set.
+	replicated bool
 }
 
 func connect(p *process, pattern string) *server {
@@ -224,28 +226,45 @@ func (s *server) tender(args ...string) string {
 	return out.String()
 }
 
+// insist makes a call that must succeed, and is safe to repeat. It is repeated only
+// among replicas, as on a busy machine their lead can change at any time.
+func (s *server) insist(call func() error) {
+	s.t.Helper()
+	eventually(s.t, func() error {
+		err := call()
+		if !s.replicated || !unanswered(err) {
+			check(s.t, err)
+		}
+		return err
+	})
+}
+
+// unanswered reports whether a call has failed for want of a leader that answers.
+func unanswered(err error) bool {
+	problem, ok := errors.AsType[*client.Problem](err)
+	return err != nil && (!ok || problem.Status >= http.StatusServiceUnavailable)
+}
+
 func (s *server) apply(format string, args ...any) {
 	s.t.Helper()
 	specs, err := jobs.Read("", fmt.Appendf(nil, format, args...))
 	check(s.t, err)
-	_, err = s.Apply(s.t.Context(), specs)
-	check(s.t, err)
+	s.insist(func() error { _, err := s.Apply(s.t.Context(), specs); return err })
 }
 
 // awaitState waits until the job is in a state, and returns all its tasks.
-func (s *server) awaitState(name, state string) []client.Task {
+func (s *server) awaitState(name, state string) (all []client.Task) {
 	s.t.Helper()
 	eventually(s.t, func() error {
-		job, err := s.Job(s.t.Context(), name)
-		check(s.t, err)
+		var job client.Job
+		s.insist(func() (err error) { job, err = s.Job(s.t.Context(), name); return err })
 		if job.State != state {
 			why, _ := s.Why(s.t.Context(), name)
 			return fmt.Errorf("%s is %s, not %s: %+v", name, job.State, state, why.Reasons)
 		}
 		return nil
 	})
-	all, err := s.Tasks(s.t.Context(), client.TaskQuery{Job: name})
-	check(s.t, err)
+	s.insist(func() (err error) { all, err = s.Tasks(s.t.Context(), client.TaskQuery{Job: name}); return err })
 	return all
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/http/httptrace"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
-	"github.com/tender/tender/jobs"
 )
 
 // replica is a "tender server --raft" that may be stopped and started again.
@@ -55,7 +54,7 @@ func (c cluster) newSetOf(size int, flags ...string) *set {
 	}
 	all, err := client.New(strings.Join(apis, ","))
 	check(c.t, err)
-	return &set{&server{process: &process{t: c.t, cmd: command(c.t, c.dir)}, Client: all, addr: strings.Join(apis, ",")}, members}
+	return &set{&server{process: &process{t: c.t, cmd: command(c.t, c.dir)}, Client: all, addr: strings.Join(apis, ","), replicated: true}, members}
 }
 
 func (r *replica) launch() *process {
@@ -63,7 +62,10 @@ func (r *replica) launch() *process {
 	return start(r.t, command(r.t, r.dir, append(args, r.flags...)...))
 }
 
-func (r *replica) start() { r.server = connect(r.launch(), `api=(http://\S+) `) }
+func (r *replica) start() {
+	r.server = connect(r.launch(), `api=(http://\S+) `)
+	r.replicated = true
+}
 
 func (r *replica) wipe() {
 	r.stop(syscall.SIGKILL)
@@ -128,23 +130,40 @@ func (s *set) handTo(r *replica) {
 	})
 }
 
-// insist makes a call that is safe to repeat. On a busy machine the lead can change at any time.
-func (s *set) insist(call func() error) {
+// steadily makes an attempt that an election can spoil. If it fails and there has been none, so does the test.
+func (s *set) steadily(attempt func() error) {
 	s.t.Helper()
-	eventually(s.t, func() error {
-		err := call()
-		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status < http.StatusServiceUnavailable {
+	elections := func() (n int) {
+		for _, r := range s.members {
+			r.awaitReady()
+			n += len(regexp.MustCompile(`msg="(stopped leading|no leader|new leader)"`).FindAllString(r.output(), -1))
+		}
+		return n
+	}
+	for left := 2; ; left-- {
+		before := elections()
+		err := attempt()
+		if err == nil {
+			return
+		}
+		if left == 0 || elections() == before {
 			s.t.Fatal(err)
 		}
-		return err
-	})
+		s.t.Log("again, as there was an election: ", err)
+	}
 }
 
-func (s *set) apply(format string, args ...any) {
+// scrape returns the metrics of the leader and of a follower.
+func (s *set) scrape() (leader, follower string) {
 	s.t.Helper()
-	specs, err := jobs.Read("", fmt.Appendf(nil, format, args...))
-	check(s.t, err)
-	s.insist(func() error { _, err := s.Apply(s.t.Context(), specs); return err })
+	eventually(s.t, func() error {
+		r := s.leader()
+		if leader, follower = r.get("/metrics"), s.others(r)[0].get("/metrics"); s.leader() != r || !strings.Contains(leader, "\ntender_jobs ") {
+			return errors.New("the lead has changed")
+		}
+		return nil
+	})
+	return leader, follower
 }
 
 // awaitLines waits until a file that tasks write to has so many lines, and fails at more.

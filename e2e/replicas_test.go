@@ -33,7 +33,17 @@ func TestReplicaThatLeadsAgainWorksFromTheStore(t *testing.T) {
 	c.awaitLines("starts", 1)
 
 	s.handTo(b)
-	s.insist(func() error { return a.Kill(t.Context(), first.ID) })
+	// Until Mesos has confirmed the kill, the next leader would be right to repeat it.
+	eventually(t, func() error {
+		task, err := a.Task(t.Context(), first.ID)
+		switch {
+		case err != nil || !task.Live:
+			return err
+		case task.StopReason == "":
+			err = a.Kill(t.Context(), first.ID)
+		}
+		return errors.Join(errors.New("the first task is live"), err)
+	})
 	c.awaitLines("starts", 2)
 	before := s.awaitState("web", client.Healthy)
 
@@ -50,8 +60,8 @@ func TestReplicaThatLeadsAgainWorksFromTheStore(t *testing.T) {
 			t.Errorf("the framework was %s, and %s says %+v", frameworkID, r.raft, status)
 		}
 	}
-	contains(t, s.leader().get("/metrics"), "tender_kills_total 0\n")
-	follower := s.others(s.leader())[0].get("/metrics")
+	leader, follower := s.scrape()
+	contains(t, leader, "tender_kills_total 0\n")
 	if contains(t, follower, "tender_replica_leader 0\n"); strings.Contains(follower, "tender_jobs") {
 		t.Errorf("a follower has the leader's metrics:\n%s", follower)
 	}
@@ -84,31 +94,52 @@ func TestThawedLeaderServesNothingStale(t *testing.T) {
 	t.Parallel()
 	s := startCluster(t, "cpus:1;mem:1024").newSet()
 	s.start()
-	spec := func(command string) jobs.Spec { return jobs.Spec{Name: "it", Command: command, OnDemand: true} }
-	s.apply(`{name: it, command: one, on_demand: true}`)
-	frozen := s.leader()
-	frozen.signal(syscall.SIGSTOP)
-	defer frozen.signal(syscall.SIGCONT)
-	s.leader(frozen)
-	s.apply(`[{name: it, command: two, on_demand: true}, {name: new, command: x, on_demand: true}]`)
+	round := 0
+	// A request that another election leaves without an answer shows nothing, and takes another round.
+	eventually(t, func() error {
+		round++
+		it, added := fmt.Sprint("it", round), fmt.Sprint("new", round)
+		s.apply(`{name: %s, command: one, on_demand: true}`, it)
+		frozen := s.leader()
+		frozen.signal(syscall.SIGSTOP)
+		defer frozen.signal(syscall.SIGCONT)
+		s.leader(frozen)
+		s.apply(`[{name: %s, command: two, on_demand: true}, {name: %s, command: x, on_demand: true}]`, it, added)
 
-	// These wait in the frozen process's sockets. From its memory they would be a 404, a 412 and no change.
-	outcomes := make(chan error, 3)
-	sent := awaitSent(t, 3)
-	go func() { _, err := frozen.Job(sent.ctx, "new"); outcomes <- err }()
-	go func() {
-		_, err := frozen.Put(sent.ctx, jobs.Spec{Name: "new", Command: "y", OnDemand: true}, client.IfVersion(1))
-		outcomes <- err
-	}()
-	go func() { _, err := frozen.Apply(sent.ctx, []jobs.Spec{spec("one")}); outcomes <- err }()
-	sent.Wait()
-	frozen.signal(syscall.SIGCONT)
-	for range 3 {
-		check(t, <-outcomes)
-	}
-	if job, err := s.Job(t.Context(), "it"); err != nil || job.Version != 3 {
-		t.Errorf("the job is %+v, %v", job, err)
-	}
+		// These wait in the frozen process's sockets. From its memory they would be a 404, a 412 and no change.
+		outcomes := make(chan error, 3)
+		sent := awaitSent(t, 3)
+		go func() { _, err := frozen.Job(sent.ctx, added); outcomes <- err }()
+		go func() {
+			_, err := frozen.Put(sent.ctx, jobs.Spec{Name: added, Command: "y", OnDemand: true}, client.IfVersion(1))
+			outcomes <- err
+		}()
+		go func() {
+			_, err := frozen.Apply(sent.ctx, []jobs.Spec{{Name: it, Command: "one", OnDemand: true}})
+			outcomes <- err
+		}()
+		sent.Wait()
+		frozen.signal(syscall.SIGCONT)
+		var lost error
+		for range 3 {
+			if err := <-outcomes; unanswered(err) {
+				lost = err
+			} else {
+				check(t, err)
+			}
+		}
+		if lost != nil {
+			return lost
+		}
+		s.insist(func() error {
+			job, err := s.Job(t.Context(), it)
+			if err == nil && job.Version != 3 {
+				t.Errorf("the job is %+v", job)
+			}
+			return err
+		})
+		return nil
+	})
 	s.start()
 }
 
@@ -234,9 +265,15 @@ func TestFiveReplicasOutlastTwoLossesAndWaitAtAThird(t *testing.T) {
 	s.start()
 	s.handTo(first)
 	first.expectJobs("among-three", "again")
-	if _, err := first.Job(t.Context(), "among-two"); err == nil {
-		t.Error("a write that was refused has been made")
-	}
+	first.insist(func() error {
+		all, err := first.Jobs(t.Context())
+		for _, job := range all {
+			if job.Name == "among-two" {
+				t.Error("a write that was refused has been made")
+			}
+		}
+		return err
+	})
 	undisturbed(first.server)
 	c.awaitLines("starts", 1)
 }
@@ -251,8 +288,19 @@ func TestFollowerChecksTokensAndForwardsStreams(t *testing.T) {
 	follower := s.others(s.leader())[0]
 	contains(t, outcome(t, 1, follower.cli("status")), "needs a token")
 	contains(t, outcome(t, 1, follower.cli("replicas", "handover"), reader), "level admin")
-	contains(t, outcome(t, 0, follower.cli("run", "--", "echo", "through a follower"), admin), "through a follower")
-	contains(t, outcome(t, 0, follower.cli("backup", "saved.gz"), admin), "Wrote")
+	through := func(want string, args ...string) {
+		s.steadily(func() error {
+			cmd := s.others(s.leader())[0].cli(args...)
+			cmd.Env = append(cmd.Env, admin)
+			p := start(t, cmd)
+			if status := p.wait(); status != 0 || !strings.Contains(p.output(), want) {
+				return fmt.Errorf("tender %q: exit status %d, want 0 and %q: %s", args, status, want, p.output())
+			}
+			return nil
+		})
+	}
+	through("through a follower", "run", "--", "echo", "through a follower")
+	through("Wrote", "backup", "saved.gz")
 	c.offline(0, "No damage", "store", "check", "saved.gz")
 
 	// An event comes while the stream is open, so nothing holds it back.
@@ -312,9 +360,18 @@ func TestNewLeaderGoesOnWithTheWebhooks(t *testing.T) {
 	s := c.newSet("--webhooks", "hooks.yaml")
 	s.start()
 	s.apply(`[{name: first, command: x, on_demand: true}, {name: second, command: x, on_demand: true}]`)
-	leader := s.leader()
-	leader.await("webhook failed and will be tried again")
-	s.handTo(s.others(leader)[0])
+	// The position is known to be stored once a leader has begun with the second event.
+	eventually(t, func() error {
+		metrics, _ := s.scrape()
+		if strings.Contains(metrics, `tender_webhook_failed_attempts_total{webhook="chat"} 0`) {
+			return errors.New("the leader has not tried the second event")
+		}
+		if !strings.Contains(metrics, `tender_webhook_delivered_total{webhook="chat"} 0`) {
+			s.handTo(s.others(s.leader())[0])
+			return errors.New("each leader sends the first event again")
+		}
+		return nil
+	})
 	before := awaitAccepted("first")
 
 	s.leader().stop(syscall.SIGKILL)
