@@ -124,21 +124,22 @@ func testDockerEndings(t *testing.T, r dockerRig) {
 	for name, test := range map[string]struct {
 		keys   string
 		status int
-		stderr string
+		stream client.Stream
+		says   string
 	}{
-		"exits":      {`command: "exit:3"`, 3, ""},
-		"no-program": {`args: [/no/such]`, 127, "/no/such"},
-		"bad-option": {`docker_options: [no-such=1]`, 125, "--no-such"},
-		"no-network": {`network_name: no-such`, 125, "no-such"},
+		"exits":      {`command: "say:leaving exit:3"`, 3, client.Stdout, "leaving\n"},
+		"no-program": {`args: [/no/such]`, 127, client.Stderr, "/no/such"},
+		"bad-option": {`docker_options: [no-such=1]`, 125, client.Stderr, "--no-such"},
+		"no-network": {`network_name: no-such`, 125, client.Stderr, "no-such"},
 		// The limit is the task's own memory, without the executor's 32 MiB.
-		"greedy": {`command: "hold:80", resources: {mem: 64}, docker_options: [memory-swap=64m]`, 137, ""},
+		"greedy": {`command: "say:hungry hold:80", resources: {mem: 64}, docker_options: [memory-swap=64m]`, 137, client.Stdout, "hungry\n"},
 	} {
 		task := r.runBatch(name, client.Failed, "%s", test.keys)
 		if task.ExitStatus == nil || *task.ExitStatus != test.status {
 			t.Errorf("%s: %s: %s, want the exit status %d", name, task.State, task.Message, test.status)
 			continue
 		}
-		r.awaitLog(task, client.Stderr, test.stderr)
+		r.awaitLog(task, test.stream, test.says)
 	}
 }
 
