@@ -40,6 +40,12 @@ func TestHelloExampleServesStopsAndComesBack(t *testing.T) {
 	writeAgents(t, dir, "cpus:2;mem:2048")
 	// As in a fresh clone, the sandboxes lie inside a Go module.
 	check(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module around\n\ngo 1.26\n"), 0o600))
+	// With a cold cache, the tasks would take longer to compile this than any condition may.
+	warm := program(dir, "go", "build", "net/http")
+	warm.Env = append(warm.Env, "GO111MODULE=off")
+	if out, err := warm.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", warm, err, out)
+	}
 	dev := startDev(t, dir, "--agents", "agents.yaml", "-f", example(t, "hello.yaml"))
 
 	addrs := awaitGreetings(t, dev)

@@ -67,11 +67,18 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // until PATTERN PROGRAM ARG... runs a program again and again until its output matches.
+// until PATTERN exits STATUS PROGRAM ARG... does so with one that fails, and its standard error.
 func until(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		ts.Check(ts.Exec(args[1], args[2:]...))
-		if pattern.MatchString(ts.ReadFile("stdout")) {
+		stream := "stdout"
+		if args[1] == "exits" {
+			stream = "stderr"
+			exits(ts, false, args[2:])
+		} else {
+			ts.Check(ts.Exec(args[1], args[2:]...))
+		}
+		if pattern.MatchString(ts.ReadFile(stream)) {
 			return
 		}
 		if time.Now().After(deadline) {

@@ -20,7 +20,7 @@ import (
 
 var seed = flag.Uint64("seed", 1, "chooses the moments at which the server is killed")
 
-// awaitReady waits until the server's tasks are as Mesos has them.
+// awaitReady waits until the server's tasks are as Mesos has them, and it has the list of agents.
 func (s *server) awaitReady() {
 	s.t.Helper()
 	eventually(s.t, func() error {

@@ -17,7 +17,8 @@ import (
 	"github.com/tender/tender/jobs"
 )
 
-var leaveDelay = flag.String("leave-delay", "2s", "the service's leave_delay; with 0s, requests fail")
+// A busy machine can keep the load balancer's script from running for seconds.
+var leaveDelay = flag.String("leave-delay", "6s", "the service's leave_delay; with 0s, requests fail")
 
 // site is a cluster of three agents, and a server that always has the same address.
 type site struct {

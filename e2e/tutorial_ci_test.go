@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tender/tender/client"
 )
@@ -44,14 +45,17 @@ func (l lesson) matches(output string) error {
 	return nil
 }
 
-// TestTutorial types the page's commands, with a directory and ports of its own.
+// TestTutorial types the page's commands, with a directory, ports and a time zone of its own.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	entries, err := os.ReadDir(example(t, "shop"))
 	check(t, err)
+	// It is noon in this zone, which has no summer time: the nightly run neither falls due nor moves.
+	noon := fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12)
+	own := strings.NewReplacer("/tmp/shop", dir, "Europe/Berlin", noon)
 	for _, entry := range entries {
-		writeFile(t, dir, entry.Name(), strings.ReplaceAll(readFile(t, example(t, "shop/"+entry.Name())), "/tmp/shop", dir))
+		writeFile(t, dir, entry.Name(), own.Replace(readFile(t, example(t, "shop/"+entry.Name()))))
 	}
 	writeAgents(t, dir, "cpus:4;mem:4096", "agent-1", "agent-2")
 	path := "PATH=" + filepath.Dir(built(t, "tender")) + ":" + os.Getenv("PATH")

@@ -90,6 +90,9 @@ func TestUsageIsMeasuredWithinATenth(t *testing.T) {
 		if len(points) <= intervals {
 			return fmt.Errorf("%d samples", len(points))
 		}
+		if slices.ContainsFunc(points[1:], func(p client.UsagePoint) bool { return p.CPUs == nil || p.MemBytes == nil }) {
+			return fmt.Errorf("a sample lacks a figure: %+v", points)
+		}
 		first, last, said := points[0], points[intervals], readFile(t, log)
 		var cpus float64
 		for i, p := range points[1:] {
@@ -115,6 +118,7 @@ func TestTheRightTaskLeavesAnOverloadedAgent(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, "agents.yaml"), []byte(agents), 0o600))
 	// Mesos's agents would both report the load of this machine.
 	s := startClusterIn(t, dir).startServer("--usage-interval", "300ms", "--shuffle", "on", "--shuffle-age", "1s", "--overload-mem", "25%", "--overload-load", "1000")
+	s.awaitOutput("agents", `^cool +active `)
 	s.tender("drain", "cool")
 	// Together they pass 1 GiB, and without the last they do not, even with large executors.
 	// The first uses the least of what it reserves, but may not move.
