@@ -18,7 +18,7 @@ func TestMarathonPython(t *testing.T) {
 	s := c.newSet("--marathon-api", "--tokens", "tokens")
 	s.start()
 	s.useToken(token)
-	// The client repeats no request, and misses events while it connects again.
+	// The client repeats no request, and its stream of events ends with the lead.
 	s.steadily(func() error {
 		s.deleteJobs()
 		follower := s.others(s.leader())[0]
