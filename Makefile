@@ -17,7 +17,7 @@ dist:
 	cd tools && go run ./dist -out '$(abspath $(DIST))' -version '$(VERSION)' -targets '$(TARGETS)'
 
 test:
-	go test $(RACE) ./...
+	go test $(RACE) -timeout 30m ./...
 
 # The tests that need ../shared and the packages that .ci/run installs.
 test-more:

@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/offers"
 )
 
@@ -96,12 +97,11 @@ func startStack(t *testing.T, services ...string) stack {
 	p := newProject(t, "GO_IMAGE="+standIns(t), "BASE_IMAGE="+baseImage, "GOPROXY="+run(t, "go", "env", "GOPROXY"),
 		fmt.Sprint("MESOS_NET=10.70.", 100+rand.IntN(150)))
 	t.Cleanup(p.remove)
-	// Building comes first, so that the ports are still free when they are needed.
 	p.run(append([]string{"build", "--force-rm"}, services...)...)
-	ports := freePorts(t, 4)
-	p.env = append(p.env, fmt.Sprint("API_PORT=", ports[0]), fmt.Sprint("MASTER_PORT=", ports[1]),
-		fmt.Sprintf("AGENT_1_PORTS=%d-%[1]d", ports[2]), fmt.Sprintf("AGENT_2_PORTS=%d-%[1]d", ports[3]))
-	s := stack{project: p, tender: services[0], api: ports[0]}
+	first := testport.Block(t)
+	p.env = append(p.env, fmt.Sprint("API_PORT=", first), fmt.Sprint("MASTER_PORT=", first+1),
+		fmt.Sprintf("AGENT_1_PORTS=%d-%[1]d", first+2), fmt.Sprintf("AGENT_2_PORTS=%d-%[1]d", first+3))
+	s := stack{project: p, tender: services[0], api: first}
 
 	p.run("up", "-d", s.tender)
 	p.awaitHealth()

@@ -6,12 +6,9 @@ package compose
 import (
 	"crypto/rand"
 	"fmt"
-	mathrand "math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -70,30 +67,6 @@ func (p project) remove() {
 	}
 	// Each build leaves its first stage behind. Newer ones may belong to a run under way.
 	run(p.t, "docker", "image", "prune", "--force", "--filter", "label="+standInLabel, "--filter", "until=1h")
-}
-
-// Ports come from 20000-22999, below both those of e2e and those that the system hands out,
-// so that no connection takes one before its container does. The first is random, for two test runs at once.
-const lowestPort, portCount = 20000, 3000
-
-var (
-	firstPort = mathrand.IntN(portCount)
-	usedPorts atomic.Int32
-)
-
-// freePorts returns ports that all differ.
-func freePorts(t *testing.T, n int) (ports []int) {
-	for range portCount {
-		port := lowestPort + (firstPort+int(usedPorts.Add(1)))%portCount
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			must(t, l.Close())
-			if ports = append(ports, port); len(ports) == n {
-				return ports
-			}
-		}
-	}
-	t.Fatalf("only %d of %d ports are free", len(ports), n)
-	return nil
 }
 
 func await(t *testing.T, check func() error) {

@@ -4,14 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/protos"
 )
 
@@ -100,36 +98,8 @@ func writeAgents(t testing.TB, dir, scalars string, hostnames ...string) {
 	}
 	text := "agents:\n"
 	for _, hostname := range hostnames {
-		first := freePorts(t)
-		text += fmt.Sprintf("- {hostname: %s, resources: '%s;ports:[%d-%d]'}\n", hostname, scalars, first, first+portsInBlock-1)
+		first := testport.Block(t)
+		text += fmt.Sprintf("- {hostname: %s, resources: '%s;ports:[%d-%d]'}\n", hostname, scalars, first, first+testport.InBlock-1)
 	}
 	writeFile(t, dir, "agents.yaml", text)
 }
-
-// Blocks of ports come from 24000-29999, below both Mesos's usual range and the ports that the system
-// hands out, so that a server finds its port again after a restart. The first is random, for two test runs at once.
-const portsInBlock, portBlocks = 10, 600
-
-var (
-	firstBlock = rand.IntN(portBlocks)
-	usedBlocks atomic.Int32
-)
-
-// freePorts returns the first of portsInBlock ports.
-func freePorts(t testing.TB) int {
-	t.Helper()
-	for range portBlocks {
-		first, free := 24000+(firstBlock+int(usedBlocks.Add(1)))%portBlocks*portsInBlock, true
-		for port := first; port < first+portsInBlock && free; port++ {
-			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-			free = err == nil && listener.Close() == nil
-		}
-		if free {
-			return first
-		}
-	}
-	t.Fatal("no block of ports is free")
-	return 0
-}
-
-func freeAddress(t testing.TB) string { return fmt.Sprint("127.0.0.1:", freePorts(t)) }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/tender/tender/internal/testport"
 )
 
 func TestAlertsAreValidTestedAndOfMetricsThatExist(t *testing.T) {
@@ -28,8 +30,8 @@ func TestAlertsAreValidTestedAndOfMetricsThatExist(t *testing.T) {
 
 	dir := t.TempDir()
 	writeFile(t, dir, "secret", webhookSecret)
-	writeFile(t, dir, "hooks.yaml", fmt.Sprintf("webhooks: [{url: 'http://%s', secret_file: %q}]", freeAddress(t), filepath.Join(dir, "secret")))
-	raft := freeAddress(t) // a leader has all metrics
+	writeFile(t, dir, "hooks.yaml", fmt.Sprintf("webhooks: [{url: 'http://%s', secret_file: %q}]", testport.Address(t), filepath.Join(dir, "secret")))
+	raft := testport.Address(t) // a leader has all metrics
 	c := startSite(t, "--webhooks", filepath.Join(dir, "hooks.yaml"), "--raft", raft, "--peers", raft)
 	metrics, err := download(c.url("/metrics"))
 	check(t, err)

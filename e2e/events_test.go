@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 )
 
 func TestFollowedEventsGoOnAcrossACrashOfTheServer(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "cpus:1;mem:256")
-	address := freeAddress(t)
+	address := testport.Address(t)
 	s := c.startServer("--listen", address)
 	follower := start(t, s.cli("events", "-f", "--after", "0", "-o", "json"))
 	s.apply(`{name: one, kind: batch, command: "true"}`)

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 )
 
 // Each archive has what the binary of one store format has left on disk: a server's data
@@ -73,7 +74,7 @@ func TestWhatReleasesStoredStillOpens(t *testing.T) {
 		} {
 			t.Run(filepath.Base(archive)+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				c := cluster{t: t, dir: t.TempDir(), master: freeAddress(t)} // nothing answers there
+				c := cluster{t: t, dir: t.TempDir(), master: testport.Address(t)} // nothing answers there
 				then := unpack(t, archive, c.dir)
 				c.offline(0, "", prepare...)
 				flags := []string{"--data-dir", name, "--tokens", "tokens", "--secrets-key", "server/secrets.key"}

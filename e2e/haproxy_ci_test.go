@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 )
 
 func TestNoRequestFailsBehindHAProxy(t *testing.T) {
@@ -74,7 +75,7 @@ func settledAt(c *site, version uint64) []client.Task {
 // startHAProxy returns the URL of the service, once it answers.
 func startHAProxy(t *testing.T, c *site) string {
 	t.Helper()
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), testport.Address(t)
 	config := writeExample(t, dir, "haproxy.cfg", "127.0.0.1:8080", address)
 	if !strings.Contains(config, "retries 0") || strings.Contains(config, "redispatch") || strings.Contains(config, "check") {
 		t.Fatalf("HAProxy could hide a failure:\n%s", config)

@@ -14,11 +14,12 @@ import (
 	"time"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 )
 
 // startZooKeeper starts Debian's server, and returns its address once it serves.
 func startZooKeeper(t *testing.T) string {
-	dir, port := t.TempDir(), freePorts(t)
+	dir, port := t.TempDir(), testport.Block(t)
 	writeFile(t, dir, "zoo.cfg", fmt.Sprintf("dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\nadmin.enableServer=false\nforceSync=no\n", dir, port))
 	java := program(dir, "java", "-Xmx128m", "-XX:TieredStopAtLevel=1", "-cp", "/usr/share/java/zookeeper.jar",
 		"org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")

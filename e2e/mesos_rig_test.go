@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/tender/tender/internal/agentfile"
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/offers"
 	"github.com/tender/tender/protos"
 )
@@ -61,7 +62,7 @@ func newMesos(t *testing.T, dir string) *mesos {
 
 func (m *mesos) startDaemon(name string, flags ...string) *daemon {
 	m.t.Helper()
-	port := freePorts(m.t)
+	port := testport.Block(m.t)
 	d := &daemon{address: fmt.Sprint("127.0.0.1:", port)}
 	d.start = func() {
 		cmd := program(m.dir, filepath.Join(*mesosDir, name), append(flags, "--ip=127.0.0.1", fmt.Sprint("--port=", port))...)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tender/tender/internal/testport"
 )
 
 func TestPrometheusScrapesWhatItDiscovers(t *testing.T) {
@@ -16,7 +18,7 @@ func TestPrometheusScrapesWhatItDiscovers(t *testing.T) {
 	c := startSite(t)
 	c.await("rollout.succeeded", c.deploy("blue", "10m"))
 
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), testport.Address(t)
 	config := writeExample(t, dir, "prometheus.yml", "127.0.0.1:7050", c.address, "refresh_interval: 5s", "refresh_interval: 1s")
 	writeFile(t, dir, "prometheus.yml", config+"global: {scrape_interval: 1s}\n")
 	start(t, program(dir, "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address))

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 )
 
 // replica is a "tender server --raft" that may be stopped and started again.
@@ -32,8 +33,8 @@ type set struct {
 }
 
 func (c cluster) newReplica(flags ...string) *replica {
-	raft := freeAddress(c.t)
-	return &replica{cluster: c, raft: raft, api: freeAddress(c.t), state: "state-" + raft[len("127.0.0.1:"):], flags: flags}
+	raft := testport.Address(c.t)
+	return &replica{cluster: c, raft: raft, api: testport.Address(c.t), state: "state-" + raft[len("127.0.0.1:"):], flags: flags}
 }
 
 func (c cluster) newSet(flags ...string) *set { return c.newSetOf(3, flags...) }

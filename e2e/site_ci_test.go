@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/tender/tender/client"
+	"github.com/tender/tender/internal/testport"
 	"github.com/tender/tender/jobs"
 )
 
@@ -31,7 +32,7 @@ type site struct {
 
 func startSite(t *testing.T, flags ...string) *site {
 	t.Helper()
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), testport.Address(t)
 	writeAgents(t, dir, "cpus:2;mem:2048", "a0", "a1", "a2")
 	c := &site{cluster: startClusterIn(t, dir), address: address, flags: append(flags, "--listen", address)}
 	c.reopen()

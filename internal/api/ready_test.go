@@ -36,6 +36,8 @@ func TestReadyWaitsForTheListOfAgentsOrItsFailure(t *testing.T) {
 						return
 					}
 				}
+				// Or the request's body would be closed under the proxy when the stream begins.
+				_ = http.NewResponseController(w).EnableFullDuplex()
 				proxy.ServeHTTP(w, r)
 			}))
 			t.Cleanup(master.Close)
