@@ -28,8 +28,22 @@ const (
 // Recommendation proposes cpus and mem for a job from its hourly summaries, if
 // they span at least minData. With 0, that is a day.
 func (f *Framework) Recommendation(name string, minData time.Duration) (client.Recommendation, error) {
-	r, _, err := f.recommend(name, minData)
-	return r, err
+	if minData < 0 {
+		return client.Recommendation{}, errorf(ErrInvalid, "min_data is %s, and cannot be negative", minData)
+	}
+	t, err := read(f, func() (t track, err error) {
+		if t.hours, err = f.jobHours(name); err != nil {
+			return t, err
+		}
+		t.job, _ = f.core.Job(name)
+		t.sameWork = f.core.SameWork(name)
+		t.kill, err = f.store.MemoryKill(name)
+		return t, err
+	})
+	if err != nil {
+		return client.Recommendation{}, err
+	}
+	return t.recommend(cmp.Or(minData, defaultMinData), f.config.UsageInterval), nil
 }
 
 // Recommendations returns a page of every job's Recommendation, by name.
@@ -52,12 +66,19 @@ func (f *Framework) Recommendations(minData time.Duration, after string, limit i
 // ApplyRecommendation makes a job's Recommendation its next version, and returns it. A job that is
 // to keep its size stays as it is. Unless version is 0, the job must be at it.
 func (f *Framework) ApplyRecommendation(ctx context.Context, by access.Caller, name string, minData time.Duration, version uint64) (client.Recommendation, error) {
-	r, spec, err := f.recommend(name, minData)
+	r, err := f.Recommendation(name, minData)
 	if err != nil {
 		return client.Recommendation{}, err
 	}
-	_, err = read(f, func() (struct{}, error) {
-		return struct{}{}, cmp.Or(needs(by, access.Submit), f.owns(by, name), f.expect(name, version))
+	return f.Resize(ctx, by, r, version)
+}
+
+// Resize is ApplyRecommendation for one that Recommendation has just returned, whatever samples have come since.
+func (f *Framework) Resize(ctx context.Context, by access.Caller, r client.Recommendation, version uint64) (client.Recommendation, error) {
+	name := r.Job
+	spec, err := read(f, func() (jobs.Spec, error) {
+		job, err := f.findJob(name)
+		return job.Spec, cmp.Or(err, needs(by, access.Submit), f.owns(by, name), f.expect(name, version))
 	})
 	switch {
 	case err != nil:
@@ -85,25 +106,6 @@ type track struct {
 	hours    []records.Hour
 	sameWork []uint64
 	kill     *records.MemoryKill
-}
-
-func (f *Framework) recommend(name string, minData time.Duration) (client.Recommendation, jobs.Spec, error) {
-	if minData < 0 {
-		return client.Recommendation{}, jobs.Spec{}, errorf(ErrInvalid, "min_data is %s, and cannot be negative", minData)
-	}
-	t, err := read(f, func() (t track, err error) {
-		if t.hours, err = f.jobHours(name); err != nil {
-			return t, err
-		}
-		t.job, _ = f.core.Job(name)
-		t.sameWork = f.core.SameWork(name)
-		t.kill, err = f.store.MemoryKill(name)
-		return t, err
-	})
-	if err != nil {
-		return client.Recommendation{}, jobs.Spec{}, err
-	}
-	return t.recommend(cmp.Or(minData, defaultMinData), f.config.UsageInterval), t.job.Spec, nil
 }
 
 // evidence also counts the samples that it leaves out.

@@ -53,7 +53,12 @@ func (v *visit) number(name string) (uint64, error) {
 	return n, nil
 }
 
-// actOnJob asks, or acts if the job is still at the version that the question was about.
+// differs reports whether the request has a parameter, with another value than this.
+func (v *visit) differs(name, value string) bool {
+	return v.param(name) != "" && v.param(name) != value
+}
+
+// actOnJob asks, or acts if the job and its version are still those that the question was about.
 func (v *visit) actOnJob() error {
 	f, ctx, by, action := v.framework, v.r.Context(), v.caller, v.r.PathValue("action")
 	job, err := f.JobOutline(v.r.PathValue("name"))
@@ -99,6 +104,7 @@ func (v *visit) actOnJob() error {
 		}
 		q.Title, q.Button, q.Danger = fmt.Sprintf("Roll %s back to version %d?", name, target.Version), "Roll back", true
 		q.Text, q.Changes = "This makes a new version from that one, and tasks that differ from it are replaced.", jobs.Diff(job.Spec, target.Spec)
+		query.Set("to", strconv.FormatUint(target.Version, 10)) // the last that worked can change without a new version
 		act = func() error {
 			return failure(f.Rollback(ctx, by, name, client.RollbackRequest{Version: target.Version}, version))
 		}
@@ -113,7 +119,15 @@ func (v *visit) actOnJob() error {
 		}
 		q.Title, q.Button = "Resize "+name+"?", "Resize"
 		q.Text = "Each task gets " + amounts(proposal.Proposed) + " in place of " + amounts(proposal.Current) + ". A service's tasks are replaced for that."
-		act = func() error { return failure(f.ApplyRecommendation(ctx, by, name, minData, version)) }
+		cpus, mem := fmt.Sprint(proposal.Proposed["cpus"]), fmt.Sprint(proposal.Proposed["mem"])
+		query.Set("cpus", cpus)
+		query.Set("mem", mem)
+		act = func() error {
+			if v.differs("cpus", cpus) || v.differs("mem", mem) {
+				return refusal{http.StatusPreconditionFailed, "nothing was done, as the proposal has changed since you were asked: check this one"}
+			}
+			return failure(f.Resize(ctx, by, proposal, version))
+		}
 	case "pause":
 		q.Title, q.Button, q.Text = "Pause "+name+"?", "Pause", "A service keeps its instances, but its rollout stands still. A batch job starts no more tasks."
 		act = func() error { return failure(f.Pause(ctx, by, name, true, version)) }
@@ -144,8 +158,13 @@ func (v *visit) actOnJob() error {
 		return refusal{http.StatusNotFound, fmt.Sprintf("a job has no page %.40q", action)}
 	}
 	query.Set("version", strconv.FormatUint(job.Version, 10))
+	created := strconv.FormatInt(job.Created.UnixNano(), 10) // a job that is made again counts its versions anew
+	query.Set("created", created)
 	q.Action = jobURL(name) + "/" + action + "?" + query.Encode()
 	return v.ask(q, "jobs", func() error {
+		if v.differs("created", created) {
+			return refusal{http.StatusPreconditionFailed, "nothing was done, as job " + name + " has been deleted and made again since you were asked"}
+		}
 		err := act()
 		return v.unless(err, to, action)
 	})
