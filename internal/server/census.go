@@ -8,6 +8,7 @@ import (
 	"github.com/tender/tender/client"
 	"github.com/tender/tender/internal/access"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/jobs"
 	"github.com/tender/tender/tasks"
 )
 
@@ -61,5 +62,17 @@ func (f *Framework) EndedTasks(name string) ([]client.Task, error) {
 // a job, if any. It is for showing only what can be done: each write checks again.
 func (f *Framework) MayChange(by access.Caller, name string) error {
 	_, err := read(f, func() (struct{}, error) { return struct{}{}, cmp.Or(needs(by, access.Submit), f.mayStart(by, name)) })
+	return err
+}
+
+// MaySubmit returns what a job's queue has against more tasks of the caller's, beyond MayChange.
+func (f *Framework) MaySubmit(by access.Caller, spec jobs.Spec) error {
+	_, err := read(f, func() (struct{}, error) { return struct{}{}, f.maySubmit(by, spec) })
+	return err
+}
+
+// MayRollBack returns what stands against a Rollback to a version, beyond MayChange.
+func (f *Framework) MayRollBack(by access.Caller, name string, version uint64) error {
+	_, err := read(f, func() (scheduler.VersionView, error) { return f.allowedTarget(by, name, version) })
 	return err
 }

@@ -44,13 +44,20 @@ func (f *Framework) Agents(after string, limit int) (client.AgentList, error) {
 
 // Agent returns the agent with that ID.
 func (f *Framework) Agent(id string) (client.Agent, error) {
-	return read(f, func() (client.Agent, error) {
-		agent, ok := f.core.Agent(id)
-		if !ok {
-			return client.Agent{}, errorf(ErrNotFound, "there is no agent with the ID %.200q", id)
-		}
-		return f.agentOf(agent, f.core.Restraints()[id]), nil
-	})
+	return read(f, func() (client.Agent, error) { return f.findAgent(id, f.core.Restraints()[id]) })
+}
+
+// AgentOutline is Agent without what holds or avoids it, which takes a look at every job and offer.
+func (f *Framework) AgentOutline(id string) (client.Agent, error) {
+	return read(f, func() (client.Agent, error) { return f.findAgent(id, scheduler.Restraint{}) })
+}
+
+func (f *Framework) findAgent(id string, r scheduler.Restraint) (client.Agent, error) {
+	agent, ok := f.core.Agent(id)
+	if !ok {
+		return client.Agent{}, errorf(ErrNotFound, "there is no agent with the ID %.200q", id)
+	}
+	return f.agentOf(agent, r), nil
 }
 
 func (f *Framework) agentOf(v scheduler.AgentView, r scheduler.Restraint) client.Agent {

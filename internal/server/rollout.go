@@ -51,12 +51,8 @@ func (f *Framework) Restart(ctx context.Context, by access.Caller, name string, 
 func (f *Framework) Rollback(ctx context.Context, by access.Caller, name string, to client.RollbackRequest, version uint64) (client.Applied, error) {
 	var applied scheduler.Applied
 	err := f.writeIfMayStart(ctx, by, name, version, func(now time.Time) error {
-		target, err := f.core.RollbackTarget(name, to.Version)
+		target, err := f.allowedTarget(by, name, to.Version)
 		if err != nil {
-			return err
-		}
-		job, _ := f.core.Job(name)
-		if err := cmp.Or(f.mayReturnTo(by, target), f.maySubmit(by, target.Spec), suitsWaitingRuns(job, target.Spec)); err != nil {
 			return err
 		}
 		if err := f.core.CheckSize(&target.Spec); err != nil && !to.Force {
@@ -66,6 +62,16 @@ func (f *Framework) Rollback(ctx context.Context, by access.Caller, name string,
 		return err
 	})
 	return appliedOf(applied), err
+}
+
+// allowedTarget finds the version of a rollback, and fails if the caller may not go back to it.
+func (f *Framework) allowedTarget(by access.Caller, name string, version uint64) (scheduler.VersionView, error) {
+	target, err := f.core.RollbackTarget(name, version)
+	if err != nil {
+		return target, err
+	}
+	job, _ := f.core.Job(name)
+	return target, cmp.Or(f.mayReturnTo(by, target), f.maySubmit(by, target.Spec), suitsWaitingRuns(job, target.Spec))
 }
 
 // RollbackTarget returns the version that Rollback would go back to, without its Changes.

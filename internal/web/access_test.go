@@ -99,6 +99,43 @@ func TestOnlyWhatMayBeDoneIsOffered(t *testing.T) {
 	}
 }
 
+func TestWhatAQueueOrAVersionForbidsIsNotOffered(t *testing.T) {
+	s := newSite(t, false)
+	must(s.SetQueues(t.Context(), operator, []byte("queues: [{name: root.closed, submit: [bo]}]")))
+	const ana = "command: x, owner: ana, leave_delay: 0s, rollout: {min_healthy: 0s}"
+	for _, settings := range []string{"user: nobody", "user: nobody, queue: root.closed", "user: root", "user: nobody, env: {A: b}"} {
+		s.apply("{name: it, " + ana + ", " + settings + "}")
+		s.await("/jobs/it", "it healthy")
+	}
+	s.until("the old task's end", func() bool { return len(must(s.Census("it"))) == 1 })
+	s.apply("[{name: shut, " + ana + ", user: nobody, queue: root.closed}, {name: batch, command: x, owner: ana, user: nobody, on_demand: true, queue: root.closed}]")
+	s.await("/jobs/shut/usage?min_data=1s", "another size is proposed")
+	for _, c := range []struct {
+		path, link string
+		allowed    bool
+	}{
+		{"it", "it/scale", true}, {"it", "it/rollback", false},
+		{"it/versions", "it/rollback?to=1", true}, {"it/versions", "it/rollback?to=2", false}, {"it/versions", "it/rollback?to=3", false},
+		{"shut", "shut/edit", true}, {"shut", "shut/pause", true}, {"shut", "shut/delete", true},
+		{"shut", "shut/scale", false}, {"shut", "shut/restart", false}, {"batch", "batch/run", false},
+		{"shut/usage?min_data=1s", "shut/resize?min_data=1s", false},
+	} {
+		for token, want := range map[string]bool{"ana-submit": c.allowed, "op-admin": true} {
+			if offered := strings.Contains(s.send(token, "GET /jobs/"+c.path, nil).Body.String(), `href="/jobs/`+c.link+`"`); offered != want {
+				t.Errorf("%s is offered to %s: %t", c.link, token, offered)
+			}
+		}
+		if !c.allowed {
+			if got := s.send("ana-submit", "POST /jobs/"+c.link, url.Values{"instances": {"2"}}); got.Code != http.StatusForbidden {
+				t.Errorf("%s gets status %d", c.link, got.Code)
+			}
+		}
+	}
+	if got := s.send("ana-submit", "GET /jobs/shut", nil); !strings.Contains(got.text, "not on the submit list") {
+		t.Errorf("the page gives no reason: %s", got.text)
+	}
+}
+
 func TestSigningInAndOut(t *testing.T) {
 	s := newSite(t, false)
 	if to := s.send("", "GET /jobs?q=a", nil, "Accept", "text/html").Header().Get("Location"); to != "/sign-in?next=%2Fjobs%3Fq%3Da" {

@@ -14,30 +14,32 @@ import (
 
 // button leads to the question of an action on a job.
 type button struct {
-	Name, Label, URL        string
-	Primary, Rare, Disabled bool
+	Name, Label, URL string
+	Primary, Rare    bool
+	// Refusal is what the action would meet, if anything.
+	Refusal error
 }
 
-// buttonsOf gives the actions that make sense now. An owner who is locked out may only stop things.
-func buttonsOf(j client.Job, locked bool) (buttons []button) {
+// buttonsOf gives the actions that make sense now, each with the refusal for its kind. An owner may always stop things.
+func buttonsOf(j client.Job, change, submit, rollBack error) (buttons []button) {
 	service := j.Spec.Kind == jobs.Service
 	for _, b := range []struct {
 		button
 		offered bool
 	}{
-		{button{Name: "promote", Label: "Promote", Primary: true}, service && j.Rollout.AwaitsPromotion},
-		{button{Name: "resume", Label: "Resume", Primary: true}, j.State == client.Paused},
-		{button{Name: "run", Label: "Run"}, !service},
-		{button{Name: "edit", Label: "Edit"}, true},
-		{button{Name: "scale", Label: "Scale"}, service},
-		{button{Name: "restart", Label: "Restart", Rare: true}, service},
-		{button{Name: "rollback", Label: "Roll back", Rare: !service || j.Rollout.State == client.Succeeded}, j.Version > 1},
+		{button{Name: "promote", Label: "Promote", Primary: true, Refusal: submit}, service && j.Rollout.AwaitsPromotion},
+		{button{Name: "resume", Label: "Resume", Primary: true, Refusal: submit}, j.State == client.Paused},
+		{button{Name: "run", Label: "Run", Refusal: submit}, !service},
+		{button{Name: "edit", Label: "Edit", Refusal: change}, true},
+		{button{Name: "scale", Label: "Scale", Refusal: submit}, service},
+		{button{Name: "restart", Label: "Restart", Rare: true, Refusal: submit}, service},
+		{button{Name: "rollback", Label: "Roll back", Rare: !service || j.Rollout.State == client.Succeeded, Refusal: rollBack}, j.Version > 1},
 		{button{Name: "cancel", Label: "Cancel runs"}, j.NextRun != nil || j.Run != nil && !j.Run.Done()},
-		{button{Name: "pause", Label: "Pause", Rare: true}, j.State != client.Paused},
+		{button{Name: "pause", Label: "Pause", Rare: true, Refusal: change}, j.State != client.Paused},
 		{button{Name: "delete", Label: "Delete", Rare: true}, true},
 	} {
 		if b.offered {
-			b.URL, b.Disabled = jobURL(j.Name)+"/"+b.Name, locked && b.Name != "cancel" && b.Name != "delete"
+			b.URL = jobURL(j.Name) + "/" + b.Name
 			buttons = append(buttons, b.button)
 		}
 	}
@@ -190,7 +192,7 @@ func (v *visit) kill() error {
 }
 
 func (v *visit) drain() error {
-	agent, err := v.framework.Agent(v.r.PathValue("id"))
+	agent, err := v.framework.AgentOutline(v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -212,7 +214,7 @@ func (v *visit) drain() error {
 }
 
 func (v *visit) undrain() error {
-	agent, err := v.framework.Agent(v.r.PathValue("id"))
+	agent, err := v.framework.AgentOutline(v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}

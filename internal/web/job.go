@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -16,8 +17,8 @@ type jobFrame struct {
 	Job     client.Job
 	Tabs    []choice
 	Actions []button
-	// Locked is why the job's owner may not change it, if so.
-	Locked string
+	// Locked is why the job's owner may not change it or start more of its tasks, if so.
+	Locked error
 }
 
 func (v *visit) jobFrame(template string) (jobFrame, error) {
@@ -34,10 +35,9 @@ func (v *visit) jobFrame(template string) (jobFrame, error) {
 		}
 	}
 	if v.owns(job) && job.State != client.Deleting {
-		if err := v.framework.MayChange(v.caller, name); err != nil {
-			f.Locked = err.Error()
-		}
-		f.Actions = buttonsOf(job, f.Locked != "")
+		change := v.framework.MayChange(v.caller, name)
+		f.Locked = cmp.Or(change, v.framework.MaySubmit(v.caller, job.Spec))
+		f.Actions = buttonsOf(job, change, f.Locked, cmp.Or(change, v.framework.MayRollBack(v.caller, name, 0)))
 	}
 	return f, nil
 }
@@ -51,7 +51,7 @@ func (v *visit) owns(job client.Job) bool {
 func (f jobFrame) Can(name string) bool {
 	for _, b := range f.Actions {
 		if b.Name == name {
-			return !b.Disabled
+			return b.Refusal == nil
 		}
 	}
 	return false

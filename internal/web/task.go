@@ -43,7 +43,7 @@ func (v *visit) task() error {
 	}
 	// A task can outlive its job and its agent.
 	job, _ := v.framework.JobOutline(task.Job)
-	agent, _ := v.framework.Agent(task.AgentID)
+	agent, _ := v.framework.AgentOutline(task.AgentID)
 	p := taskPage{
 		frame: v.frame("task", "jobs", task.ID), Task: task, MayKill: task.Ended.IsZero() && v.owns(job),
 		Ports: v.portLinks(task, job.Spec.Ports, agent), Steps: stepsOf(task),

@@ -12,6 +12,8 @@ type versionsPage struct {
 	jobFrame
 	Versions []client.Version // newest first
 	File     string
+	// Refusals has what a rollback to each version would meet.
+	Refusals map[uint64]error
 }
 
 // Oldest is the first version that is kept.
@@ -31,5 +33,9 @@ func (v *visit) versions() error {
 	if err != nil {
 		return err
 	}
-	return v.show(versionsPage{f, history.Versions, string(file)})
+	refusals := map[uint64]error{}
+	for _, old := range history.Versions[1:] {
+		refusals[old.Version] = v.framework.MayRollBack(v.caller, f.Job.Name, old.Version)
+	}
+	return v.show(versionsPage{f, history.Versions, string(file), refusals})
 }
