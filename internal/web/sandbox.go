@@ -3,9 +3,9 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"math"
 	"mime"
 	"net/http"
 	"net/url"
@@ -27,7 +27,8 @@ const window = 64 << 10
 // sandbox is a directory of a task, or a part of a file.
 type sandbox struct {
 	Tabs, Trail []choice
-	Problem     string
+	// Again has no fragment, with which a browser would only scroll.
+	Problem, Again string
 
 	Directory bool
 	Entries   []entry
@@ -87,7 +88,9 @@ func (v *visit) sandbox(f frame, task client.Task) (s sandbox) {
 		err = v.readWindow(&s, f, task, name)
 	}
 	if err != nil {
-		s.Problem = err.Error()
+		if s.Problem = err.Error(); !errors.Is(err, server.ErrForbidden) && !errors.Is(err, server.ErrInvalid) {
+			s.Again = f.With()
+		}
 	} else if browsing {
 		for at := name; at != "."; at = path.Dir(at) {
 			s.Trail = append(s.Trail, choice{path.Base(at), link("dir", at), at == name})
@@ -98,21 +101,19 @@ func (v *visit) sandbox(f frame, task client.Task) (s sandbox) {
 	return s
 }
 
-// fileSize refuses all but logs and regular files, since a named pipe would make the agent wait.
+// fileSize refuses all but regular files, since a named pipe would make the agent wait. A log that is not there yet is empty.
 func (v *visit) fileSize(id, name string) (int64, error) {
-	if isLog(name) {
-		end, err := v.framework.ReadFile(v.r.Context(), v.caller, id, name, math.MaxInt64, 0)
-		return end.Size, err
-	}
 	files, err := v.framework.Files(v.r.Context(), v.caller, id, path.Dir(name))
 	if err != nil {
 		return 0, err
 	}
-	i := slices.IndexFunc(files, func(f server.File) bool { return f.Regular && f.Name == path.Base(name) })
-	if i < 0 {
-		return 0, refusal{http.StatusNotFound, fmt.Sprintf("the sandbox has no plain file %.200q", name)}
+	switch i := slices.IndexFunc(files, func(f server.File) bool { return f.Name == path.Base(name) }); {
+	case i < 0 && isLog(name):
+		return 0, nil
+	case i >= 0 && files[i].Regular:
+		return files[i].Size, nil
 	}
-	return files[i].Size, nil
+	return 0, refusal{http.StatusNotFound, fmt.Sprintf("the sandbox has no plain file %.200q", name)}
 }
 
 // readWindow starts at the URL's offset, or else shows the end of a log and the start of another file.
@@ -170,6 +171,9 @@ func (v *visit) tail() error {
 	// If the task has ended by now, what is read after that is the last.
 	task, err := v.framework.Task(id)
 	if err != nil {
+		return err
+	}
+	if _, err := v.fileSize(id, v.fileName()); err != nil {
 		return err
 	}
 	offset, _ := strconv.ParseInt(v.param("offset"), 10, 64)
