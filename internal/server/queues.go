@@ -73,6 +73,22 @@ func (f *Framework) Queues(q client.QueueQuery, after string, limit int) (client
 	return list, err
 }
 
+// QueuePage returns the after with which Queues, in pages of that size, has a queue. For an unknown one it is "".
+func (f *Framework) QueuePage(name string, size int) (string, error) {
+	return read(f, func() (string, error) {
+		after, n := "", 0
+		for q := range f.core.Tree().All {
+			if q.Name == name {
+				return after, nil
+			}
+			if n++; n%size == 0 {
+				after = q.Name
+			}
+		}
+		return "", nil
+	})
+}
+
 func partitionOf(p scheduler.PartitionView) client.Partition {
 	return client.Partition{Name: p.Name, Agents: p.Agents, Capacity: p.Capacity.Floats()}
 }

@@ -40,9 +40,10 @@ type Directory struct {
 	Agents []AgentLabel
 	// Texts has each agent's hostname, ID and attributes, in lower case.
 	Texts []string
-	// Groupings has the first maxGroupings attributes.
-	Groupings map[string]Grouping
+	// Attributes has the names of all, in order.
+	Attributes []string
 
+	groupings  map[string]Grouping // by the first maxGroupings attributes
 	relabelled uint64
 }
 
@@ -117,13 +118,17 @@ func (d *Directory) index() {
 			attributes[a.Attributes[i].Name] = true
 		}
 	}
-	d.Groupings = map[string]Grouping{}
-	for _, name := range slices.Sorted(maps.Keys(attributes))[:min(len(attributes), maxGroupings)] {
-		d.Groupings[name] = d.groupBy(name)
+	d.Attributes, d.groupings = slices.Sorted(maps.Keys(attributes)), map[string]Grouping{}
+	for _, name := range d.Attributes[:min(len(attributes), maxGroupings)] {
+		d.groupings[name] = d.GroupBy(name)
 	}
 }
 
-func (d *Directory) groupBy(attribute string) Grouping {
+// GroupBy gives an empty Grouping for an attribute that no agent has.
+func (d *Directory) GroupBy(attribute string) Grouping {
+	if g, ready := d.groupings[attribute]; ready || !slices.Contains(d.Attributes, attribute) {
+		return g
+	}
 	values, places := make([]string, len(d.Agents)), map[string]int32{}
 	for i, a := range d.Agents {
 		value, _ := offers.AttributeOf(a.Hostname, a.Attributes, attribute)

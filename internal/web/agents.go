@@ -1,7 +1,6 @@
 package web
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/tender/tender/internal/server"
@@ -100,7 +99,7 @@ func (v *visit) agents() error {
 			states, p.Tallies = append(states, c.String()), append(p.Tallies, tally{badge(c.String()), r.counts[c], "/agents?state=" + c.String()})
 		}
 	}
-	groups := r.Groupings[v.param("group")]
+	groups := r.GroupBy(v.param("group"))
 	in := int32(slices.Index(groups.Names, v.r.Form.Get("in")))
 	if in < 0 {
 		p.Query.Del("in")
@@ -108,8 +107,8 @@ func (v *visit) agents() error {
 	found := search(p.Count, v.param("q"), func(i int) string { return r.Texts[i] }, func(i int) bool {
 		return shown[r.Loads[i].Condition] && (in < 0 || groups.Of[i] == in)
 	})
-	p.States, p.Groups = p.Menu("state", "Any state", states), p.Menu("group", "Not grouped", slices.Sorted(maps.Keys(r.Groupings)))
+	p.States, p.Groups = p.Menu("state", "Any state", states), p.Menu("group", "Not grouped", r.Attributes)
 	p.Groups.Prefix = "By "
-	p.Map, p.List = r.heatMap(p.frame, found), list(p.frame, found, r.orders(), r.machine)
+	p.Map, p.List = r.heatMap(p.frame, found, groups), list(p.frame, found, r.orders(), r.machine)
 	return v.show(p)
 }

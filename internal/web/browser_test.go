@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,14 +18,14 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-// browser is Debian's Chromium on a site. Any error on its console fails the test.
+// browser is Debian's Chromium on a site. Any error on its console fails the test, but for one that has an expected text.
 type browser struct {
 	site
 	ctx context.Context
 	url string
 }
 
-func newBrowser(t *testing.T, s site) browser {
+func newBrowser(t *testing.T, s site, expected ...string) browser {
 	server := httptest.NewServer(s.handler)
 	t.Cleanup(server.Close)
 	// Chromium's own sandbox does not start as root.
@@ -38,6 +39,9 @@ func newBrowser(t *testing.T, s site) browser {
 	go func() {
 		defer close(quiet)
 		for m, err := range messages {
+			if err == nil && slices.ContainsFunc(expected, func(text string) bool { return strings.Contains(m.String(), text) }) {
+				continue
+			}
 			if err == nil && (m.Type == chromedp.ConsoleError || m.Type == chromedp.ConsoleWarning || m.IsException()) {
 				t.Errorf("on the console: %s (%s)", m, m.URL)
 			}
@@ -144,6 +148,20 @@ func TestDeployWatchRollBackAndReadLogsInABrowser(t *testing.T) {
 	b.shows("#sandbox table", "stderr")
 	b.click(".session button")
 	b.shows("h1", "Sign in")
+}
+
+func TestAReloadSendsAFileAgainThatWasTurnedAway(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t, newSite(t, false), "status of 401")
+	b.signIn("/new")
+	b.do(chromedp.SetValue(chromedp.CSS("#file"), "{name: mine, command: x}"))
+	b.revoked.Store("op-admin", true)
+	b.click("[value=plan]")
+	b.shows("main", "You are not signed in")
+	b.revoked.Delete("op-admin")
+	b.do(chromedp.Reload())
+	b.shows("#plan", "mine is created")
+	b.holds(`document.querySelector("#file").value === "{name: mine, command: x}"`)
 }
 
 func TestLiveUpdatesKeepWhatTheVisitorDoes(t *testing.T) {

@@ -25,7 +25,7 @@ var funcs = template.FuncMap{
 	"bytes": func(n int64) string { return size(float64(n)) },
 	"when":  when, "badge": badge, "taskBadge": taskBadge, "label": label, "sentence": sentence,
 	"split": strings.Split, "join": strings.Join, "odd": func(n int) bool { return n%2 == 1 },
-	"progress": progress, "eventBadge": eventBadge, "staying": staying,
+	"progress": progress, "eventBadge": eventBadge, "staying": staying, "partitionOf": partitionOf,
 }
 
 func jobURL(name string) string { return "/jobs/" + url.PathEscape(name) }

@@ -51,7 +51,7 @@ func split(agents []int, n int, group func(i int) int) [][]int {
 	return members
 }
 
-func (r *roster) heatMap(f frame, found []int) (h heatMap) {
+func (r *roster) heatMap(f frame, found []int, groups server.Grouping) (h heatMap) {
 	measure := f.Query.Get("heat")
 	if !slices.ContainsFunc(measures, func(m yardstick) bool { return m.name == measure }) {
 		// Until agents have been polled, there is only what is allocated.
@@ -62,7 +62,7 @@ func (r *roster) heatMap(f frame, found []int) (h heatMap) {
 	for _, m := range measures {
 		h.Measures = append(h.Measures, choice{m.label, f.With("heat", m.name), m.name == measure})
 	}
-	groups, value := r.Groupings[f.Query.Get("group")], r.orders()[measure]
+	value := r.orders()[measure]
 	hottest := largestFirst(found, value)
 	members, total := [][]int{hottest}, len(hottest)
 	if groups.Of != nil {

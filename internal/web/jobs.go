@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,10 +17,20 @@ var concerns = []struct {
 	name, title string
 	has         func(*server.JobBrief) bool
 }{
-	{"unhealthy", "Unhealthy", func(j *server.JobBrief) bool { return j.State == client.Degraded || j.State == client.Failed }},
+	{"unhealthy", "Unhealthy", unhealthy},
 	{client.Deploying, "Deploying", func(j *server.JobBrief) bool { return j.State == client.Deploying }},
 	{client.Waiting, "Waiting", func(j *server.JobBrief) bool { return j.Pending > 0 || j.State == client.Waiting }},
 }
+
+func unhealthy(j *server.JobBrief) bool {
+	if j.State == client.Paused { // which hides any other state
+		return j.Spec.Kind == jobs.Service && j.Healthy < j.Instances
+	}
+	return j.State == client.Degraded || j.State == client.Failed
+}
+
+// partitionOf calls the default partition by a name that no other can have.
+func partitionOf(name string) string { return cmp.Or(name, "no partition") }
 
 var urgency = map[string]float64{"bad": 4, "warn": 3, "busy": 2, "good": 1}
 
@@ -49,9 +60,9 @@ func searchText(j *server.JobBrief) string {
 
 type jobsPage struct {
 	frame
-	Count                  int
-	States, Queues, Owners []string
-	List                   listing[*server.JobBrief]
+	Count                              int
+	States, Queues, Partitions, Owners []string
+	List                               listing[*server.JobBrief]
 }
 
 // Reserves shows what the tasks of a job take of a resource.
@@ -69,6 +80,7 @@ func (v *visit) jobs() error {
 	}
 	all = server.SortNaturally(all, func(j *server.JobBrief) string { return j.Name })
 	state, kind, queue, owner := v.param("state"), jobs.Kind(v.param("kind")), v.param("queue"), v.param("owner")
+	partition := v.param("partition")
 	inState := func(j *server.JobBrief) bool { return state == "" || j.State == state }
 	for _, concern := range concerns {
 		if concern.name == state {
@@ -78,25 +90,26 @@ func (v *visit) jobs() error {
 	found := search(len(all), v.param("q"), func(i int) string { return searchText(&all[i]) }, func(i int) bool {
 		j := &all[i]
 		return inState(j) && (kind == "" || j.Spec.Kind == kind) && (owner == "" || j.Spec.Owner == owner) &&
+			(partition == "" || partitionOf(j.Spec.Partition) == partition) &&
 			(queue == "" || j.Spec.Queue == queue || strings.HasPrefix(j.Spec.Queue, queue+"."))
 	})
 	p := jobsPage{frame: v.frame("jobs", "jobs", "Jobs"), Count: len(all)}
-	p.States, p.Queues, p.Owners = jobMenus(all)
+	p.States, p.Queues, p.Partitions, p.Owners = jobMenus(all)
 	p.List = list(p.frame, found, jobOrders(all), func(i int) *server.JobBrief { return &all[i] })
 	return v.show(p)
 }
 
 // jobMenus gives the values that some job has.
-func jobMenus(all []server.JobBrief) (_, _, _ []string) {
-	states, queues, owners := map[string]bool{}, map[string]bool{}, map[string]bool{}
+func jobMenus(all []server.JobBrief) (_, _, _, _ []string) {
+	states, queues, partitions, owners := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i := range all {
 		j := &all[i]
-		states[j.State], queues[j.Spec.Queue], owners[j.Spec.Owner] = true, true, true
+		states[j.State], queues[j.Spec.Queue], partitions[partitionOf(j.Spec.Partition)], owners[j.Spec.Owner] = true, true, true, true
 		for _, concern := range concerns {
 			if concern.has(j) {
 				states[concern.name] = true
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(states)), slices.Sorted(maps.Keys(queues)), slices.Sorted(maps.Keys(owners))
+	return slices.Sorted(maps.Keys(states)), slices.Sorted(maps.Keys(queues)), slices.Sorted(maps.Keys(partitions)), slices.Sorted(maps.Keys(owners))
 }

@@ -148,7 +148,7 @@ const maxMenu = 200
 // Menu gives the filter for a parameter. It has the URL's value, even if nothing does now.
 func (f frame) Menu(name, unset string, values []string) menu {
 	m := menu{Name: name, Any: unset, Chosen: f.Query.Get(name), Values: values[:min(len(values), maxMenu)]}
-	if !slices.Contains(m.Values, m.Chosen) {
+	if m.Chosen != "" && !slices.Contains(m.Values, m.Chosen) {
 		m.Values = append(slices.Clip(m.Values), m.Chosen)
 	}
 	return m

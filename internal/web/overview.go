@@ -16,17 +16,21 @@ const (
 
 type overviewPage struct {
 	frame
-	Jobs     jobTotals
-	Agents   agentTotals
-	Charts   []chart
-	Events   []client.Event
-	Replicas []client.Replica
-	Unknown  []client.UnknownTask
+	Jobs    jobTotals
+	Agents  agentTotals
+	Charts  []chart
+	Events  []client.Event
+	Unknown []client.UnknownTask
+	// Replicas is empty until they have answered.
+	Replicas   []client.Replica
+	Replicated bool
 }
 
 type jobTotals struct {
 	Count, Services, HealthyServices, Running, Pending int
-	Concerns                                           []concern
+	// Busy counts the jobs that have a task running.
+	Busy     int
+	Concerns []concern
 }
 
 // concern is the jobs that an operator may want to look at for one reason.
@@ -41,6 +45,9 @@ func jobTotalsOf(all []server.JobBrief) jobTotals {
 	for i := range all {
 		j := &all[i]
 		t.Running, t.Pending = t.Running+j.Running, t.Pending+j.Pending
+		if j.Running > 0 {
+			t.Busy++
+		}
 		if j.Spec.Kind == jobs.Service {
 			t.Services++
 		}
@@ -107,7 +114,7 @@ func (v *visit) overview() error {
 	if p.Events, _, err = v.framework.EventsBefore(server.EventFilter{Notable: true}, 0, recentEvents); err != nil {
 		return err
 	}
-	if v.Replicas != nil {
+	if p.Replicated = v.Replicas != nil; p.Replicated {
 		p.Replicas = v.peers.list(v.Replicas)
 	}
 	return v.show(p)

@@ -3,6 +3,8 @@ package web_test
 import (
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,16 +78,9 @@ func TestAnEditIsPlannedFirstAndLosesNoUpdate(t *testing.T) {
 	page = submit(200, page, "plan", "{command: two, resources: {cpus: 99}}", "Apply anyway")
 	submit(303, page, "force", "{command: two, resources: {cpus: 99}}")
 
-	remake := func(command string) {
-		if err := s.Delete(t.Context(), operator, "web", 0); err != nil {
-			t.Fatal(err)
-		}
-		s.until("the job's end", func() bool { _, err := s.Job("web"); return err != nil })
-		s.apply("{name: web, command: " + command + "}")
-	}
-	remake("first")
+	s.remake("web", "{name: web, command: first}")
 	page = submit(200, s.expect(200, "GET /jobs/web/edit", nil), "plan", "command: mine")
-	remake("theirs")
+	s.remake("web", "{name: web, command: theirs}")
 	submit(409, page, "apply", "command: mine", `"theirs" "mine"`)
 }
 
@@ -136,7 +131,7 @@ func TestOnlyABrowserOutsideTheAPIGetsAPageForAnUnknownURL(t *testing.T) {
 // answer follows a link to its question, and says yes.
 func (s site) answer(status int, link string, form url.Values, texts ...string) reply {
 	s.t.Helper()
-	return s.expect(status, "POST "+s.expect(200, "GET "+link, nil).find(`question" method="post" action="(.*?)"`), form, texts...)
+	return s.expect(status, "POST "+s.expect(200, "GET "+link, nil).action(), form, texts...)
 }
 
 func TestActions(t *testing.T) {
@@ -158,7 +153,12 @@ func TestActions(t *testing.T) {
 	s.await("/jobs/web/usage", "reserved 64 MiB")
 	s.answer(409, "/jobs/web/resize", nil, "too little data")
 	s.await("/jobs/web/usage?min_data=1s", "another size is proposed")
-	s.answer(303, "/jobs/web/resize?min_data=1s", nil)
+	resize := s.expect(200, "GET /jobs/web/resize?min_data=1s", nil, "gets 0.05 cpus · 32 MiB mem").action()
+	// As if another size had been proposed when the question was put.
+	for _, stale := range []string{strings.Replace(resize, "cpus=0.05", "cpus=0.06", 1), strings.Replace(resize, "mem=32", "mem=48", 1)} {
+		resize = s.expect(412, "POST "+stale, nil, "proposal has changed", "gets 0.05 cpus · 32 MiB mem").action()
+	}
+	s.expect(303, "POST "+resize, nil)
 	s.await("/jobs/web", "Each task 0.05 cpus · 32 MiB mem")
 
 	agent := "/agents/" + s.running("web").AgentID
@@ -236,5 +236,115 @@ func TestWhatUsersWriteStaysText(t *testing.T) {
 	})
 	if got := s.expect(200, "GET "+path+"/tail?offset=0", nil, "ready"); got.Header().Get("Tender-Log") != "ended" || !strings.HasPrefix(got.Header().Get("Content-Type"), "text/plain") {
 		t.Errorf("the tail has %v", got.Header())
+	}
+}
+
+func TestARollbackGoesToTheVersionThatWasShown(t *testing.T) {
+	s := newSite(t, false)
+	for _, command := range []string{"one", "two"} {
+		s.apply("{name: web, command: " + command + ", leave_delay: 0s, rollout: {min_healthy: 0s}}")
+		s.await("/jobs/web", "web healthy")
+	}
+	s.answer(303, "/jobs/web/pause", nil)
+	s.answer(303, "/jobs/web/restart", nil)
+	asked := s.expect(200, "GET /jobs/web/rollback", nil, "back to version 2?")
+	s.answer(303, "/jobs/web/resume", nil)
+	s.await("/jobs/web", "web healthy")
+	s.expect(200, "GET /jobs/web/rollback", nil, "back to version 1?")
+	s.expect(303, "POST "+asked.action(), nil)
+	if command := must(s.Job("web")).Spec.Command; command != "two" {
+		t.Errorf("the command is %q", command)
+	}
+}
+
+func TestAnAnswerDoesNotReachAJobThatWasMadeAgain(t *testing.T) {
+	s := newSite(t, false)
+	const file = "{name: it, command: x, on_demand: true}"
+	s.apply(file)
+	var answers []string
+	for _, action := range []string{"run", "cancel", "pause", "delete"} {
+		answers = append(answers, s.expect(200, "GET /jobs/it/"+action, nil).action())
+	}
+	s.remake("it", file)
+	var again reply
+	for _, answer := range answers {
+		again = s.expect(412, "POST "+answer, nil, "deleted and made again")
+	}
+	if job := must(s.Job("it")); job.State != "idle" {
+		t.Errorf("the new job is %s", job.State)
+	}
+	s.expect(303, "POST "+again.action(), nil)
+}
+
+func TestTheOverviewCountsAndNamesTheRightJobs(t *testing.T) {
+	s := newSite(t, false)
+	s.apply(`[{name: well, command: x, instances: 2}, {name: idle, command: x, on_demand: true},
+  {name: ill, command: x, constraints: [{attribute: rack, op: is, value: none}]}]`)
+	s.await("/jobs/well", "2 healthy")
+	for _, name := range []string{"well", "idle", "ill"} {
+		s.answer(303, "/jobs/"+name+"/pause", nil)
+	}
+	s.expect(200, "GET /", nil, "Running tasks 2 in 1 job ", "Unhealthy · 1 job ill paused")
+	s.expect(200, "GET /jobs?state=unhealthy", nil, "1 of 3", "ill paused")
+	s.expect(200, "GET /agents/"+s.running("well").AgentID, nil, " live Task State")
+}
+
+func TestAgentsAreGroupedByAnyAttribute(t *testing.T) {
+	newSite(t, false).expect(200, "GET /agents?group=rack", nil, "Not grouped By rack")
+
+	var many strings.Builder
+	for i := range 20 {
+		fmt.Fprintf(&many, "a%d:x;", i)
+	}
+	s := newSiteOf(t, false, fmt.Sprintf(`agents: [{hostname: a1, resources: "cpus:1;mem:64", attributes: "%szone:z1"},
+  {hostname: a2, resources: "cpus:1;mem:64", attributes: "zone:z10"}]`, &many))
+	link := s.expect(200, "GET /agents/"+must(s.Roster()).Agents[0].ID, nil).find(`href="([^"]*)">zone:z1<`)
+	s.expect(200, "GET "+link, nil, "Agents 1 of 2", "By zone", "z1 1 agent")
+}
+
+func TestJobsAndQueuesLeadToEachOther(t *testing.T) {
+	s := newSite(t, false)
+	file := "queues:\n"
+	for i := range 120 {
+		file += fmt.Sprintf("- {name: root.q%03d, partitions: [gpu]}\n", i)
+	}
+	must(s.SetQueues(t.Context(), operator, []byte(file)))
+	// With root and root.default, these are the last of the first page and the first of the third.
+	for _, queue := range []string{"root.q047", "root.q098"} {
+		s.apply(fmt.Sprintf("[{name: plain, command: x, queue: %s}, {name: special, command: x, queue: %[1]s, partition: gpu}]", queue))
+		for _, job := range []string{"plain", "special"} {
+			page := s.expect(200, "GET "+s.expect(200, "GET /jobs/"+job, nil).find(`href="([^"]*)#queue-`+queue), nil, queue[len("root."):]+" 1 job")
+			s.expect(200, "GET "+page.find(`href="([^"]*)" title="`+queue), nil, "Jobs 1 of 2", job)
+			if queue == "root.q098" {
+				s.expect(200, "GET "+page.find(`href="([^"]*)">First`), nil, "q000")
+			}
+		}
+	}
+}
+
+func TestALogThatIsNoPlainFileIsNotRead(t *testing.T) {
+	s := newSite(t, true)
+	s.apply(`{name: it, command: "rm stderr; mkfifo stderr; echo ready; exec sleep 600"}`)
+	path := "/tasks/" + s.running("it").ID
+	s.await(path, "ready")
+	const problem = `has no plain file "stderr"`
+	s.expect(200, "GET "+path+"?file=stderr", nil, problem)
+	s.expect(404, "GET "+path+"/tail?file=stderr", nil, problem)
+	s.expect(404, "GET "+path+"/download?file=stderr", nil, problem)
+}
+
+func TestASandboxThatCannotBeReadCanBeTriedAgain(t *testing.T) {
+	s := newSite(t, true)
+	gate := filepath.Join(t.TempDir(), "gate")
+	s.apply(`{name: it, command: "until [ -e ` + gate + ` ]; do sleep 0.1; done; echo at last > late; exec sleep 600"}`)
+	path := "/tasks/" + s.running("it").ID
+	// With a fragment, a browser would only scroll.
+	again := s.expect(200, "GET "+path+"?file=late", nil, "no plain file", "Try again").find(`href="([^"#]*)">Try again`)
+	if err := os.WriteFile(gate, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.await(again, "at last")
+	if got := s.send("bo-read", "GET "+path, nil); strings.Contains(got.text, "Try again") {
+		t.Errorf("another user sees %s", got.text)
 	}
 }

@@ -16,18 +16,21 @@ import (
 	"github.com/tender/tender/internal/server"
 )
 
-func TestAnOpenOverviewDoesNotWaitForTheReplicas(t *testing.T) {
+func TestTheOverviewDoesNotWaitForAnAbsentReplica(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p peers
 		var asked atomic.Int64
+		takes := time.Second
 		visit := func() (answer int, waited time.Duration) {
-			began := time.Now()
+			began, delay := time.Now(), takes
 			return len(p.list(func(context.Context) client.ReplicaList {
-				time.Sleep(time.Second)
+				time.Sleep(delay)
 				return client.ReplicaList{Replicas: make([]client.Replica, asked.Add(1))}
 			})), time.Since(began)
 		}
-		visit()
+		if answer, waited := visit(); answer != 0 || waited != peersPatience {
+			t.Errorf("the first visit waited %s for answer %d", waited, answer)
+		}
 		for want := 1; want < 10; want++ {
 			time.Sleep(3 * time.Second)
 			if answer, waited := visit(); answer != want || waited > 0 {
@@ -35,8 +38,13 @@ func TestAnOpenOverviewDoesNotWaitForTheReplicas(t *testing.T) {
 			}
 		}
 		time.Sleep(2 * peersOld)
-		if answer, _ := visit(); answer != 11 {
-			t.Errorf("after a break, answer %d is shown", answer)
+		if answer, waited := visit(); answer != 0 || waited != peersPatience {
+			t.Errorf("after a break, a visit waited %s for answer %d", waited, answer)
+		}
+		time.Sleep(2 * peersOld)
+		takes = time.Millisecond
+		if answer, waited := visit(); answer != 12 || waited != takes {
+			t.Errorf("with all replicas there, a visit waited %s for answer %d", waited, answer)
 		}
 	})
 }
@@ -61,7 +69,7 @@ func TestKeysAndNamesKeepTheirCase(t *testing.T) {
 
 func TestHeatMapStaysSmallAndHidesNoTrouble(t *testing.T) {
 	const agents = 10_000
-	all := server.Roster{Directory: &server.Directory{Groupings: map[string]server.Grouping{}}}
+	all, groupings := server.Roster{Directory: &server.Directory{}}, map[string]server.Grouping{}
 	for i := range agents {
 		load := server.AgentLoad{CPUsUsed: server.Unmeasured, CPUsAllocated: float64(i%100) / 100, Condition: scheduler.AgentActive}
 		if i >= 4296 && i < 4300 {
@@ -69,17 +77,17 @@ func TestHeatMapStaysSmallAndHidesNoTrouble(t *testing.T) {
 		}
 		all.Agents, all.Loads = append(all.Agents, server.AgentLabel{ID: fmt.Sprint(i), Hostname: fmt.Sprint("a", i)}), append(all.Loads, load)
 		for name, place := range map[string]int{"zone": i % 3, "rack": i / 40, "serial": i} {
-			g := all.Groupings[name]
+			g := groupings[name]
 			if g.Of = append(g.Of, int32(place)); place == len(g.Names) {
 				g.Names = append(g.Names, fmt.Sprint(place))
 			}
-			all.Groupings[name] = g
+			groupings[name] = g
 		}
 	}
 	r := newRoster(all)
 	for group, want := range map[string]struct{ cells, signed int }{"": {401, 1}, "zone": {405, 3}, "rack": {250, 1}, "serial": {400, 4}} {
 		var cells []cell
-		for _, s := range r.heatMap(frame{Query: url.Values{"group": {group}}}, search(agents, "", nil, func(int) bool { return true })).Strips {
+		for _, s := range r.heatMap(frame{Query: url.Values{"group": {group}}}, search(agents, "", nil, func(int) bool { return true }), groupings[group]).Strips {
 			cells = append(cells, s.Cells...)
 		}
 		first := cells[0].Value

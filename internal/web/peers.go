@@ -8,8 +8,12 @@ import (
 	"github.com/tender/tender/client"
 )
 
-// The replicas are not asked again within peersFresh, and an answer is not shown after peersOld.
-const peersFresh, peersOld = time.Second, 30 * time.Second
+const (
+	// The replicas are not asked again within peersFresh, and an answer is not shown after peersOld.
+	peersFresh, peersOld = time.Second, 30 * time.Second
+	// peersPatience is how long a visit waits if there is no answer to show.
+	peersPatience = 100 * time.Millisecond
+)
 
 // peers remembers the replicas' last answer. Asking waits for the network, and longest when one
 // of them is away, so an open overview shows the last answer while the next is on its way.
@@ -17,24 +21,39 @@ type peers struct {
 	mu       sync.Mutex
 	replicas []client.Replica
 	answered time.Time
-	asking   bool
+	asking   chan struct{} // closed by the answer, and nil from then on
 }
 
+// list gives nil if the replicas have yet to answer.
 func (p *peers) list(ask func(context.Context) client.ReplicaList) []client.Replica {
+	replicas, asking := p.recent(ask)
+	if replicas == nil {
+		select {
+		case <-asking:
+			replicas, _ = p.recent(ask)
+		case <-time.After(peersPatience):
+		}
+	}
+	return replicas
+}
+
+// recent gives the last answer unless it is too old, and asks again if that is due.
+func (p *peers) recent(ask func(context.Context) client.ReplicaList) (_ []client.Replica, asking <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch age := time.Since(p.answered); {
-	case p.asking:
-	case age >= peersOld:
-		p.replicas, p.answered = ask(context.Background()).Replicas, time.Now()
-	case age >= peersFresh:
-		p.asking = true
+	age := time.Since(p.answered)
+	if age >= peersOld {
+		p.replicas = nil
+	}
+	if age >= peersFresh && p.asking == nil {
+		p.asking = make(chan struct{})
 		go func() {
 			replicas := ask(context.Background()).Replicas
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			p.replicas, p.answered, p.asking = replicas, time.Now(), false
+			close(p.asking)
+			p.replicas, p.answered, p.asking = replicas, time.Now(), nil
 		}()
 	}
-	return p.replicas
+	return p.replicas, p.asking
 }

@@ -29,12 +29,20 @@ type queueRow struct {
 }
 
 func (v *visit) queues() error {
-	query, after := client.QueueQuery{Partition: v.param("partition")}, v.param("after")
-	list, err := v.framework.Queues(query, after, pageRows)
+	f, query := v.frame("queues", "queues", "Queues"), client.QueueQuery{Partition: v.param("partition")}
+	if at := v.param("at"); at != "" {
+		after, err := v.framework.QueuePage(at, pageRows)
+		if err != nil {
+			return err
+		}
+		f.Query.Del("at")
+		f.Query.Set("after", after)
+	}
+	list, err := v.framework.Queues(query, f.Query.Get("after"), pageRows)
 	if err != nil {
 		return err
 	}
-	p := queuesPage{frame: v.frame("queues", "queues", "Queues"), Partition: client.Partition{Name: query.Partition}, Resource: v.param("resource")}
+	p := queuesPage{frame: f, Partition: client.Partition{Name: query.Partition}, Resource: v.param("resource")}
 	for _, partition := range list.Partitions {
 		chosen := partition.Name == query.Partition
 		if p.Partitions = append(p.Partitions, choice{cmp.Or(partition.Name, "default"), p.With("partition", partition.Name), chosen}); chosen {

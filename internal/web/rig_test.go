@@ -41,9 +41,13 @@ type site struct {
 }
 
 func newSite(t *testing.T, processes bool) site {
-	agents := must(agentfile.Read("", []byte(`agents:
+	return newSiteOf(t, processes, `agents:
   - {hostname: a1, resources: "cpus:4;mem:4096;ports:[31000-31009]", attributes: "rack:r1"}
-  - {hostname: a2, resources: "cpus:4;mem:4096;ports:[31010-31019]", attributes: "rack:r2"}`)))
+  - {hostname: a2, resources: "cpus:4;mem:4096;ports:[31010-31019]", attributes: "rack:r2"}`)
+}
+
+func newSiteOf(t *testing.T, processes bool, twoAgents string) site {
+	agents := must(agentfile.Read("", []byte(twoAgents)))
 	cluster := must(localcluster.Start(localcluster.Config{DataDir: t.TempDir(), Agents: agents, NoExec: !processes}))
 	s := site{t: t, revoked: &sync.Map{}, Framework: must(server.Open(server.Config{
 		Masters: []string{cluster.URL()}, DataDir: t.TempDir(), UsageInterval: 200 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
@@ -79,6 +83,16 @@ func (s site) until(what string, done func() bool) {
 
 func (s site) apply(file string) {
 	must(s.Apply(s.t.Context(), operator, must(jobs.Read("", []byte(file))), nil, false))
+}
+
+// remake deletes a job, and applies a file once it has gone.
+func (s site) remake(job, file string) {
+	s.t.Helper()
+	if err := s.Delete(s.t.Context(), operator, job, 0); err != nil {
+		s.t.Fatal(err)
+	}
+	s.until("the job's end", func() bool { _, err := s.Job(job); return err != nil })
+	s.apply(file)
 }
 
 // running waits for a task of a job that runs.
@@ -146,6 +160,9 @@ func (s site) await(path, text string) {
 		return strings.Contains(got.text, text)
 	})
 }
+
+// action is where the answer to a question goes.
+func (r reply) action() string { return r.find(`question" method="post" action="(.*?)"`) }
 
 // find gives the first group of a pattern in the HTML.
 func (r reply) find(pattern string) string {
