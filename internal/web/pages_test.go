@@ -328,8 +328,9 @@ func TestALogThatIsNoPlainFileIsNotRead(t *testing.T) {
 	path := "/tasks/" + s.running("it").ID
 	s.await(path, "ready")
 	const problem = `has no plain file "stderr"`
-	s.expect(200, "GET "+path+"?file=stderr", nil, problem)
-	s.expect(404, "GET "+path+"/tail?file=stderr", nil, problem)
+	if page := s.expect(200, "GET "+path+"?file=stderr", nil, problem); strings.Contains(page.Body.String(), "/tail") {
+		t.Errorf("the page would follow it: %s", page.Body)
+	}
 	s.expect(404, "GET "+path+"/download?file=stderr", nil, problem)
 }
 

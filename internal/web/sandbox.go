@@ -173,9 +173,6 @@ func (v *visit) tail() error {
 	if err != nil {
 		return err
 	}
-	if _, err := v.fileSize(id, v.fileName()); err != nil {
-		return err
-	}
 	offset, _ := strconv.ParseInt(v.param("offset"), 10, 64)
 	chunk, err := v.framework.Logs(v.r.Context(), v.caller, id, client.Stream(v.fileName()), offset, window)
 	if err != nil {
