@@ -15,6 +15,8 @@ const (
 	// before that costs retries, and promptSetbacks how many are made good without a delay.
 	freeSetbacks   = 20
 	promptSetbacks = 5
+	// An agent repeats an update when the framework has subscribed, and again after 10 s. causePatience covers both.
+	causePatience = 30 * time.Second
 )
 
 // clustersFault reports whether a task ended through no doing of its own.
@@ -28,6 +30,12 @@ func clustersFault(t *task) bool {
 // failure, even if the command succeeded while its agent was restarting. An executor that never ran it would fail again.
 func lostExecutor(t *task) bool {
 	return t.State() == tasks.Failed && t.Last().Reason == protos.REASON_EXECUTOR_TERMINATED.String() && t.Started != 0
+}
+
+// awaitsCause reports whether the master's word that a task has failed is not enough yet. It does not say whether
+// the executor was lost, and it knows the task only because the agent's update, which does, is to come again.
+func (c *Core) awaitsCause(t *task) bool {
+	return t.Run != 0 && t.Started != 0 && t.Stop == "" && t.State().Live() && !c.confirmed(t) && c.now < c.subscribedAt.after(causePatience)
 }
 
 // gotNoSandbox reports whether an agent dropped a task because it could not make its sandbox, as for

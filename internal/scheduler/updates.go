@@ -33,6 +33,9 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if t == nil {
 		return
 	}
+	if state == tasks.Failed && status.GetReason() == protos.REASON_RECONCILIATION && c.awaitsCause(t) {
+		return // it is asked about again
+	}
 	if state == tasks.Error && status.GetReason() == protos.REASON_TASK_INVALID && c.awaitsNewVolume(t) {
 		// Mesos drops a RESERVE or CREATE without a word, and then only finds the task too large for its offer.
 		step.Message = "its volume was probably not made: see the master's log, and its reserve_resources and create_volumes ACLs. " + step.Message
