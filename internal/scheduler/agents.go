@@ -187,6 +187,12 @@ func (c *Core) offeringAgent(o *protos.Offer) *agent {
 	return a
 }
 
+// masterHas reports whether the master is known not to have given up an agent. Without
+// a list only a recent offer shows that, as the news of a loss is not repeated.
+func (c *Core) masterHas(a *agent) bool {
+	return a.state != agentUnreachable && (c.agents.listed || c.now < a.trustedUntil)
+}
+
 // AgentsListed takes the master's answer to GET_AGENTS, which must not change afterwards.
 func (c *Core) AgentsListed(list *protos.MasterResponse_GetAgents, now time.Time) {
 	c.advance(now)

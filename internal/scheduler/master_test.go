@@ -98,6 +98,14 @@ func (s *stage) partition(agents []string, cut bool) {
 	}
 }
 
+// clone adds an agent with all that is reserved on another.
+func (s *stage) clone(agent, id string) {
+	o := s.agents[agent]
+	o.AgentID.Value = id
+	o.Hostname, _, _ = strings.Cut(id, "/")
+	s.agents[id] = o
+}
+
 // schedule sets or removes an agent's maintenance window, which its offers then show.
 func (s *stage) schedule(agent string, options map[string]string) {
 	o := s.agents[agent]

@@ -120,7 +120,11 @@ func (s *stage) sayChanges(ch *records.Changes) {
 		}
 	}
 	for _, v := range ch.Volumes {
-		news("volume "+v.ID, " "+v.State)
+		text := " " + v.State
+		if v.AgentID != v.Hostname {
+			text += " on " + v.AgentID
+		}
+		news("volume "+v.ID, text)
 	}
 	for _, id := range ch.RemovedVolumes {
 		news("volume "+id, " removed")

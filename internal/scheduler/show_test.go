@@ -47,7 +47,7 @@ func describeChanges(changes []jobs.Change) (text string) {
 }
 
 func describeVolume(v records.Volume) string {
-	return fmt.Sprintf("volume %s %s on %s, %s MiB for %s", v.ID, v.State, v.Hostname, offers.Amount(v.Amount), v.Role)
+	return fmt.Sprintf("volume %s %s on %s, %s MiB for %s", v.ID, v.State, v.AgentID, offers.Amount(v.Amount), v.Role)
 }
 
 func (s *stage) showDrains() {

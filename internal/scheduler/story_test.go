@@ -49,6 +49,7 @@ import (
 //	list                    answers GET_AGENTS again
 //	refuse [OPERATION]      from now on that operation, or the whole ACCEPT, has no effect
 //	cut AGENT…, heal AGENT… makes agents and their tasks unreachable, and brings them back
+//	clone AGENT HOST/N      adds an agent that has the disk of another, with all that is reserved there
 //	window AGENT [in=DURATION [for=DURATION]], ask-back AGENT ID, rescind-inverse ID
 //	pass DURATION           offers, starts, kills and reconciles by itself, and tells only the outline.
 //	                        Tasks run and are healthy, unless their command is crash, sick, hang or
@@ -213,6 +214,8 @@ func (s *stage) happen(c cue) bool {
 		s.refused = strings.Join(c.words, "")
 	case "cut", "heal":
 		s.partition(c.words, c.verb == "cut")
+	case "clone":
+		s.clone(c.words[0], c.words[1])
 	case "window":
 		s.schedule(c.words[0], c.options)
 	case "ask-back":

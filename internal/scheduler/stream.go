@@ -123,6 +123,7 @@ func (c *Core) offer(o *protos.Offer) {
 	if o.Unavailability != nil {
 		c.placer.windows = append(c.placer.windows, o)
 	}
+	c.followVolumes(a, o.Resources)
 	c.pooled(a, o)
 }
 
