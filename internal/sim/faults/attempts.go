@@ -25,6 +25,9 @@ type attempts struct {
 	failed, faulty, over map[uint32]bool
 	// killed is whether the user has killed one.
 	killed bool
+	// notBefore is when the delay after its last failure is over, and lastLoss how its last task has ended.
+	notBefore time.Duration
+	lastLoss  world.Loss
 }
 
 // launch is what is remembered of a batch task.
@@ -55,6 +58,13 @@ func (r *run) followAttempt(p *pass, before, t *records.Task) {
 	l, state := r.launches[t.ID], stateOf(t)
 	l.doubted = l.doubted || state.InDoubt()
 	l.killed = l.killed || t.Stop == "killed on request"
+	may, must := timedOut(t), timedOut(t)
+	if state.Ended() && t.Stop == "" {
+		may, must = r.blameOf(t, l)
+	}
+	if state.Ended() {
+		r.noteLoss(t, l)
+	}
 	switch {
 	case state == tasks.Finished:
 		// The history does not change.
@@ -64,13 +74,15 @@ func (r *run) followAttempt(p *pass, before, t *records.Task) {
 		if l.doubted && before.Released {
 			r.saw("a task that was given up has finished")
 		}
-	case timedOut(t) || state == tasks.Failed && t.Stop == "":
+	case may:
 		l.faulty[t.Attempt] = true
-		if state.Ended() && !l.doubted && !t.Released && !l.over[t.Attempt] {
+		if must && state.Ended() && !l.doubted && !t.Released && !l.over[t.Attempt] {
 			l.failed[t.Attempt] = true
+			l.notBefore = r.elapsed() + retryDelay(r.disk.spec(t.Job, t.Version).RetryDelay, len(l.failed))
 		}
 	}
-	if (state.Ended() || t.Released) && t.Stop != "its gang has lost a task" {
+	// The task that a gang loses in doubt is stopped with the others.
+	if (state.Ended() || t.Released) && t.Stop != "its gang has lost a task" || t.Released && before.Stop == "" {
 		l.over[t.Attempt] = true
 	}
 	// One that is being stopped already keeps that reason when it makes way for a task that is back.
@@ -116,6 +128,7 @@ func (r *run) checkAttempts(changes *records.Changes, before map[uint64]*records
 func (r *run) checkAttempt(p *pass, t *records.Task) {
 	spec, a := r.disk.spec(t.Job, t.Version), r.attemptsOf(p, t)
 	r.launches[t.ID] = &launch{attempts: a, at: r.elapsed(), atMostOnce: spec.AtMostOnce}
+	r.checkRetryDelay(t, a, spec)
 	switch a.launched++; {
 	case p.succeeded[t.Instance]:
 		r.violated(11, "task %s runs an instance that has succeeded, in run %d or the one that it repeats", t.ID, p.Number)
@@ -136,6 +149,12 @@ func (r *run) checkGivenUp(p *pass, instance uint32) {
 	killed := a.killed
 	for _, mate := range p.attempts {
 		killed = killed || spec.Gang && mate.killed
+	}
+	switch {
+	case a.lastLoss == world.UnknownUser:
+		r.saw("an unknown user uses up the retries")
+	case a.lastLoss == world.DiedLate && spec.AtMostOnce:
+		r.saw("an executor's death is not made good, for at_most_once")
 	}
 	switch lost := a.launched - len(a.faulty); {
 	case killed || len(a.faulty) > spec.Retries || spec.Gang && len(p.succeeded) > 0:

@@ -134,7 +134,7 @@ func (r *run) deleteEverything() {
 	r.letGo()
 	r.deleteSecret()
 	for _, v := range core.Volumes("") {
-		r.destroyVolume(v, r.agentWithID(v.AgentID) < 0)
+		r.destroyVolume(v, r.homeOf(v) < 0)
 	}
 	r.runFor(5 * time.Minute)
 	r.jump(15 * 24 * time.Hour)

@@ -60,6 +60,7 @@ func (r *run) commit(changes *records.Changes) {
 		}
 	}
 	r.followRuns(changes, before)
+	r.followStreaks(changes, before)
 	// What follows is checked against the commands of this turn too.
 	r.confirm()
 	r.checkMoves(changes.Events)
@@ -79,6 +80,7 @@ func (r *run) commit(changes *records.Changes) {
 				r.violated(16, "task %s is launched on %s, which is being drained", t.ID, t.Hostname)
 			}
 			r.checkShareOfLaunch(t, was.LastSeq)
+			r.checkUniqueHost(t)
 			if service {
 				r.checkLaunch(t)
 			}
@@ -93,9 +95,10 @@ func (r *run) checkEvents(events []records.Event, last, newest uint64) {
 		if last++; e.Seq != last {
 			r.failed("events", "event %d follows event %d", e.Seq, last-1)
 		}
+		r.aimRenewal(e)
 		if r.saw(e.Type); e.Type == "agent.held" {
 			r.trace("  %s is held for %s", e.Message, e.Job)
-			r.witness.held[e.AgentID] = r.world.Now()
+			r.witness.held[e.AgentID], r.witness.heldFor[e.AgentID] = r.world.Now(), e.Job
 		}
 	}
 	if last != newest {

@@ -22,6 +22,8 @@ type Options struct {
 	Seed uint64
 	// Focus, unless it is 0, takes the place of the seed's own.
 	Focus Focus
+	// Spared leaves out all that depends on befalls, such as unknown users, executors that die and new agent IDs.
+	Spared bool
 	// Trace, unless it is nil, gets a line for all that happens.
 	Trace io.Writer
 	// Sabotage breaks the scheduler on purpose, to show that the checks notice.
@@ -53,15 +55,18 @@ const (
 // run is one seed's simulation.
 type run struct {
 	Options
-	random *rand.Rand
-	world  *world.World
-	agents []agentfile.Agent
-	roles  []string
+	// rare decides on all that Spared leaves out, and random on the rest.
+	random, rare *rand.Rand
+	world        *world.World
+	agents       []agentfile.Agent
+	roles        []string
 	// shared is whether there are queues, and partitioned whether agents may be in otherPartition.
 	shared, partitioned bool
-	partitionOf         map[string]string // by hostname
-	disk                *disk
-	backup              *records.Changes
+	// lists is whether the master lets Tender list agents.
+	lists       bool
+	partitionOf map[string]string // by hostname
+	disk        *disk
+	backup      *records.Changes
 	// storm is whether faults are being injected, and severity how often.
 	storm    bool
 	severity float64
@@ -83,6 +88,7 @@ type run struct {
 	// chronicles has the batch jobs, and launches their tasks by ID.
 	chronicles map[string]*chronicle
 	launches   map[string]*launch
+	streaks    map[slot]streak
 	// heldInPart has since when agents are held for only some of a gang.
 	heldInPart map[string]time.Duration
 	// These count.
@@ -94,7 +100,7 @@ type run struct {
 // Run simulates one seed, and gives the invariants that it saw broken.
 func Run(options Options) (err error) {
 	r := &run{Options: options, disk: newDisk(), user: newUser(), witness: newWitness(), storm: true}
-	r.hearsay, r.gates, r.volumes = newHearsay(), map[string]gate{}, newVolumes()
+	r.hearsay, r.gates, r.volumes, r.streaks = newHearsay(), map[string]gate{}, newVolumes(), map[slot]streak{}
 	r.partitionOf, r.meter = map[string]string{}, meter{open: map[uint64]int{}, ended: map[string]int64{}}
 	r.chronicles, r.launches, r.heldInPart = map[string]*chronicle{}, map[string]*launch{}, map[string]time.Duration{}
 	r.heat = heat{trouble: map[int]string{}, polls: map[string]poll{}, launched: map[string]instant{}}
@@ -129,7 +135,7 @@ func Run(options Options) (err error) {
 
 // chooseCharacter makes the seed's first choices.
 func (r *run) chooseCharacter() {
-	r.random = rand.New(rand.NewPCG(r.Seed, 0))
+	r.random, r.rare = rand.New(rand.NewPCG(r.Seed, 0)), rand.New(rand.NewPCG(r.Seed, 1))
 	r.severity = oneOf(r, 0.003, 0.02, 0.1)
 	r.Focus = cmp.Or(r.Focus, oneOf(r, Services, Services, Services, Services, Schedules, Pipelines, Gangs, Usage))
 }
@@ -212,6 +218,7 @@ func (r *run) settleAndCheck() {
 		r.checkAgreement()
 		r.checkSettled()
 		r.checkLedgers()
+		r.checkMachinesSettled()
 	}
 }
 

@@ -82,6 +82,10 @@ func TestSituationsComeUp(t *testing.T) {
 			"agent.held", "an offer is kept for a hold", "a batch task is preempted", "a task is stopped before its replacement: preempted",
 			"a failed instance is tried again", "a lost task costs no retry", "a lost task is not made good, for at_most_once", "a task times out",
 			"parallelism holds instances back",
+			"a service of an unknown user backs off", "a batch task of an unknown user is tried again", "an unknown user uses up the retries",
+			"a service that kills its executors backs off", "an executor's death costs no retry", "an executor's death is not made good, for at_most_once",
+			"a held agent gets a new ID", "a drained agent gets a new ID", "an agent gets a new ID in maintenance", "an instance finds its volume under a new agent ID",
+			"a unique hostname is used again under a new ID", "a hostname that two agents have had means the new one",
 		}},
 		"schedules": {faults.Schedules, 50, []string{
 			"a run is skipped", "a run waits for an earlier one", "runs overlap", "a due time replaces a run", "a due time runs late", "a due time waits for news",
@@ -153,6 +157,9 @@ func TestSabotageIsCaught(t *testing.T) {
 		"retry too often":                   {faults.RetryTooOften, faults.Services, "retries: task"},
 		"never retry":                       {faults.NeverRetry, faults.Services, "is given up after"},
 		"ignore at_most_once":               {faults.IgnoreAtMostOnce, faults.Services, "second process"},
+		"take an unknown user for any drop": {faults.IgnoreLossReason, faults.Pipelines, "backoff: "},
+		"charge for an executor's death":    {faults.IgnoreLossReason, faults.Pipelines, "is given up after"},
+		"hold an agent that has gone":       {faults.IgnoreLostAgent, faults.Gangs, "holds: "},
 		"ignore parallelism":                {faults.IgnoreParallelism, faults.Services, "parallelism: "},
 		"ignore timeout":                    {faults.IgnoreTimeout, faults.Services, "still has task"},
 		"ignore overlap":                    {faults.IgnoreOverlap, faults.Schedules, "overlap: "},
@@ -183,11 +190,11 @@ func TestSabotageIsCaught(t *testing.T) {
 	}
 }
 
-// These lie beyond the default seeds, and have each shown a fault.
+// These lie beyond the default seeds, and have each shown a fault when Spared.
 func TestSeedsOfTheSoak(t *testing.T) {
 	t.Parallel()
 	for _, n := range []uint64{311, 329, 442, 457, 1834, 2730, 15419, 23668, 24742, 32301, 33148, 44089, 52062, 52177, 79708} {
-		if err := faults.Run(faults.Options{Seed: n}); err != nil {
+		if err := faults.Run(faults.Options{Seed: n, Spared: true}); err != nil {
 			t.Error(err)
 		}
 	}

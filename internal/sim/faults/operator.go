@@ -62,9 +62,12 @@ func (r *run) laterInStorm(within time.Duration, do func()) {
 // drain drains one agent or two.
 func (r *run) drain() {
 	for range oneOf(r, 1, 1, 2) {
-		id, deadline := r.world.AgentID(r.random.IntN(len(r.agents))), oneOf(r, 0, time.Minute, 10*time.Minute, 200*time.Hour)
+		agent := r.random.IntN(len(r.agents))
+		id, deadline := r.world.AgentID(agent), oneOf(r, 0, time.Minute, 10*time.Minute, 200*time.Hour)
 		r.do(fmt.Sprint("drain ", id, " ", deadline), func(core *scheduler.Core, now time.Time) (func(), error) {
-			_, err := core.Drain(id, deadline, "ana", now)
+			name := r.nameOf(core, agent)
+			got, err := core.Drain(name, deadline, "ana", now)
+			r.checkNamed(name, id, got, err)
 			return func() { r.user.drained[id] = true }, err
 		})
 		r.laterInStorm(8*time.Minute, func() { r.undrain(id) })

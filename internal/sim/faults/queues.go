@@ -29,6 +29,11 @@ func (r *run) planSharing() {
 	late := r.upTo(10 * time.Minute)
 	r.world.At(late, func() { r.flood(oneOf(r, "batch1", "web"), "root.a") })
 	r.world.At(late+r.upTo(20*time.Second), func() { r.flood(oneOf(r, "batch2", "api"), queues.Default) })
+	// Losses free room, so some seeds have another contest before the first of them.
+	if r.befalls(2) {
+		r.world.At(2*time.Second, func() { r.flood(oneOf(r, "batch1", "web"), "root.a") })
+		r.world.At(6*time.Second, func() { r.flood("api", queues.Default) })
+	}
 	for range 3 {
 		r.world.At(r.upTo(stormLength), oneOf(r, r.setQueues, r.move))
 	}
@@ -36,7 +41,7 @@ func (r *run) planSharing() {
 
 func (r *run) flood(name, queue string) {
 	spec := r.randomSpec(name)
-	spec.Parallelism, spec.Timeout = 0, 0
+	spec.Parallelism, spec.Timeout, spec.User = 0, 0, ""
 	spec.Queue, spec.Partition, spec.OnDemand, spec.Command, spec.Instances = queue, "", false, "one", new(4+r.random.IntN(5))
 	if spec.Rollout != nil {
 		spec.Rollout.MaxUnavailable, spec.Rollout.MinHealthy = &jobs.Count{N: oneOf(r, 2, 4, 6)}, new(jobs.Duration(time.Second))

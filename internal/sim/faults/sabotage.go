@@ -61,6 +61,8 @@ const (
 	IgnoreShuffleAge
 	IgnoreShuffleKey
 	OverloadHidden
+	IgnoreLossReason
+	IgnoreLostAgent
 )
 
 // sabotageTree gives the core a tree without some of the user's limits.
@@ -206,6 +208,10 @@ func (r *run) sabotageEvent(event *protos.Event) {
 	switch {
 	case r.Sabotage == IgnoreHealthCheck && event.Update != nil:
 		event.Update.Status.Healthy = new(true)
+	case r.Sabotage == IgnoreLossReason && event.Update != nil && event.Update.Status.GetReason() == protos.REASON_EXECUTOR_TERMINATED:
+		event.Update.Status.Reason = nil
+	case r.Sabotage == IgnoreLostAgent:
+		event.Failure = nil
 	case r.Sabotage == IgnoreMaintenance && event.Offers != nil:
 		offers := append([]protos.Offer(nil), event.Offers.Offers...)
 		for i := range offers {

@@ -100,7 +100,7 @@ func (r *run) checkNothingDue(wake time.Time) {
 			continue
 		}
 		if slices.ContainsFunc(r.disk.tasksOf(name), func(t *records.Task) bool {
-			return !r.witness.current[t.ID] || stateOf(t) == tasks.Launched || stateOf(t).InDoubt()
+			return !r.witness.current[t.ID] || stateOf(t) == tasks.Launched || stateOf(t).InDoubt() || r.witness.endedByMesos[t.ID] && r.mayAwaitCause()
 		}) {
 			c.unheardAt = r.world.Time()
 		}

@@ -248,7 +248,7 @@ func (r *run) checkFitsNowhere(spec jobs.Spec, live []tasks.Task) {
 // checkCannotReturn checks an instance that waits for its volume's agent.
 func (r *run) checkCannotReturn(spec jobs.Spec, v records.Volume) {
 	r.saw("an instance waits for its volume in the calm")
-	agent := r.agentWithID(v.AgentID)
+	agent := r.homeOf(v)
 	if agent < 0 || r.closed(agent) || r.partitionOf[v.Hostname] != spec.Partition {
 		return
 	}

@@ -71,10 +71,16 @@ func (r *run) plan() {
 		for range 1 + r.random.IntN(6) {
 			w.At(burst+r.upTo(oneOf(r, 300*time.Millisecond, 2*time.Second, 20*time.Second)), oneOf(r, r.command, command, command, r.mishap, r.mishap))
 		}
+		if r.befalls(10) {
+			w.At(burst+time.Duration(r.rare.Int64N(int64(2*time.Second))), r.killExecutors)
+		}
+		if r.befalls(20) {
+			w.At(burst+time.Duration(r.rare.Int64N(int64(2*time.Second))), func() { r.renew(r.rare.IntN(len(r.agents))) })
+		}
 	}
 	w.At(r.upTo(stormLength), func() { r.backup = r.disk.load() })
 	// Some masters do not let Tender list agents.
-	if r.random.IntN(4) > 0 {
+	if r.lists = r.random.IntN(4) > 0; r.lists {
 		var list func()
 		list = func() {
 			w.ListAgents()
@@ -185,6 +191,9 @@ func (r *run) Turn(out scheduler.Output) {
 	if out.Changes != nil || len(r.heldInPart) > 0 {
 		r.checkGangHolds()
 	}
+	if len(r.witness.bereft) > 0 {
+		r.checkHoldsLetGo()
+	}
 	r.checkNothingDue(out.Wake)
 	for _, call := range calls {
 		if r.strikes(0.03) {
@@ -229,6 +238,12 @@ func (r *run) Lag() time.Duration {
 
 // Quirk lets every quirk happen during the storm.
 func (r *run) Quirk(q world.Quirk) bool {
+	switch q {
+	case world.ExecutorDies:
+		return r.befalls(100)
+	case world.ResultLost:
+		return r.befalls(20)
+	}
 	odds := 0.04 + r.severity
 	if q == world.TaskSickens || q == world.TaskRecovers {
 		odds += 0.2
@@ -252,6 +267,8 @@ func (r *run) Conduct(t world.Task) world.Conduct {
 		return world.NeverPasses
 	case r.storm && t.Command == "crash":
 		return world.Crashes
+	case r.storm && t.Command == reckless:
+		return world.KillsExecutor
 	}
 	return world.Works
 }

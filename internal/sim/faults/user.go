@@ -93,7 +93,7 @@ func (r *run) randomSpec(name string) jobs.Spec {
 	} else {
 		r.makeService(&spec)
 	}
-	if r.random.IntN(6) == 0 {
+	if r.endanger(&spec); r.random.IntN(6) == 0 {
 		spec.Secrets = map[string]string{"KEY": secretKey.Name}
 	}
 	if r.shared {

@@ -3,6 +3,7 @@ package faults
 import (
 	"slices"
 
+	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/protos"
 )
@@ -11,6 +12,8 @@ import (
 type volumes struct {
 	// used has the volume that each instance last started with.
 	used map[slot]string
+	// agentIDs has the agent on which each was last used.
+	agentIDs map[string]string
 	// condemned are those that the user has had destroyed or forgotten.
 	condemned, forgotten map[string]bool
 	// cutOff has the agents that were ever partitioned, where a DESTROY can be lost without a word.
@@ -18,7 +21,7 @@ type volumes struct {
 }
 
 func newVolumes() volumes {
-	return volumes{map[slot]string{}, map[string]bool{}, map[string]bool{}, map[int]bool{}}
+	return volumes{map[slot]string{}, map[string]string{}, map[string]bool{}, map[string]bool{}, map[int]bool{}}
 }
 
 func (r *run) volumeFault(format string, args ...any) { r.failed("volumes", format, args...) }
@@ -35,6 +38,10 @@ func (r *run) checkMount(t world.Task) {
 	if t.Volume == "" {
 		return
 	}
+	if made := r.volumes.agentIDs[t.Volume]; made != "" && made != stored.AgentID {
+		r.saw("an instance finds its volume under a new agent ID")
+	}
+	r.volumes.agentIDs[t.Volume] = stored.AgentID
 	key := slot{job: t.Job, instance: t.Instance}
 	switch last := r.volumes.used[key]; {
 	case last == t.Volume:
@@ -71,6 +78,11 @@ func (r *run) agentOfVolume(id string) int {
 	return -1
 }
 
+// homeOf gives the machine that has a volume or is to have it, or -1 if its agent has gone and taken it along.
+func (r *run) homeOf(v records.Volume) int {
+	return max(r.agentOfVolume(v.ID), r.agentWithID(v.AgentID))
+}
+
 func (r *run) checkVolumeRemoved(id string) {
 	switch agent := r.agentOfVolume(id); {
 	case agent < 0 || r.volumes.forgotten[id]:
@@ -84,7 +96,7 @@ func (r *run) checkVolumeRemoved(id string) {
 // checkVolumesSettled checks that each destroy has ended, if its agent is still there.
 func (r *run) checkVolumesSettled() {
 	for _, v := range r.world.Core().Volumes("") {
-		if v.State == "destroying" && r.agentWithID(v.AgentID) >= 0 {
+		if v.State == "destroying" && r.homeOf(v) >= 0 {
 			r.violated(16, "volume %s is still being destroyed", v.ID)
 		}
 	}

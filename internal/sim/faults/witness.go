@@ -25,13 +25,18 @@ type witness struct {
 	lastPreemption time.Duration
 	// held has when each agent was last said to be held.
 	held map[string]time.Duration
+	// heldFor has the job that it was held for.
+	heldFor map[string]string
 	// clockSetBack is whether that has happened since the last turn.
 	clockSetBack bool
 
 	// These are of the present subscription.
-	current map[string]bool // tasks that were launched or spoken of
-	offers  map[string]*protos.Offer
-	kept    map[string]keptOffer
+	subscribedAt instant
+	current      map[string]bool // tasks that were launched or spoken of
+	offers       map[string]*protos.Offer
+	kept         map[string]keptOffer
+	// bereft has when jobs have lost an agent that was held for them.
+	bereft map[string]time.Duration
 	// askedBack has the agent of each inverse offer.
 	askedBack  map[string]string
 	unanswered map[scheduler.CallID]*protos.Call
@@ -51,7 +56,7 @@ func newWitness() witness {
 	w := witness{
 		accepted: map[string]bool{}, killed: map[string]bool{}, ended: map[string]bool{}, endedByMesos: map[string]bool{},
 		succeeded: map[slot]bool{}, updates: map[updateKey]tasks.State{}, leaving: map[string]time.Duration{}, undrained: map[string]bool{},
-		preempted: map[string]bool{}, held: map[string]time.Duration{},
+		preempted: map[string]bool{}, held: map[string]time.Duration{}, heldFor: map[string]string{},
 	}
 	w.unsubscribed()
 	return w
@@ -59,7 +64,7 @@ func newWitness() witness {
 
 func (w *witness) unsubscribed() {
 	w.current, w.offers, w.askedBack = map[string]bool{}, map[string]*protos.Offer{}, map[string]string{}
-	w.kept = map[string]keptOffer{}
+	w.kept, w.bereft = map[string]keptOffer{}, map[string]time.Duration{}
 	w.unanswered, w.revived = map[scheduler.CallID]*protos.Call{}, map[string]time.Time{}
 }
 
@@ -67,12 +72,18 @@ func (w *witness) unsubscribed() {
 func (r *run) Received(event *protos.Event) {
 	w := &r.witness
 	switch event.Type {
+	case protos.Event_SUBSCRIBED:
+		w.subscribedAt = instant{r.world.Now(), r.elapsed()}
+		r.trace("< SUBSCRIBED")
 	case protos.Event_OFFERS:
 		for i := range event.Offers.Offers {
 			o := &event.Offers.Offers[i]
 			w.offers[o.ID.Value], w.kept[o.ID.Value] = o, keptOffer{o.AgentID.Value, r.world.Now()}
-			r.trace("< OFFER %s on %s for %s", o.ID.Value, o.Hostname, o.AllocationInfo.GetRole())
+			r.trace("< OFFER %s on %s (%s) for %s", o.ID.Value, o.Hostname, o.AgentID.Value, o.AllocationInfo.GetRole())
 		}
+	case protos.Event_FAILURE:
+		r.trace("< FAILURE of %s", event.Failure.AgentID.Value)
+		r.noteFailure(event.Failure.AgentID.Value)
 	case protos.Event_RESCIND:
 		delete(w.kept, event.Rescind.OfferID.Value)
 		r.trace("< RESCIND %s", event.Rescind.OfferID.Value)
@@ -91,7 +102,7 @@ func (r *run) Received(event *protos.Event) {
 		if _, found := r.meter.ended[id]; !found && state.Ended() && len(status.UUID) > 0 {
 			r.meter.ended[id] = int64(status.GetTimestamp() * 1e9)
 		}
-		if r.trace("< %s %s from %s", id, state, status.GetSource()); status.Healthy != nil {
+		if r.trace("< %s %s from %s %v", id, state, status.GetSource(), status.Reason); status.Healthy != nil {
 			r.trace("    healthy=%t", *status.Healthy)
 		}
 	default:

@@ -2,6 +2,7 @@ package world
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ const (
 	recovering          // after a failover of the master
 	unreachable
 	gone
+	absent // it has shut down, or has yet to register
 )
 
 type agent struct {
@@ -55,6 +57,7 @@ type task struct {
 	health, reportedHealth *bool
 	check                  *protos.HealthCheck
 	killedForHealth        bool
+	loss                   Loss
 	// known is whether the master knows the task, and holding whether it counts its resources as used.
 	known, holding bool
 	// lost is a launch that never reached the agent.
@@ -81,6 +84,10 @@ func (w *World) then(t *task, delay time.Duration, next func()) {
 }
 
 func (w *World) begin(t *task) {
+	if t.User != "" && w.config.Trouble != nil && !w.config.Trouble.HasUser(t.Task) {
+		w.then(t, w.lag(), func() { w.refuseUser(t) })
+		return
+	}
 	if w.quirk(TaskHangs) {
 		return
 	}
@@ -91,6 +98,10 @@ func (w *World) begin(t *task) {
 }
 
 func (w *World) run(t *task) {
+	if w.quirk(ExecutorDies) {
+		w.loseExecutor(t)
+		return
+	}
 	t.started = true
 	if w.config.Started != nil {
 		w.config.Started(t.Task)
@@ -101,7 +112,15 @@ func (w *World) run(t *task) {
 		return
 	}
 	if lifetime, ends := w.config.Lifetime(t.Job, t.Instance); ends {
-		w.then(t, lifetime, func() { w.move(t, protos.TASK_FINISHED, "Command exited with status 0") })
+		w.then(t, lifetime, func() { w.finish(t) })
+	}
+}
+
+func (w *World) finish(t *task) {
+	if w.quirk(ResultLost) {
+		w.loseExecutor(t)
+	} else {
+		w.move(t, protos.TASK_FINISHED, "Command exited with status 0")
 	}
 }
 
@@ -125,12 +144,12 @@ func (w *World) move(t *task, state protos.TaskState, message string) {
 	w.enqueue(t, status)
 }
 
-// enqueue completes an update of the task's executor, and sends it when it is its turn.
+// enqueue completes an update from the task's agent, and sends it when it is its turn.
 func (w *World) enqueue(t *task, status protos.TaskStatus) {
 	t.state, t.health = status.State, status.Healthy
 	t.updates++
 	status.TaskID, status.AgentID = protos.TaskID{Value: t.ID}, &protos.AgentID{Value: t.agent.id}
-	status.Source, status.UUID, status.Timestamp = new(protos.SOURCE_EXECUTOR), []byte{t.updates}, w.timestamp()
+	status.Source, status.UUID, status.Timestamp = cmp.Or(status.Source, new(protos.SOURCE_EXECUTOR)), []byte{t.updates}, w.timestamp()
 	t.pending = append(t.pending, status)
 	if t.ended() {
 		w.ended(t)

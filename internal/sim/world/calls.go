@@ -134,7 +134,7 @@ func (w *World) launch(a *agent, info *protos.TaskInfo, resources offers.Resourc
 	}
 	id, _ := tasks.ParseID(name)
 	t := &task{
-		Task:  Task{ID: name, Job: id.Job, Instance: id.Instance, Agent: a.index, Resources: resources, Ports: portsOf(info), Command: info.Command.GetValue()},
+		Task:  Task{ID: name, Job: id.Job, Instance: id.Instance, Agent: a.index, Resources: resources, Ports: portsOf(info), Command: info.Command.GetValue(), User: info.Command.GetUser()},
 		agent: a, state: protos.TASK_STAGING, reported: protos.TASK_STAGING, known: true, holding: true, lost: a.cutOff, check: info.HealthCheck,
 	}
 	w.mount(t, info)

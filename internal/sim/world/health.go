@@ -14,6 +14,7 @@ const (
 	Works Conduct = iota
 	NeverPasses
 	Crashes
+	KillsExecutor
 )
 
 // behave plays a task's program and health check from its start.
@@ -26,6 +27,8 @@ func (w *World) behave(t *task) {
 		w.then(t, 20*w.lag(), func() { w.move(t, protos.TASK_FAILED, "Command exited with status 1") })
 	}
 	switch {
+	case conduct == KillsExecutor:
+		w.then(t, 20*w.lag(), func() { w.loseExecutor(t) })
 	case t.check == nil:
 	case conduct == NeverPasses:
 		// Failures in the grace period are not reported.

@@ -12,6 +12,7 @@ import (
 
 // master behaves as Mesos's does towards one partition-aware framework.
 type master struct {
+	// agents has that of each machine, and then former ones that the master had yet to give up.
 	agents []*agent
 	byID   map[string]*agent
 	// tasks has every task that was ever launched, so that a second launch shows.
@@ -158,7 +159,7 @@ func (w *World) agentList() *protos.MasterResponse_GetAgents {
 	for _, a := range w.master.agents {
 		info := protos.AgentInfo{ID: &protos.AgentID{Value: a.id}, Hostname: a.Hostname, Attributes: a.Attributes, Resources: a.Resources.Proto("")}
 		switch a.standing {
-		case unreachable, gone:
+		case unreachable, gone, absent:
 		case recovering:
 			list.RecoveredAgents = append(list.RecoveredAgents, info)
 		case registered:

@@ -140,13 +140,36 @@ func (w *World) Reboot(agent int) {
 func (w *World) MarkGone(agent int) {
 	a := w.master.agents[agent]
 	w.dismiss(a, gone, protos.TASK_GONE_BY_OPERATOR, protos.REASON_AGENT_REMOVED_BY_OPERATOR)
+	w.allocateSoon(w.succeed(a))
+}
+
+// Renew shuts an agent down, as for maintenance. Heal starts another on its machine, with a new ID. That
+// one has the reservations and volumes too, unless the work directory is lost: Mesos keeps them apart from the ID.
+func (w *World) Renew(agent int, keepsDisk bool) {
+	a := w.master.agents[agent]
+	if a.linked() {
+		// Even a partition-aware framework gets LOST, and later UNKNOWN.
+		w.dismiss(a, absent, protos.TASK_LOST, protos.REASON_AGENT_REMOVED)
+	} else if a.standing == registered || a.standing == recovering {
+		// The master has not heard, and has both until it gives up.
+		w.master.agents = append(w.master.agents, a)
+	}
+	a.cutOff = true
+	next := w.succeed(a)
+	if next.standing, next.cutOff = absent, true; keepsDisk {
+		next.total, next.checkpointed, next.unoffered = a.checkpointed, a.checkpointed, a.checkpointed
+	}
+}
+
+// succeed ends an agent's tasks without a word, and gives its machine a new agent.
+func (w *World) succeed(a *agent) *agent {
 	for _, t := range a.tasks {
 		alive := !t.ended()
-		if t.state, t.pending = protos.TASK_GONE_BY_OPERATOR, nil; alive {
+		if t.state, t.pending = protos.TASK_GONE, nil; alive {
 			w.ended(t)
 		}
 	}
-	w.master.agents[agent] = w.newAgent(agent)
-	w.master.agents[agent].window = a.window // which is the machine's
-	w.allocateSoon(w.master.agents[agent])
+	next := w.newAgent(a.index)
+	next.window, w.master.agents[a.index] = a.window, next // the window is the machine's
+	return next
 }

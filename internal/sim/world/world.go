@@ -51,6 +51,8 @@ type Task struct {
 	Ports     []uint32
 	// Command is its shell command, and Volume the ID of its persistent volume, if it has one.
 	Command, Volume string
+	// User is empty for that of the framework.
+	User string
 }
 
 // World is a cluster and its scheduler.
@@ -247,6 +249,8 @@ type Trouble interface {
 	Quirk(Quirk) bool
 	// Conduct decides how a task that starts will behave.
 	Conduct(Task) Conduct
+	// HasUser reports whether the agent of a task knows its user.
+	HasUser(Task) bool
 	// Received is told of each event that reaches the core, and Answered of each answer.
 	Received(*protos.Event)
 	Answered(id scheduler.CallID, accepted bool)
@@ -272,6 +276,8 @@ const (
 	TaskRecovers              // before its health check kills it
 	KillIgnored               // by the agent
 	UpdateEchoes              // it comes again, much later
+	ExecutorDies              // before it has started the program
+	ResultLost                // with the executor, as when the program ends while its agent restarts
 )
 
 func (w *World) lag() time.Duration {
