@@ -29,10 +29,18 @@ func (r *run) planSharing() {
 	late := r.upTo(10 * time.Minute)
 	r.world.At(late, func() { r.flood(oneOf(r, "batch1", "web"), "root.a") })
 	r.world.At(late+r.upTo(20*time.Second), func() { r.flood(oneOf(r, "batch2", "api"), queues.Default) })
-	// Losses free room, so some seeds have another contest before the first of them.
-	if r.befalls(2) {
+	// Losses free room, so there is another contest before the first of them.
+	if r.befalls(1) {
 		r.world.At(2*time.Second, func() { r.flood(oneOf(r, "batch1", "web"), "root.a") })
 		r.world.At(6*time.Second, func() { r.flood("api", queues.Default) })
+	}
+	if r.partitioned && r.befalls(2) {
+		r.world.At(30*time.Second, func() {
+			if spec, found := r.user.specs["api"]; found {
+				spec.Partition = otherPartition
+				r.applySpec(spec)
+			}
+		})
 	}
 	for range 3 {
 		r.world.At(r.upTo(stormLength), oneOf(r, r.setQueues, r.move))

@@ -93,6 +93,12 @@ func (r *run) planBatch() {
 	if r.Focus == Schedules {
 		r.world.At(r.upTo(2*time.Minute), func() { r.jump(-r.upTo(time.Minute)) })
 		r.world.At(r.upTo(6*time.Minute), func() { r.jump(r.upTo(10 * time.Minute)) })
+		// No command gets in the way of this one.
+		if r.befalls(8) {
+			r.world.At(3*time.Minute, func() {
+				r.applySpec(jobs.Spec{Name: "batch3", Kind: jobs.Batch, Command: "doomed", Instances: new(1), Resources: map[string]float64{"cpus": 0.1, "mem": 32}})
+			})
+		}
 	}
 }
 
