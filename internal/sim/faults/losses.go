@@ -76,8 +76,12 @@ func (r *run) blameOf(t *records.Task, l *launch) (may, must bool) {
 		return true, true
 	}
 	// After a doubt the master's word comes first, and does not say that the task ran.
-	untold := l.doubted && t.Started == 0 || !r.toldOfLoss(t) && (l.doubted || r.elapsed()-r.witness.subscribedAt.elapsed >= causePatience)
-	return untold, false
+	if l.doubted && t.Started == 0 {
+		return true, false
+	}
+	// The scheduler waits for the reason only until it has news of the task, and an echo passes for that.
+	awaited := !l.doubted && !r.witness.outlived[t.ID] && r.elapsed()-r.witness.subscribedAt.elapsed < causePatience
+	return !r.toldOfLoss(t) && !awaited, false
 }
 
 // noteLoss follows the end of a batch task, for what its instance does next.

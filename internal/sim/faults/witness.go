@@ -7,6 +7,7 @@ import (
 
 	"github.com/tender/tender/internal/records"
 	"github.com/tender/tender/internal/scheduler"
+	"github.com/tender/tender/internal/sim/world"
 	"github.com/tender/tender/protos"
 	"github.com/tender/tender/tasks"
 )
@@ -35,6 +36,8 @@ type witness struct {
 	current      map[string]bool // tasks that were launched or spoken of
 	offers       map[string]*protos.Offer
 	kept         map[string]keptOffer
+	// outlived has the tasks that an update has called live after their executor had died.
+	outlived map[string]bool
 	// bereft has when jobs have lost an agent that was held for them.
 	bereft map[string]time.Duration
 	// askedBack has the agent of each inverse offer.
@@ -64,7 +67,7 @@ func newWitness() witness {
 
 func (w *witness) unsubscribed() {
 	w.current, w.offers, w.askedBack = map[string]bool{}, map[string]*protos.Offer{}, map[string]string{}
-	w.kept, w.bereft = map[string]keptOffer{}, map[string]time.Duration{}
+	w.kept, w.outlived, w.bereft = map[string]keptOffer{}, map[string]bool{}, map[string]time.Duration{}
 	w.unanswered, w.revived = map[scheduler.CallID]*protos.Call{}, map[string]time.Time{}
 }
 
@@ -98,6 +101,9 @@ func (r *run) Received(event *protos.Event) {
 		state, _ := tasks.FromMesos(status.State)
 		w.current[id], w.endedByMesos[id] = true, w.endedByMesos[id] || state.Ended()
 		w.updates[updateKey{id, string(status.UUID)}] = state
+		if state.Live() && r.world.LossOf(id) != world.NoLoss {
+			w.outlived[id] = true
+		}
 		r.hear(status, state)
 		if _, found := r.meter.ended[id]; !found && state.Ended() && len(status.UUID) > 0 {
 			r.meter.ended[id] = int64(status.GetTimestamp() * 1e9)
