@@ -34,12 +34,13 @@ func (r *run) endanger(spec *jobs.Spec) {
 	if spec.Retries > 0 {
 		oneIn = 12
 	}
-	switch {
-	case r.befalls(oneIn):
-		spec.User = stranger
-	case r.befalls(oneIn):
-		spec.User = guest
-	case r.befalls(60) || spec.AtMostOnce && r.befalls(3):
+	for _, user := range []string{stranger, guest} {
+		if r.befalls(oneIn) {
+			spec.User = user
+			return
+		}
+	}
+	if r.befalls(60) || spec.AtMostOnce && r.befalls(3) {
 		spec.Command = reckless
 	}
 }
