@@ -33,7 +33,7 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if t == nil {
 		return
 	}
-	if state == tasks.Failed && status.GetReason() == protos.REASON_RECONCILIATION && c.awaitsCause(t) {
+	if state == tasks.Failed && onlyState(status) && c.awaitsCause(t) {
 		return // it is asked about again
 	}
 	if state == tasks.Error && status.GetReason() == protos.REASON_TASK_INVALID && c.awaitsNewVolume(t) {
@@ -110,6 +110,11 @@ func (c *Core) acknowledge(status *protos.TaskStatus) {
 // predates reports whether an agent made the update before the step was taken.
 func predates(status *protos.TaskStatus, step tasks.Step) bool {
 	return len(status.UUID) > 0 && status.Timestamp != nil && *status.Timestamp*1e9 < float64(step.Time)
+}
+
+// onlyState reports whether the master passes on a task's state, without the reason that its agent gave.
+func onlyState(status *protos.TaskStatus) bool {
+	return status.GetReason() == protos.REASON_RECONCILIATION || status.GetReason() == protos.REASON_AGENT_REREGISTERED
 }
 
 // missing reports whether the master answers that it has no trace of a task.
