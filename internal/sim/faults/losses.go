@@ -81,7 +81,7 @@ func (r *run) blameOf(t *records.Task, l *launch) (may, must bool) {
 		return true, false
 	}
 	// The scheduler waits for the reason only until it has news of the task, and an echo passes for that.
-	awaited := !l.doubted && !r.witness.outlived[t.ID] && r.elapsed()-r.witness.subscribedAt.elapsed < causePatience
+	awaited := t.Started != 0 && !l.doubted && !r.witness.outlived[t.ID] && r.elapsed()-r.witness.subscribedAt.elapsed < causePatience
 	return !r.toldOfLoss(t) && !awaited, false
 }
 
