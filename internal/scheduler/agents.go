@@ -156,9 +156,12 @@ func (c *Core) locateAgent(a *agent, url string) {
 // offer does not already hold its resources, with the news of its end to follow.
 const settledAfter = 10 * time.Second
 
+// trustedFor is how long an offer counts as proof that the master has its agent.
+const trustedFor = 30 * time.Second
+
 func (c *Core) offeringAgent(o *protos.Offer) *agent {
 	a := c.agentWithID(o.AgentID.Value)
-	a.trustedUntil = c.now.after(30 * time.Second)
+	a.trustedUntil = c.now.after(trustedFor)
 	c.describeAgent(a, o.Hostname, o.Attributes)
 	if u := o.URL; u != nil {
 		host := u.Address.GetIP()
@@ -187,10 +190,10 @@ func (c *Core) offeringAgent(o *protos.Offer) *agent {
 	return a
 }
 
-// masterHas reports whether the master is known not to have given up an agent. Without
-// a list only a recent offer shows that, as the news of a loss is not repeated.
+// masterHas reports whether the master is taken not to have given up an agent. The news of a loss is not
+// repeated, so without a list that takes a recent offer, or a subscription whose first list may yet come.
 func (c *Core) masterHas(a *agent) bool {
-	return a.state != agentUnreachable && (c.agents.listed || c.now < a.trustedUntil)
+	return a.state != agentUnreachable && (c.agents.listed || c.now < max(a.trustedUntil, c.subscribedAt.after(trustedFor)))
 }
 
 // AgentsListed takes the master's answer to GET_AGENTS, which must not change afterwards.

@@ -22,7 +22,7 @@ type drain struct {
 
 func (a *agent) overdue() bool { return a.drain != nil && a.drain.record.Overdue }
 
-// findAgent takes an ID, or a hostname that only one agent has. A machine that was shut down returns with
+// findAgent takes an ID, or a hostname that only one agent has. A machine may return with
 // a new ID, and the old one is remembered for its lost tasks. That one is passed over, unless an operator drained it.
 func (c *Core) findAgent(name string) (*agent, error) {
 	if a := c.agents.byID[name]; a != nil {

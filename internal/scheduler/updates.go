@@ -67,6 +67,9 @@ func (c *Core) update(status *protos.TaskStatus) {
 	if moved {
 		c.confirmVolume(t, was)
 		c.moved(t, was)
+		if was.InDoubt() && state.Live() {
+			c.reclaimVolume(t)
+		}
 	} else if t.instance != nil {
 		c.settle(t.instance)
 	}

@@ -152,38 +152,6 @@ func (c *Core) leaveAgent(vol *volume) {
 	c.agents.mayLeave(vol.agent)
 }
 
-// followVolumes gives an agent the volumes that it offers, if its machine had them under another ID.
-// An agent that is shut down, as for maintenance, loses its ID and keeps what is reserved.
-func (c *Core) followVolumes(a *agent, offered []protos.Resource) {
-	for i := range offered {
-		// Another machine may have a copy of the disk, and even the same hostname.
-		vol := c.volumeLabelled(offered[i].Reservations)
-		if vol == nil || vol.agent == a || vol.record.Hostname != a.hostname || c.masterHas(vol.agent) || vol.user() != nil {
-			continue
-		}
-		c.leaveAgent(vol)
-		vol.agent, vol.record.AgentID, a.volumes = a, a.id, append(a.volumes, vol)
-		c.volumeChanged(vol)
-		c.storeAgent(a)
-	}
-}
-
-// volumeLabelled gives the volume that something is reserved for, or nil.
-func (c *Core) volumeLabelled(reservations []protos.Resource_ReservationInfo) *volume {
-	for i := range reservations {
-		for _, label := range reservations[i].GetLabels().GetLabels() {
-			if label.Key != offers.InstanceLabel {
-				continue
-			}
-			id, _ := tasks.ParseID(label.GetValue())
-			if vol := c.volumes[volumeKey{id.Job, id.Instance}]; vol != nil && vol.record.ID == label.GetValue() {
-				return vol
-			}
-		}
-	}
-	return nil
-}
-
 // confirmVolume learns from a task's new state whether its volume was made.
 func (c *Core) confirmVolume(t *task, was tasks.State) {
 	vol := c.volumes[volumeKey{t.Job, t.Instance}]

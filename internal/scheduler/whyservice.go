@@ -128,9 +128,12 @@ func (c *Core) whyPinned(j *job, why *Why) {
 	})
 	request, _ := rest(vol.needs(v, disk != nil), reserved)
 	way := fmt.Sprintf("`tender volume destroy --forget %s %d` gives it up, and the instance starts elsewhere with an empty one", j.name(), in.number)
+	heir := c.heirOf(vol)
 	switch _, lacks := room.Match(request); {
 	case vol.role == nil:
 		cause = c.roleMissing(vol.record.Role)
+	case a.state != agentActive && heir != nil:
+		cause = fmt.Sprintf("that machine is back as agent %s. The volume follows with an offer, once the master has given up agent %s", heir.id, a.id)
 	case a.state != agentActive:
 		cause = fmt.Sprintf("that agent is %s. If it will not return, %s", a.state, way)
 	case vol.record.State == volumeDestroying:

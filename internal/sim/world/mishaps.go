@@ -143,7 +143,7 @@ func (w *World) MarkGone(agent int) {
 	w.allocateSoon(w.succeed(a))
 }
 
-// Renew shuts an agent down, as for maintenance. Heal starts another on its machine, with a new ID. That
+// Renew shuts an agent down. Heal starts another on its machine, with a new ID, as after a reboot with other resources. That
 // one has the reservations and volumes too, unless the work directory is lost: Mesos keeps them apart from the ID.
 func (w *World) Renew(agent int, keepsDisk bool) {
 	a := w.master.agents[agent]
