@@ -132,13 +132,13 @@ for agent in reply["get_agents"]["agents"]:
 sys.stdout.buffer.write(wire.encode("master.Response", reply))`)
 	encode.Dir, encode.Stderr = recordings, os.Stderr
 	encode.Stdin = strings.NewReader(string(recorded(t, "list_agents", func(exchange) bool { return true })[0].Reply))
-	reply, err := encode.Output()
+	wire, err := encode.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := newMaster(t, func(w http.ResponseWriter, _ *http.Request, _ protos.Call) { _, _ = w.Write(reply) })
-	_, sub := run(t, nil, m.URL).grant(t, m)
-	list, err := sub.Agents()
+	var reply protos.MasterResponse
+	equal(t, "error", reply.Unmarshal(wire), nil)
+	list, err := listing(t, reply.GetAgents.GetAgents(), protos.Role{Name: "prod"}).Agents()
 	if err != nil {
 		t.Fatal(err)
 	}
