@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -116,6 +118,55 @@ func TestAgentThatShutsDownLosesItsTasks(t *testing.T) {
 	m.onFirstAgent(s)
 	m.agent["a1"].stop(syscall.SIGUSR1)
 	m.expectMoved(s, "TASK_LOST")
+}
+
+func TestVolumeFollowsItsAgentToANewID(t *testing.T) {
+	t.Parallel()
+	m, s := startTwoAgents(t)
+	s.awaitOutput("agents", `^a2 `)
+	s.tender("drain", "a2")
+	s.apply(database)
+	oldID := s.awaitState("db", client.Healthy)[0].AgentID
+	s.awaitStarts(1)
+	s.tender("undrain", "a2")
+
+	// A shutdown alone leaves the agent its ID.
+	m.agent["a1"].stop(syscall.SIGUSR1)
+	s.awaitTasks("db", "a1 TASK_LOST")
+	m.agent["a1"].start()
+	s.awaitTasks("db", "a1 TASK_LOST", "a1 TASK_RUNNING")
+	s.awaitStarts(2)
+	if id := s.volumeAgent("db"); id != oldID {
+		t.Fatalf("the volume has gone from agent %s to %s", oldID, id)
+	}
+
+	m.agent["a1"].stop(syscall.SIGUSR1)
+	s.awaitTasks("db", "a1 TASK_LOST", "a1 TASK_LOST")
+	check(t, os.Remove(filepath.Join(m.agentDir("a1"), "work/meta/slaves/latest")))
+	m.agent["a1"].start()
+	newID := m.agent["a1"].await(`given agent ID (\S+)\n`)
+	s.awaitTasks("db", "a1 TASK_LOST", "a1 TASK_LOST", "a1 TASK_RUNNING")
+	s.awaitStarts(3)
+	if id := s.volumeAgent("db"); id != newID || id == oldID {
+		t.Fatalf("the volume is on agent %s, and a1 has gone from %s to %s", id, oldID, newID)
+	}
+
+	s.tender("delete", "db", "--wait")
+	s.tender("volume", "destroy", "db", "0")
+	s.awaitText("/v1/volumes", `"volumes":[]`)
+	if agents := m.operate(`{"type":"GET_AGENTS"}`); strings.Contains(string(agents), `"reservations"`) {
+		t.Errorf("something is still reserved: %s", agents)
+	}
+}
+
+// volumeAgent returns the ID of the agent that has the job's one volume.
+func (s *server) volumeAgent(job string) string {
+	s.t.Helper()
+	volumes, err := s.Volumes(s.t.Context(), job)
+	if err != nil || len(volumes) != 1 {
+		s.t.Fatalf("the volumes are %+v, %v", volumes, err)
+	}
+	return volumes[0].AgentID
 }
 
 func TestPartitionedAgentComesBack(t *testing.T) {
