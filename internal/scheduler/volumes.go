@@ -229,9 +229,16 @@ func (c *Core) DestroyVolume(job string, instance uint32, forget bool, by string
 	if vol.role == nil && !forget {
 		return refusal{ErrConflict, "the volume cannot be destroyed: " + c.roleMissing(vol.record.Role)}
 	}
-	if in := c.instanceOf(vol); in != nil {
-		c.retireAll(in, "its volume is destroyed")
-		defer c.settle(in)
+	// A task in doubt may come back with the volume, whatever version the instance is to run next.
+	if j := c.jobs[job]; j != nil {
+		if in := j.instances.get(uint64(instance)); in != nil {
+			for _, t := range slices.Clone(in.tasks) {
+				if vol.takenBy(t) {
+					c.retire(t, "its volume is destroyed")
+				}
+			}
+			defer c.settle(in)
+		}
 	}
 	if forget {
 		c.volumeEvent("volume.forgotten", vol, by)
