@@ -66,7 +66,14 @@ func (c *Core) attemptOver(in *instance, t *task) {
 	if in.dropped || in.failed || !in.run.underWay() || t.State() == tasks.Finished || slices.ContainsFunc(in.tasks, func(other *task) bool { return !other.Released }) {
 		return
 	}
-	spec, own := &in.job.active.spec, ownFault(t)
+	spec := &in.job.active.spec
+	if spec.Gang && !in.hasCounted(t) {
+		if first := in.culprit(t); first != t {
+			in.last = mishapOf(t)
+			in, t = first.instance, first
+		}
+	}
+	own := ownFault(t)
 	switch counted := in.hasCounted(t); {
 	case counted && (!own || spec.Gang):
 		return

@@ -137,6 +137,19 @@ func gangVariables(t *template, agents []*agent, seats []seat) []records.RunVari
 	return variables
 }
 
+// culprit gives the task that a gang's attempt is put down to when it loses one. A task that is
+// being killed by hand or for its timeout came first, even if a mate's end is heard of before its own.
+func (in *instance) culprit(lost *task) *task {
+	for _, mate := range in.job.instancesOf(in.run) {
+		for _, t := range mate.tasks {
+			if t.Stop == stopOperator || t.Stop == stopTimeout && lost.Stop != stopOperator && lost.Stop != stopTimeout {
+				lost = t
+			}
+		}
+	}
+	return lost
+}
+
 // breakGang follows the loss of one task: the others are stopped, and all start again when
 // those have ended. An instance that has succeeded never runs again, so then the rest fail.
 func (c *Core) breakGang(lost *instance, spent bool) {
