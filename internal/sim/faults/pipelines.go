@@ -123,15 +123,28 @@ func (c *chronicle) overtaken(p *pass) bool {
 	})
 }
 
-// newRound finds new successes, one of each of these parents, that agree with each other and with chosen.
-func (r *run) newRound(c *chronicle, parents []string, chosen ancestors) (round []string, found bool) {
+// outgrown reports whether a run comes from none of a fork of this round, and one that does has succeeded since.
+func (c *chronicle) outgrown(p *pass, round ancestors) bool {
+	for fork := range round {
+		if p.ancestors[fork] == nil && slices.ContainsFunc(c.successes, func(other *pass) bool {
+			return other.ancestors[fork] != nil && other.succeededIn >= p.succeededIn
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// newRound finds new successes, one of each of these parents, that agree with each other and with
+// those picked, whose ancestors are chosen.
+func (r *run) newRound(c *chronicle, parents []string, picked []*pass, chosen ancestors) (round []string, found bool) {
 	if len(parents) == 0 {
-		return nil, true
+		return nil, !slices.ContainsFunc(picked, func(p *pass) bool { return r.chronicles[p.Job].outgrown(p, chosen) })
 	}
 	parent := r.chronicles[parents[0]]
 	for _, p := range parent.successes {
 		if all, agreed := chosen.with(parent, p); agreed && p.succeededIn > c.since[parents[0]] && !parent.overtaken(p) {
-			if rest, found := r.newRound(c, parents[1:], all); found {
+			if rest, found := r.newRound(c, parents[1:], append(slices.Clip(picked), p), all); found {
 				return append(rest, fmt.Sprintf("run %d of %s", p.Number, p.Job)), true
 			}
 		}
@@ -144,7 +157,7 @@ func (r *run) checkPipelineSettled(job scheduler.JobView) {
 	if len(job.Spec.After) == 0 {
 		return
 	}
-	if round, found := r.newRound(r.chronicles[job.Name], job.Spec.After, nil); found {
+	if round, found := r.newRound(r.chronicles[job.Name], job.Spec.After, nil, nil); found {
 		r.violated(14, "job %s has not run after %v", job.Name, round)
 	} else if !r.says(job.Name, "parent_failed", "awaiting_parent") {
 		r.violated(16, "job %s waits for its parents, and does not say so", job.Name)
